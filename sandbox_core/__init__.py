@@ -1,0 +1,1 @@
+"""Sandgate as a library."""

@@ -1,0 +1,1 @@
+"""The sandboxes, behind the one interface of `base.py`."""

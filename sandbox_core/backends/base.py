@@ -1,0 +1,139 @@
+"""What every backend offers. All methods are safe to call from any thread.
+
+A backend's package has a `backend` module with two functions:
+
+    create(locations, settings) -> Backend     raises BackendError, naming the fix, if it cannot work here
+    probe(locations, settings) -> list[Check]  really tries each mechanism, and needs no session
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from ..errors import UsageError
+from ..files.base import FileTools
+from ..gatekeeper import Gatekeeper
+from ..network.base import Traffic
+from ..policy.model import Policy
+
+
+@dataclass(frozen=True)
+class Command:
+    """The descriptors stay the caller's, who closes them once `start()` returns.
+
+    `env` has had its credentials withheld and TMPDIR set. With `terminal`, the descriptors that
+    are terminals belong to a pty made for this command, which becomes its controlling terminal.
+    """
+
+    argv: tuple[str, ...]
+    cwd: str
+    env: Mapping[str, str]
+    stdin: int
+    stdout: int
+    stderr: int
+    terminal: bool = False
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a backend claims. The conformance suite checks each claim.
+
+    Where it cannot hold, the access fails, and the session asks afterwards and offers a rerun.
+    """
+
+    holds_reads: bool
+    holds_writes: bool
+    holds_connections: bool
+    # Deny globs and protected paths also stop files that do not exist when the command starts.
+    guards_new_names: bool
+    # denyRead works inside an allowed folder.
+    hides_inside_allowed: bool
+    # Commands cannot see other processes.
+    private_processes: bool
+    # Commands have a loopback of their own.
+    private_network: bool
+
+
+@dataclass(frozen=True)
+class Check:
+    """One line of the doctor's report. A failed check that is not `required` only weakens the backend."""
+
+    name: str
+    passed: bool
+    detail: str
+    fix: str = ""
+    required: bool = True
+
+
+class Process(ABC):
+    """One command, and every process that it started."""
+
+    def __init__(self) -> None:
+        # The first process's exit status, or minus the signal that ended it. A program that cannot be
+        # found gives 127, and one that cannot be run 126. If the sandbox broke, a BackendError.
+        self.exited: Future[int] = Future()
+        # Set after `exited`, once its background jobs are gone too.
+        self.ended: Future[None] = Future()
+
+    @abstractmethod
+    def signal(self, number: int) -> None:
+        """Send a signal to the command's process group."""
+
+    @abstractmethod
+    def kill(self) -> None:
+        """End all of its processes at once, held or not."""
+
+    def outlived_access(self, policy: Policy) -> list[str]:
+        """Sentences that name access which it still has, though `policy` no longer gives it."""
+        return []
+
+
+class Backend(ABC):
+    name: str
+    abilities: Abilities
+
+    @abstractmethod
+    def start(self, command: Command, gatekeeper: Gatekeeper) -> Process:
+        """Run a command under `gatekeeper.policy`, or raise BackendError and run nothing."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """End every command, and leave no process, mount or file behind."""
+
+    def prepare(self, policy: Policy) -> None:  # noqa: B027
+        """Get ready for a command under this policy. Raise BackendError if it cannot be enforced."""
+
+    def policy_changed(self) -> None:  # noqa: B027
+        """Some gatekeeper's policy was replaced: cut what running commands may no longer use."""
+
+    def weaknesses(self, policy: Policy) -> list[str]:
+        """Sentences that say exactly which of this policy's rules are enforced less than fully."""
+        return []
+
+    def traffic(self) -> Traffic:
+        return Traffic()
+
+    def details(self) -> dict[str, str]:
+        """Labelled facts for the status. This must be quick."""
+        return {}
+
+    def agent_notes(self, policy: Policy) -> list[str]:
+        """Sentences for the system prompt, where this backend changes what the agent sees."""
+        return []
+
+    def shell(self) -> str | None:
+        """The shell for a command line, where the host's is not there."""
+        return None
+
+    def file_tools(self, gatekeeper: Gatekeeper) -> FileTools | None:
+        """File tools of its own, where the agent's files are not the host's."""
+        return None
+
+    def actions(self) -> dict[str, str]:
+        """What `perform()` accepts, each with a short description."""
+        return {}
+
+    def perform(self, action: str, progress: Callable[[str], None]) -> str:
+        """Do one of `actions()`, and say how it went."""
+        raise UsageError(f"The {self.name} backend has no action called {action!r}.")

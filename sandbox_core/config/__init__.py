@@ -1,0 +1,1 @@
+"""Config files: reading, merging, trusting, saving and watching them."""

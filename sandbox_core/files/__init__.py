@@ -1,0 +1,1 @@
+"""The agent's file tools, which open only what they have checked."""

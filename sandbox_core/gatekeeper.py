@@ -1,0 +1,40 @@
+"""How enforcement reaches the policy and the user.
+
+The session gives one gatekeeper to each command or file-tool call. Backends, the proxy and the
+file tools know nothing else of the session. Every method may be called from any thread.
+"""
+
+from concurrent.futures import Future
+from typing import Protocol
+
+from .policy.model import Policy
+from .policy.types import Decision, Request
+
+
+class Gatekeeper(Protocol):
+    @property
+    def policy(self) -> Policy:
+        """The policy now. A grant, a revocation or a reload replaces it while a command runs."""
+
+    def check(self, request: Request, program: str | None = None) -> Decision:
+        """Decide without waiting, and note the result for the log and the footer.
+
+        Repeats are folded, so this is cheap enough for every call. If the outcome is `ask` and
+        `quiet` is None, nothing was noted: go on to `ask()`. Use `decide()` to look without noting.
+        """
+
+    def ask(
+        self, request: Request, program: str | None = None, detail: str | None = None
+    ) -> Future[Decision]:
+        """`check()`, and put the request to the user if it needs that. Never blocks.
+
+        The result is final: go on only if it is `allowed`. Cancel the future to withdraw the request.
+        Its callbacks run on the answering thread, so they must not wait. `detail` is shown in the
+        prompt, such as the diff of an edit.
+        """
+
+    def noticed(self, request: Request) -> None:
+        """Report an access that failed because it could not be held. The session asks afterwards."""
+
+    def remark(self, sentence: str) -> None:
+        """Add a line to the footer, such as why a connection that bypassed the proxy failed."""

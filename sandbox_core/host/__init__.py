@@ -1,0 +1,1 @@
+"""What Sandgate learns by looking at this machine."""

@@ -1,0 +1,1 @@
+"""The only way out of a sandbox: a proxy that holds each new host until it is allowed."""

@@ -1,0 +1,67 @@
+"""What a backend and the network need from each other.
+
+A backend makes one `service.Network(space)`, and calls `attach(gatekeeper, env)` for each command.
+"""
+
+import socket
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Protocol
+
+
+class NetworkSpace(Protocol):
+    """A network namespace that a session's commands share. Backends without one pass None."""
+
+    def make_socket(self, family: socket.AddressFamily) -> socket.socket:
+        """A new TCP socket inside, to listen or connect with."""
+
+    def listening_ports(self) -> frozenset[int]:
+        """The TCP ports that something inside listens on."""
+
+
+class CommandNetwork(Protocol):
+    """One command's way out. It lasts until the command's background jobs have ended."""
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """Variables that point programs at the proxy. They replace the command's own."""
+
+    @property
+    def proxy_port(self) -> int:
+        """The proxy's port on the command's loopback."""
+
+    def admit(self, address: str, port: int, program: str | None) -> Future[bool]:
+        """Judge a plain TCP `connect()` that the guard is holding. Cancel the future to withdraw it.
+
+        True means that the call may go ahead as it is; a granted host port is relayed by then.
+        """
+
+    def listening(self, port: int) -> None:
+        """The guard saw the command start to listen on a TCP port."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class OpenConnection:
+    host: str
+    port: int
+    sent: int
+    received: int
+    # The host's side reached a server in the sandbox.
+    inbound: bool = False
+
+
+@dataclass(frozen=True)
+class HostTotal:
+    host: str
+    connections: int
+    sent: int
+    received: int
+
+
+@dataclass(frozen=True)
+class Traffic:
+    connections: tuple[OpenConnection, ...] = ()
+    hosts: tuple[HostTotal, ...] = ()

@@ -1,0 +1,98 @@
+"""A list of path rules, indexed so that a look-up costs about the same for ten or ten thousand."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from .patterns import PathRule, spelling, within
+
+_GRAM = 4
+_FEW_GLOBS = 24
+
+# A rule as it is compared, and as it was given.
+_Pair = tuple[PathRule, PathRule]
+
+
+class RuleSet:
+    """`fold_case` is for deny lists on file systems that ignore case."""
+
+    def __init__(self, rules: Iterable[PathRule] = (), *, fold_case: bool = False) -> None:
+        self.rules = tuple(rules)
+        self.fold_case = fold_case
+        self._plain: dict[str, list[PathRule]] = {}
+        globs: list[_Pair] = []
+        for rule in self.rules:
+            compared = rule.respelled(fold_case)
+            if rule.pieces:
+                globs.append((compared, rule))
+            else:
+                self._plain.setdefault(compared.anchor, []).append(rule)
+        self._anchor_lengths = {len(anchor) for anchor in self._plain}
+        self._always_tried, self._by_gram = _index_globs(globs)
+
+    def __iter__(self) -> Iterator[PathRule]:
+        return iter(self.rules)
+
+    def __len__(self) -> int:
+        return len(self.rules)
+
+    def plus(self, *rules: PathRule) -> "RuleSet":
+        return RuleSet((*self.rules, *rules), fold_case=self.fold_case)
+
+    def matches(self, path: str) -> list[PathRule]:
+        """Every rule that covers `path`: plain ones first, deepest first."""
+        if not self.rules:
+            return []
+        if self.fold_case or not path.isascii():
+            path = spelling(path, self.fold_case)
+        found: list[PathRule] = []
+        if plain := self._plain:
+            lengths, end = self._anchor_lengths, len(path)
+            while end > 1:
+                if end in lengths and (rules := plain.get(path[:end])):
+                    found += rules
+                end = path.rfind("/", 0, end)
+            if "/" in plain:
+                found += plain["/"]
+        candidates = self._always_tried
+        if self._by_gram:
+            grams = self._by_gram.keys() & _grams(path + "/")
+            candidates = candidates + [pair for gram in sorted(grams) for pair in self._by_gram[gram]]
+        for compared, rule in candidates:
+            if compared.matched_length(path) is not None:
+                found.append(rule)
+        return found
+
+    def match(self, path: str) -> PathRule | None:
+        """The most specific rule that covers `path`."""
+        found = self.matches(path)
+        if len(found) < 2:
+            return found[0] if found else None
+        return max(found, key=lambda rule: len(rule.anchor))
+
+    def below(self, folder: str) -> list[PathRule]:
+        """The rules anchored at or below `folder`. Globs anchored above it may match there too."""
+        folder = spelling(folder, self.fold_case)
+        return [rule for rule in self.rules if within(spelling(rule.anchor, self.fold_case), folder)]
+
+
+def _grams(text: str) -> list[str]:
+    return [text[start : start + _GRAM] for start in range(len(text) - _GRAM + 1)]
+
+
+def _index_globs(globs: list[_Pair]) -> tuple[list[_Pair], dict[str, list[_Pair]]]:
+    """File each glob under its least used run of characters, which a matching path must contain."""
+    if len(globs) <= _FEW_GLOBS:
+        return globs, {}
+    always_tried: list[_Pair] = []
+    by_gram: dict[str, list[_Pair]] = defaultdict(list)
+    uses: dict[str, int] = defaultdict(int)
+    options = []
+    for compared, _ in globs:
+        texts = (compared.head[-4 * _GRAM :], *(piece.text for piece in compared.pieces))
+        options.append([gram for text in texts for gram in _grams(text)])
+        for gram in options[-1]:
+            uses[gram] += 1
+    for pair, grams in zip(globs, options, strict=True):
+        # Later text is further from the project's own path, which every request shares.
+        (by_gram[min(reversed(grams), key=uses.__getitem__)] if grams else always_tried).append(pair)
+    return always_tried, dict(by_gram)

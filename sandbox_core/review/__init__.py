@@ -1,0 +1,1 @@
+"""Automatic review of requests by a model."""

@@ -1,0 +1,1 @@
+"""One background process for each project: grants, prompts, commands and the audit log."""

@@ -1,0 +1,50 @@
+import os
+import subprocess
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.world import World
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=50_000)
+settings.load_profile(os.environ.get("SANDGATE_HYPOTHESIS_PROFILE", "seeded"))
+
+REQUIRE_NATIVE = bool(os.environ.get("SANDGATE_REQUIRE_NATIVE") or os.environ.get("CI"))
+INHERITED = ("XDG_", "PI_", "TMUX", "SSH_AUTH_SOCK", "NO_COLOR")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch, tmp_path_factory):
+    """No test sees the developer's home, proxy or agent."""
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name.startswith(INHERITED):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.getbasetemp() / "unused-home"))
+
+
+@pytest.fixture
+def world(monkeypatch):
+    # pytest's own folders are too deep for a unix socket's path.
+    root = tempfile.mkdtemp(prefix="sg-", dir="/tmp")
+    made = World(root)
+    for name in ("HOME", "XDG_RUNTIME_DIR", "SANDGATE_TMPDIR"):
+        monkeypatch.setenv(name, made.env[name])
+    yield made
+    try:
+        made.close()
+    finally:
+        subprocess.run(["chmod", "-R", "u+rwX", root], capture_output=True)
+        subprocess.run(["rm", "-rf", root], capture_output=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if REQUIRE_NATIVE and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"A skip is a failure here: {report.longrepr}"
+    return report
