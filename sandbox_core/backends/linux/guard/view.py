@@ -1,0 +1,22 @@
+"""How a sandbox differs from the host, as far as the guard needs to know."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class View:
+    """Every path outside /dev and /proc must mean the same file in the sandbox as on the host."""
+
+    # With a /dev of its own, the command may write anything in /dev/shm and open any /dev/pts terminal.
+    private_devices: bool = True
+    # Without one, the host's folder that stands in for /dev/shm.
+    shared_memory: str | None = None
+    # The command has a network namespace, which keeps its datagrams and abstract sockets to itself.
+    private_network: bool = True
+    # Without a PID namespace: the process whose grandchildren and their heirs the command may signal.
+    nursery: int | None = None
+    # The trap filter goes on before bubblewrap, whose own calls pass. They are told from the
+    # command's by the deny filter, which only the command has.
+    launcher_is_trapped: bool = False
+    # As given to `trap_filter()`.
+    borrows: bool = True
