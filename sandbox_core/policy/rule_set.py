@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
-from .patterns import PathRule, spelling, within
+from .patterns import PathRule, parents, spelling
 
 _GRAM = 4
 _FEW_GLOBS = 24
@@ -71,8 +72,16 @@ class RuleSet:
 
     def below(self, folder: str) -> list[PathRule]:
         """The rules anchored at or below `folder`. Globs anchored above it may match there too."""
-        folder = spelling(folder, self.fold_case)
-        return [rule for rule in self.rules if within(spelling(rule.anchor, self.fold_case), folder)]
+        return self._by_folder.get(spelling(folder, self.fold_case), [])
+
+    @cached_property
+    def _by_folder(self) -> dict[str, list[PathRule]]:
+        index: dict[str, list[PathRule]] = {}
+        for rule in self.rules:
+            anchor = spelling(rule.anchor, self.fold_case)
+            for folder in (anchor, *parents(anchor)):
+                index.setdefault(folder, []).append(rule)
+        return index
 
 
 def _grams(text: str) -> list[str]:

@@ -134,6 +134,8 @@ class Request:
     by_shell: bool = True
     # Paths: the target is a folder, or is about to be made one.
     folder: bool = False
+    # Writes: the call only makes an empty folder.
+    new_folder: bool = False
     # Writes: the call replaces or moves all that is below the name (a folder's rename, a new symlink).
     subtree: bool = False
     # Connections: an address that the allowed name resolved to.

@@ -1,0 +1,52 @@
+"""The environment that a sandboxed command gets."""
+
+import os
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from ..policy.decide import decide
+from ..policy.model import Policy
+from ..policy.types import Action, Request
+
+_CREDENTIAL_NAME = re.compile(
+    r"TOKEN(?!IZER|S)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|COOKIE|WEBHOOK"
+    r"|(^|_)(KEYS?|PASS|PWD(?<=_PWD)|PAT|AUTH|DSN|JWT|BEARER)(_|$)|^(OP|BW)_SESSION",
+    re.IGNORECASE,
+)
+_CREDENTIAL_VALUE = re.compile(
+    r"://[^/\s:@]*:[^/\s@]+@|-----BEGIN [A-Z ]*PRIVATE KEY"
+    r"|^(sk-[\w-]{20}|gh[pousr]_\w{20}|github_pat_|glpat-|xox[abpr]-|AKIA[A-Z0-9]{16}|hf_\w{30}|npm_\w{30})"
+)
+# They only look like credentials. Without its keys, git rejects GIT_CONFIG_COUNT; the network
+# decides about the agent's socket and replaces the proxy's address.
+_HARMLESS_NAME = re.compile(r"GIT_CONFIG_KEY_\d+|SSH_AUTH_SOCK|(https?|all|ftp)_proxy", re.IGNORECASE)
+
+
+def is_withheld(policy: Policy, name: str, value: str) -> bool:
+    if _HARMLESS_NAME.fullmatch(name) or any(fnmatchcase(name, entry.text) for entry in policy.pass_env):
+        return False
+    return bool(_CREDENTIAL_NAME.search(name) or _CREDENTIAL_VALUE.search(value))
+
+
+def command_environment(policy: Policy, env: Mapping[str, str]) -> dict[str, str]:
+    kept = {name: value for name, value in env.items() if not is_withheld(policy, name, value)}
+    temp = policy.private_temp
+    quieting = {
+        "npm_config_logs_dir": f"{temp}/npm-logs",
+        "npm_config_update_notifier": "false",
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "TMPPREFIX": f"{temp}/zsh",
+    }
+    # npm makes its cache on every start, even to run a script.
+    cache = f"{policy.home}/.npm"
+    if not os.path.isdir(cache) and not decide(policy, Request(Action.WRITE, cache)).allowed:
+        quieting["npm_config_cache"] = f"{temp}/npm-cache"
+    # pip, uv and requests open ~/.netrc for every download, whether or not it names the host.
+    if not decide(policy, Request(Action.READ, f"{policy.home}/.netrc")).allowed:
+        quieting["NETRC"] = f"{temp}/no-netrc"
+    already_set = {name.lower() for name in kept}
+    kept.update({name: value for name, value in quieting.items() if name.lower() not in already_set})
+    kept.update({name: temp for name in ("TMP", "TEMP") if name in kept}, TMPDIR=temp)
+    kept["PI_SANDBOX_LEVEL"] = policy.level.value
+    return kept

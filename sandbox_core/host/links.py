@@ -1,0 +1,62 @@
+"""Entries that are symlinks. Decisions use resolved paths, so such an entry needs its target too."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from ..policy.patterns import PathRule, within
+
+_MAX_LINKS = 40
+
+
+class _Resolver:
+    """`realpath` that also reports the links it went through, and looks at each folder once."""
+
+    def __init__(self) -> None:
+        self.resolve = cache(self._resolve)
+
+    def _resolve(self, path: str, depth: int = 0) -> tuple[str, tuple[str, ...]]:
+        folder, name = os.path.split(path)
+        if folder == path or depth > _MAX_LINKS:
+            return path, ()
+        real_folder, links = self.resolve(folder, depth)
+        here = os.path.normpath(os.path.join(real_folder, name))
+        try:
+            target = os.readlink(here)
+        except OSError:
+            return here, links
+        real, further = self.resolve(os.path.join(real_folder, target), depth + 1)
+        return real, (*links, here, *further)
+
+
+def with_targets(rules: Iterable[PathRule]) -> list[PathRule]:
+    """For deny lists: each rule under the name as written, and under its target."""
+    resolver = _Resolver()
+    found = []
+    for rule in rules:
+        real, _ = resolver.resolve(rule.anchor)
+        found += [rule] if real == rule.anchor else [rule, rule.moved_to(real)]
+    return found
+
+
+def followed(rules: Iterable[PathRule], writable_roots: Sequence[str]) -> tuple[list[PathRule], list[str]]:
+    """For allow lists: as `with_targets`, but a link that the agent could have made leads nowhere new.
+
+    Otherwise `ln -s ~ out` would turn an entry for `./out` into one for the home folder.
+    """
+    resolver = _Resolver()
+    found, warnings = [], []
+    for rule in rules:
+        found.append(rule)
+        real, links = resolver.resolve(rule.anchor)
+        if real == rule.anchor:
+            continue
+        around = [root for root in writable_roots for link in links if link != root and within(link, root)]
+        if all(within(real, root) for root in around):
+            found.append(rule.moved_to(real))
+        else:
+            warnings.append(
+                f"{rule.text} is a symlink that the agent could change, so it is not followed. "
+                f"To allow its target, name {real}."
+            )
+    return found, warnings

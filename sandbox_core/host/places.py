@@ -1,0 +1,129 @@
+"""Where operating systems and tools keep things. `~` is the home folder, and `*` is expanded once."""
+
+SYSTEM = """
+    /usr /bin /sbin /lib /lib32 /lib64 /libx32
+    /sys/fs/cgroup /sys/devices/system/cpu /sys/devices/system/node /sys/kernel/mm/transparent_hugepage
+    /etc/ld.so.cache /etc/ld.so.conf /etc/ld.so.conf.d /etc/ld-musl-* /etc/alternatives
+    /etc/passwd /etc/group /etc/nsswitch.conf /etc/login.defs /etc/shells
+    /etc/hosts /etc/host.conf /etc/hostname /etc/resolv.conf /etc/gai.conf /etc/services /etc/protocols
+    /etc/localtime /etc/timezone /etc/locale.alias /etc/locale.conf /etc/default/locale
+    /etc/os-release /etc/*-release /etc/debian_version /etc/mtab
+    /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies /etc/gnutls
+    /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf /etc/pki/ca-trust
+    /etc/ssh/ssh_config /etc/ssh/ssh_config.d /etc/ssh/ssh_known_hosts
+    /etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /etc/bash_completion /etc/bash_completion.d
+    /etc/zsh /etc/zshenv /etc/zshrc /etc/zprofile /etc/fish /etc/inputrc /etc/terminfo
+    /etc/mime.types /etc/magic /etc/fonts /etc/vim /etc/nanorc /etc/manpath.config /etc/groff /etc/papersize
+    /etc/python* /etc/perl /etc/java* /etc/maven/m2.conf /etc/maven/logging /etc/php /etc/R /etc/gdb
+    /etc/ImageMagick-* /etc/chromium.d /etc/dpkg/origins /etc/static /var/cache/fontconfig /var/lib/dpkg
+    /run/current-system /nix/store
+"""
+MACOS_SYSTEM = """
+    /System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple /Library/Frameworks
+    /Library/Developer /Applications/Xcode*.app /Library/Java /Library/Preferences/com.apple.dt.Xcode.plist
+    /var/db/timezone /var/db/dyld /var/db/xcode_select_link /var/select /etc/paths /etc/paths.d
+"""
+
+# Preset name: (what it is, its places, the variables that move them).
+TOOLCHAINS = {
+    "python": (
+        "Python toolchains",
+        """
+        ~/.pyenv ~/.local/share/uv/python ~/.local/share/uv/tools ~/.local/share/pipx ~/.local/pipx
+        ~/.local/lib/python* ~/Library/Python ~/.rye/py ~/.rye/shims ~/.local/share/pypoetry/venv
+        ~/miniconda3 ~/anaconda3 ~/miniforge3 ~/micromamba ~/.conda/envs ~/.pixi/bin ~/.pixi/envs
+        """,
+        ("PYENV_ROOT", "UV_PYTHON_INSTALL_DIR", "PIPX_HOME", "CONDA_PREFIX", "VIRTUAL_ENV"),
+    ),
+    "node": (
+        "Node toolchains",
+        """
+        ~/.nvm ~/.config/nvm ~/.volta ~/.fnm ~/.local/share/fnm ~/.nodenv ~/.npm-global
+        ~/.bun/bin ~/.deno/bin ~/.local/share/pnpm ~/.cache/node/corepack ~/.local/lib/node_modules
+        """,
+        ("NVM_DIR", "VOLTA_HOME", "FNM_DIR", "PNPM_HOME"),
+    ),
+    "rust": ("the Rust toolchain", "~/.rustup ~/.cargo/bin ~/.cargo/registry ~/.cargo/env", ("RUSTUP_HOME",)),
+    "go": ("the Go toolchain", "~/go/bin ~/go/pkg/mod ~/sdk/go*", ("GOROOT",)),
+    "java": ("Java toolchains", "~/.sdkman/candidates ~/.jdks", ("JAVA_HOME",)),
+    "ruby": ("Ruby toolchains", "~/.rbenv ~/.rvm/rubies ~/.rvm/gems ~/.gem/ruby ~/.local/share/gem/ruby", ()),
+    "mise": (
+        "mise and asdf",
+        "~/.local/share/mise ~/.asdf ~/.tool-versions",
+        ("MISE_DATA_DIR", "ASDF_DATA_DIR"),
+    ),
+    "homebrew": ("Homebrew", "/opt/homebrew /home/linuxbrew/.linuxbrew ~/.linuxbrew", ()),
+    "nix": ("Nix profiles", "/nix/var/nix/profiles ~/.nix-profile /etc/profiles/per-user", ()),
+    "opt": ("programs in /opt and /snap", "/opt /snap", ()),
+    "localBin": ("your own programs", "~/.local/bin ~/bin ~/.terminfo ~/.inputrc", ()),
+}
+
+# Readable if they hold no credential, since a tool that loses its mirror or its linker fails obscurely.
+TOOL_SETTINGS = """
+    /etc/pip.conf /etc/xdg/pip/pip.conf ~/.config/pip/pip.conf ~/.pip/pip.conf /etc/uv/uv.toml ~/.config/uv/uv.toml
+    /etc/npmrc ~/.cargo/config.toml ~/.cargo/config ~/.config/go/env ~/.config/mise/config.toml
+    /etc/maven/settings.xml /etc/wgetrc
+"""
+CERTIFICATE_VARIABLES = (
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+    "PIP_CERT",
+)
+
+SHELL_START_UP = """
+    ~/.profile ~/.bashrc ~/.bash_profile ~/.bash_login ~/.bash_logout ~/.bash_aliases
+    ~/.zshrc ~/.zshenv ~/.zprofile ~/.zlogin ~/.zlogout ~/.config/fish ~/.cshrc ~/.tcshrc ~/.kshrc
+"""
+PROTECTED = {
+    "your shell runs it when it starts": SHELL_START_UP,
+    "git runs the programs that its config names, outside the sandbox": "~/.gitconfig ~/.config/git",
+    "an editor runs it when it starts": "~/.vimrc ~/.vim ~/.config/nvim ~/.emacs ~/.emacs.d",
+    "tmux runs it when it starts": "~/.tmux.conf ~/.config/tmux",
+    "the system runs it when you log in": """
+        ~/.config/autostart ~/.config/systemd ~/.config/environment.d ~/.local/share/systemd
+        ~/.xprofile ~/.xinitrc ~/Library/LaunchAgents
+    """,
+    "your shell runs the programs in it, outside the sandbox": "~/.local/bin ~/bin",
+}
+
+SECRETS = {
+    "SSH keys": "~/.ssh",
+    "private keys": "~/.gnupg /etc/ssl/private /etc/pki/tls/private ~/.config/age ~/.config/sops",
+    "cloud credentials": """
+        ~/.aws ~/.azure ~/.config/gcloud ~/.kube ~/.docker/config.json ~/.oci ~/.vault-token ~/.s3cfg
+        ~/.terraform.d/credentials.tfrc.json ~/.config/rclone ~/.config/doctl
+    """,
+    "passwords": """
+        ~/.netrc ~/.git-credentials ~/.config/git/credentials ~/.pgpass ~/.my.cnf ~/.password-store
+        ~/.local/share/keyrings ~/Library/Keychains ~/.config/op /etc/shadow /etc/gshadow
+    """,
+    "access tokens": """
+        ~/.npmrc ~/.yarnrc.yml ~/.pypirc ~/.cargo/credentials ~/.cargo/credentials.toml ~/.gem/credentials
+        ~/.m2/settings.xml ~/.gradle/gradle.properties ~/.config/gh/hosts.yml ~/.config/glab-cli ~/.config/hub
+        ~/.config/pypoetry/auth.toml ~/.local/share/uv/credentials ~/.cache/huggingface/token
+    """,
+    "an agent's credentials": """
+        ~/.claude/.credentials.json ~/.claude.json ~/.codex/auth.json ~/.gemini/oauth_creds.json
+        ~/.config/github-copilot ~/.local/share/opencode/auth.json
+    """,
+    "cookies and saved passwords": """
+        ~/.mozilla ~/.config/google-chrome ~/.config/chromium ~/.config/BraveSoftware ~/Library/Cookies
+    """,
+    "past commands, which often contain tokens": "~/.bash_history ~/.zsh_history ~/.local/share/fish",
+}
+AGENT_SECRETS = ("auth.json", "models.json", "mcp-auth.json")
+
+PROBES = f"""
+    {SHELL_START_UP} {TOOL_SETTINGS}
+    ~/.npmrc ~/.yarnrc ~/.yarnrc.yml ~/.config/pnpm ~/.bunfig.toml ~/.pydistutils.cfg ~/.condarc
+    ~/.bash_history ~/.zsh_history ~/.python_history ~/.node_repl_history ~/.lesshst ~/.viminfo ~/.wget-hsts
+    ~/.curlrc ~/.config/curlrc ~/.wgetrc ~/.ripgreprc ~/.config/fd ~/.config/ruff ~/.config/mypy ~/.config/black
+    ~/.vimrc ~/.vim ~/.nanorc ~/.lesskey ~/.gdbinit ~/.pdbrc ~/.sqliterc ~/.psqlrc ~/.dircolors
+    ~/.config/fontconfig ~/.cache/fontconfig ~/.config/user-dirs.dirs ~/.config/go/telemetry ~/.npm/_logs
+    ~/.gitconfig ~/.config/git/config ~/.config/git/ignore ~/.config/git/attributes /etc/gitconfig
+    /etc/environment /etc/machine-id /etc/fstab /etc/selinux /sys
+"""

@@ -1,0 +1,150 @@
+"""The rules that Sandgate adds by itself, made from what is on this machine."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.util import find_spec
+
+from ..locations import Locations
+from ..policy.file_rules import HostRules
+from ..policy.patterns import PathRule, within
+from ..policy.protected import PROTECTED_CHILDREN, PROTECTED_NAMES, protection_by_name
+from ..policy.rule_set import RuleSet
+from ..policy.types import BUILT_IN
+from . import git, places
+from .links import with_targets
+
+PRESETS = {
+    **{name: f"Read {about}." for name, (about, _, _) in places.TOOLCHAINS.items()},
+    "toolSettings": "Read the settings of pip, uv, cargo and others, unless they hold credentials.",
+    "gitConfig": "Read your git config and the files that it names.",
+    "worktree": "Read and write the shared git folder of a linked worktree.",
+}
+
+_CREDENTIAL = re.compile(r"://[^/\s]+@|token|passw|secret|_auth|api.?key", re.IGNORECASE)
+_RUN_BY_GIT = "git runs it, or the programs that it names, outside the sandbox"
+
+
+def survey(locations: Locations, presets: Mapping[str, bool]) -> HostRules:
+    """`presets` switches entries of `PRESETS` off; each is on otherwise."""
+    fold_case = sys.platform == "darwin"
+    git_reads, git_controls = git.user_config(locations.home, locations.project, locations.environ)
+    worktree = git.linked_git_folder(locations.project) if presets.get("worktree", True) else None
+
+    def restricting(rules: Iterable[PathRule]) -> RuleSet:
+        return RuleSet(dict.fromkeys(with_targets(rules)), fold_case=fold_case)
+
+    return HostRules(
+        own=restricting(_own(locations)),
+        sealed=restricting(PathRule.literal(root, BUILT_IN) for root in locations.runtime_roots),
+        secrets=restricting(_secrets(locations)),
+        protected=restricting(_protected(locations, git_controls)),
+        runtime_read=RuleSet(_runtime(locations, presets, git_reads)),
+        runtime_write=RuleSet(
+            _rules(locations, [worktree] if worktree else [], "this worktree's git folder")
+        ),
+        probes=RuleSet(with_targets(_listed(locations, places.PROBES, ""))),
+    )
+
+
+def _rules(locations: Locations, paths: Iterable[str], note: str) -> list[PathRule]:
+    def shown(path: str) -> str:
+        return "~" + path[len(locations.home) :] if path.startswith(locations.home + "/") else path
+
+    return [PathRule(shown(path), BUILT_IN, os.path.normpath(path), note=note) for path in paths]
+
+
+def _expanded(locations: Locations, table: str) -> Iterator[str]:
+    for place in table.split():
+        start, rest = (locations.home, place[1:]) if place.startswith("~") else ("", place)
+        if "*" in rest:
+            yield from sorted(glob.glob(glob.escape(start) + rest))
+            continue
+        yield start + rest
+        for usual, variable in (("/.config/", "XDG_CONFIG_HOME"), ("/.local/share/", "XDG_DATA_HOME")):
+            moved = locations.environ.get(variable, "")
+            if start and rest.startswith(usual) and os.path.isabs(moved):
+                yield os.path.join(moved, rest.removeprefix(usual))
+
+
+def _listed(locations: Locations, table: str, note: str) -> list[PathRule]:
+    return _rules(locations, _expanded(locations, table), note)
+
+
+def _own(locations: Locations) -> Iterator[PathRule]:
+    yield from _rules(locations, (locations.global_config, locations.project_config), "its config")
+    yield from _rules(locations, (locations.state_dir,), "its trust records and audit log")
+    code = [os.path.dirname(os.path.dirname(__file__))]
+    if (app := find_spec("sandgate_app")) and app.origin:
+        code.append(os.path.dirname(app.origin))
+    # A `.pth` file or a module planted in its interpreter would run in the next session.
+    for prefix in dict.fromkeys((sys.prefix, sys.base_prefix)):
+        version = f"python{sys.version_info.major}.{sys.version_info.minor}"
+        shared = prefix in ("/usr", "/usr/local") or within(locations.project, prefix)
+        code += [f"{prefix}/lib/{version}", sys.executable] if shared else [prefix]
+    yield from _rules(locations, code, "its installed code")
+
+
+def _secrets(locations: Locations) -> Iterator[PathRule]:
+    for note, table in places.SECRETS.items():
+        yield from _listed(locations, table, note)
+    for folder in dict.fromkeys((locations.agent_dir, f"{locations.home}/.pi/agent")):
+        yield from _rules(
+            locations, (f"{folder}/{name}" for name in places.AGENT_SECRETS), "pi's credentials"
+        )
+
+
+def _protected(locations: Locations, git_controls: list[str]) -> Iterator[PathRule]:
+    for why, table in places.PROTECTED.items():
+        yield from _listed(locations, table, why)
+    yield from _rules(locations, (locations.agent_dir,), PROTECTED_NAMES[".pi"])
+    controls = git_controls + git.repository_controls(locations.project, locations.home)
+    # What its name already protects keeps the finer rules of `protected.py`, such as for sample hooks.
+    unnamed = (path for path in controls if os.path.islink(path) or not protection_by_name(path))
+    yield from _rules(locations, (path for path in unnamed if not path.startswith("/dev/")), _RUN_BY_GIT)
+    yield from _linked_protected_names(locations)
+
+
+def _linked_protected_names(locations: Locations) -> Iterator[PathRule]:
+    """A protected name that is a symlink can also be written through its target."""
+    names = dict(PROTECTED_NAMES)
+    for folder, (children, why) in PROTECTED_CHILDREN.items():
+        names.update({f"{folder}/{child}": why for child in children})
+    for hook in glob.glob(".git/hooks/*", root_dir=locations.project):
+        names[hook] = _RUN_BY_GIT
+    for name, why in names.items():
+        path = os.path.join(locations.project, name)
+        real = os.path.realpath(path)
+        if real != path and not real.endswith(".sample") and not within(locations.project, real):
+            yield from _rules(locations, (path,), why)
+
+
+def _runtime(locations: Locations, presets: Mapping[str, bool], git_reads: list[str]) -> list[PathRule]:
+    def from_variables(names: Iterable[str], note: str) -> list[PathRule]:
+        return _rules(locations, filter(os.path.isabs, (locations.environ.get(n, "") for n in names)), note)
+
+    system = places.SYSTEM + (places.MACOS_SYSTEM if sys.platform == "darwin" else "")
+    rules = _listed(locations, system, "the operating system")
+    rules += from_variables(places.CERTIFICATE_VARIABLES, "trusted certificates")
+    for name, (about, table, variables) in places.TOOLCHAINS.items():
+        if presets.get(name, True):
+            rules += _listed(locations, table, about) + from_variables(variables, about)
+    if presets.get("toolSettings", True):
+        settings = _listed(locations, places.TOOL_SETTINGS, "a tool's settings")
+        rules += [rule for rule in settings if not _CREDENTIAL.search(git.small_text(rule.anchor))]
+    if presets.get("gitConfig", True):
+        rules += _rules(locations, git_reads, "your git config")
+
+    by_anchor: dict[str, PathRule] = {}
+    # The agent can point a link in the project anywhere, as with a `.venv` that VIRTUAL_ENV names.
+    trusted = (rule for rule in rules if locations.project == locations.home or not _in(locations, rule))
+    for rule in with_targets(rule for rule in trusted if os.path.exists(rule.anchor)):
+        if not within(locations.home, rule.anchor) and not rule.anchor.startswith(("/proc/", "/dev/")):
+            by_anchor.setdefault(rule.anchor, rule)
+    return list(by_anchor.values())
+
+
+def _in(locations: Locations, rule: PathRule) -> bool:
+    return locations.project != "/" and rule.anchor.startswith(locations.project + "/")

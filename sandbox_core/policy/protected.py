@@ -1,0 +1,125 @@
+"""Paths that something outside the sandbox will later run, known by their names at any depth.
+
+Names are compared without case, since some volumes ignore it. Those with a fixed place, such as
+shell start-up files, come from the survey of the host instead.
+"""
+
+from dataclasses import dataclass
+
+from .model import Policy
+from .patterns import within
+
+_EDITOR = "an editor runs the tasks and programs that it names"
+_AGENT = "a coding agent runs what it names, outside the sandbox"
+_GIT_CONFIG = "git runs the programs that its config names, outside the sandbox"
+_GIT_HOOK = "git runs its hooks outside the sandbox"
+_GIT_POINTER = "it tells git where to find config and hooks, which run outside the sandbox"
+
+PROTECTED_NAMES = {
+    ".pi": "pi loads extensions and settings from it, outside the sandbox",
+    ".mcp.json": _AGENT,
+    ".codex": _AGENT,
+    ".envrc": "direnv runs it when you enter the folder",
+    ".nvim.lua": _EDITOR,
+    ".exrc": _EDITOR,
+    ".dir-locals.el": _EDITOR,
+}
+PROTECTED_CHILDREN = {
+    ".vscode": (("tasks.json", "launch.json", "settings.json", "mcp.json"), _EDITOR),
+    ".zed": (("tasks.json", "debug.json", "settings.json"), _EDITOR),
+    ".idea": (("runconfigurations", "workspace.xml", "watchertasks.xml"), _EDITOR),
+    ".claude": (("settings.json", "settings.local.json", "hooks"), _AGENT),
+    ".cursor": (("mcp.json", "hooks.json"), _AGENT),
+    ".gemini": (("settings.json",), _AGENT),
+}
+# Inside `.git`, each of its `worktrees/NAME`, and each submodule's folder under `modules`.
+PROTECTED_IN_GIT = {
+    "config": _GIT_CONFIG,
+    "config.worktree": _GIT_CONFIG,
+    "commondir": _GIT_POINTER,
+    "hooks": _GIT_HOOK,
+}
+# Packages ship such files by accident, and nobody opens an editor or an agent in there.
+DEPENDENCY_FOLDERS = frozenset({"node_modules", "site-packages"})
+# Below the home folder. Package managers clone into these, and uv marks its cache with a `.git` file.
+PACKAGE_CACHES = (".cache", ".npm", ".cargo/registry", ".cargo/git", "go/pkg", "Library/Caches")
+
+_TRIGGERS = frozenset({".git", *PROTECTED_NAMES, *PROTECTED_CHILDREN})
+
+
+@dataclass(frozen=True, slots=True)
+class Protection:
+    """An allow entry at or below `root` lifts it. `why` finishes the sentence "It is protected: …"."""
+
+    root: str
+    why: str
+
+
+def protection(
+    policy: Policy, path: str, *, folder: bool = False, subtree: bool = False
+) -> Protection | None:
+    """The innermost protection on writing `path`. The flags are those of `Request`."""
+    fixed = policy.files.host.protected
+    rule = fixed.match(path) or (next(iter(fixed.below(path)), None) if subtree else None)
+    by_place = Protection(min(rule.anchor, path, key=len), rule.note) if rule else None
+    by_name = _by_name(policy, path, folder, subtree) if "/." in path else None
+    if by_place and by_name:
+        return max(by_place, by_name, key=lambda found: len(found.root))
+    return by_place or by_name
+
+
+def protection_by_name(
+    path: str, *, folder: bool = False, subtree: bool = False, project_depth: int = 0
+) -> Protection | None:
+    """Dependency folders among the first `project_depth` names do not count: the user works there."""
+    names = path.lower().split("/")
+    if _TRIGGERS.isdisjoint(names):
+        return None
+    found = None
+    for index, name in enumerate(names):
+        if name in DEPENDENCY_FOLDERS and index >= project_depth:
+            break
+        if name in _TRIGGERS and (hit := _after_trigger(name, names[index + 1 :], folder, subtree)):
+            depth, why = hit
+            found = Protection("/".join(path.split("/")[: index + 1 + depth]), why)
+    return found
+
+
+def _by_name(policy: Policy, path: str, folder: bool, subtree: bool) -> Protection | None:
+    in_project = within(path, policy.project)
+    depth = policy.project.count("/") + 1 if in_project else 0
+    found = protection_by_name(path, folder=folder, subtree=subtree, project_depth=depth)
+    if found and not in_project and any(within(path, f"{policy.home}/{cache}") for cache in PACKAGE_CACHES):
+        return None
+    return found
+
+
+def _after_trigger(name: str, rest: list[str], folder: bool, subtree: bool) -> tuple[int, str] | None:
+    """How many of the following names belong to the protected root, and why it is protected."""
+    if name in PROTECTED_NAMES:
+        return 0, PROTECTED_NAMES[name]
+    if name == ".git":
+        return _in_git(rest, folder, subtree)
+    children, why = PROTECTED_CHILDREN[name]
+    if rest:
+        return (1, why) if rest[0] in children else None
+    return (0, why) if subtree else None
+
+
+def _in_git(rest: list[str], folder: bool, subtree: bool) -> tuple[int, str] | None:
+    if not rest:
+        return (0, _GIT_POINTER) if subtree or not folder else None
+    nested = rest[0] in ("modules", "worktrees")
+    for index in range(2, len(rest)) if nested else (0,):
+        if rest[index - 1 : index + 1] in (["refs", "heads"], ["refs", "tags"], ["refs", "remotes"]):
+            return None  # a branch may be called `config`
+        if rest[index] in PROTECTED_IN_GIT:
+            if rest[index] == "hooks" and not subtree and _is_hook_scaffolding(rest[index + 1 :], folder):
+                return None
+            return index + 1, PROTECTED_IN_GIT[rest[index]]
+    return (len(rest), _GIT_POINTER) if nested and subtree else None
+
+
+def _is_hook_scaffolding(below_hooks: list[str], folder: bool) -> bool:
+    """`git init` makes the folder and fills it with samples, which git never runs."""
+    return below_hooks[-1].endswith(".sample") if below_hooks else folder
