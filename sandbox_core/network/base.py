@@ -29,16 +29,23 @@ class CommandNetwork(Protocol):
 
     @property
     def proxy_port(self) -> int:
-        """The proxy's port on the command's loopback."""
+        """The proxy's port on the command's loopback, or 0 if the command shares the host's network."""
 
     def admit(self, address: str, port: int, program: str | None) -> Future[bool]:
         """Judge a plain TCP `connect()` that the guard is holding. Cancel the future to withdraw it.
 
         True means that the call may go ahead as it is; a granted host port is relayed by then.
+        On False, fail it with ECONNREFUSED if the address is loopback, and ENETUNREACH if not.
         """
 
-    def listening(self, port: int) -> None:
-        """The guard saw the command start to listen on a TCP port."""
+    def listening(self, port: int, inode: int = 0) -> None:
+        """The command has just started to listen on a TCP port.
+
+        Without a namespace, only the socket's `inode` tells its server from one of the host's.
+        """
+
+    def looked_up(self, program: str | None) -> None:
+        """The guard saw the command try to reach a DNS server by itself, which cannot work."""
 
     def close(self) -> None: ...
 
