@@ -1,0 +1,30 @@
+"""The subcommands, each with its line in `--help`. A name is also its module's name."""
+
+GROUPS = {
+    "Start": {
+        "panel": "Open the panel (the default)",
+        "pi": "Start pi in the sandbox; in tmux, with the panel beside it",
+        "run": "Run one command in the sandbox",
+        "demo": "Take a short tour in a temporary project",
+    },
+    "Look": {
+        "status": "Show the state, the rules and where they come from",
+        "check": "Explain a decision without acting",
+        "log": "Show the audit log",
+        "doctor": "Try each mechanism, and print the fixes",
+    },
+    "Decide": {
+        "allow": "Grant access",
+        "revoke": "Take a grant back",
+        "trust": "Review and accept what the project's config widens",
+        "prompts": "Answer prompts as JSON lines, for scripts and editors",
+    },
+    "Manage": {
+        "config": "Show, edit or validate the config",
+        "setup": "Install the bridge for every pi",
+        "container": "Manage the container backend",
+        "completion": "Print the completion script for bash, zsh or fish",
+        "stop": "End the session and everything in it",
+    },
+}
+SUMMARIES = {name: summary for group in GROUPS.values() for name, summary in group.items()}
