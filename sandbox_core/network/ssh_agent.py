@@ -1,0 +1,44 @@
+"""Forwarding the user's SSH agent through a socket in the private temp folder.
+
+Every backend lets a command reach that folder, so none needs a mount or a rule for the agent,
+and switching the setting off cuts what is open.
+"""
+
+import contextlib
+import os
+import secrets
+import socket
+
+from .acceptor import Acceptor
+from .callers import Caller
+from .ledger import Flow
+from .relay import End, Relay
+
+_SECONDS_TO_CONNECT = 5
+
+
+class ForwardedAgent:
+    def __init__(self, caller: Caller, real_path: str, acceptor: Acceptor, relay: Relay) -> None:
+        self._caller, self._real_path = caller, real_path
+        self._acceptor, self._relay = acceptor, relay
+        self.path = f"{caller.gatekeeper.policy.private_temp}/.ssh-{secrets.token_hex(4)}"
+        self._listener = acceptor.listen(socket.socket(socket.AF_UNIX), self.path, self._serve)
+
+    def _allowed(self) -> bool:
+        policy = self._caller.gatekeeper.policy
+        sealed = policy.files.host.sealed.match(os.path.realpath(self._real_path))
+        return policy.network.forward_ssh_agent and not policy.locked and not sealed
+
+    def _serve(self, client: socket.socket) -> None:
+        if not self._allowed():
+            return
+        with socket.socket(socket.AF_UNIX) as agent:
+            agent.settimeout(_SECONDS_TO_CONNECT)
+            agent.connect(self._real_path)
+            flow = Flow("ssh-agent", 0, self._allowed, lambda: self._caller.ended)
+            self._relay.carry(flow, End(client), End(agent))
+
+    def close(self) -> None:
+        self._acceptor.remove(self._listener)
+        with contextlib.suppress(OSError):
+            os.unlink(self.path)
