@@ -55,6 +55,9 @@ _TABLE: dict[str, tuple[int, int | None]] = {
     "bind": (49, 200),
     "connect": (42, 203),
     "listen": (50, 201),
+    "getsockname": (51, 204),
+    "setsockopt": (54, 208),
+    "getsockopt": (55, 209),
     "sendto": (44, 206),
     "sendmsg": (46, 211),
     "sendmmsg": (307, 269),
@@ -102,7 +105,6 @@ _TABLE: dict[str, tuple[int, int | None]] = {
     "ioctl": (16, 29),
     "fcntl": (72, 25),
     "prctl": (157, 167),
-    "ptrace": (101, 117),
     "seccomp": (317, 277),
     "capget": (125, 90),
     "capset": (126, 91),
@@ -140,6 +142,7 @@ AT_SYMLINK_FOLLOW = 0x400
 AT_EMPTY_PATH = 0x1000
 RENAME_NOREPLACE = 1
 RENAME_EXCHANGE = 2
+RESOLVE_NO_XDEV = 0x01
 RESOLVE_NO_MAGICLINKS = 0x02
 RESOLVE_NO_SYMLINKS = 0x04
 RESOLVE_BENEATH = 0x08
@@ -158,6 +161,10 @@ PR_SET_DUMPABLE = 4
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 CAP_SYS_PTRACE = 19
+
+SO_BINDTOIFINDEX = 62
+MSG_ZEROCOPY = 0x4000000
+LOOPBACK_INDEX = 1
 
 SECCOMP_SET_MODE_FILTER = 1
 SECCOMP_FILTER_FLAG_NEW_LISTENER = 1 << 3
@@ -206,6 +213,19 @@ def openat2(folder: int, path: str | bytes, flags: int, resolve: int, mode: int 
 
 def pidfd_getfd(process: int, descriptor: int) -> int:
     return call("pidfd_getfd", process, descriptor, 0)
+
+
+def socket_option(descriptor: int, name: int) -> int:
+    value, size = ctypes.c_int(), ctypes.c_uint(4)
+    call("getsockopt", descriptor, _socket.SOL_SOCKET, name, ctypes.byref(value), ctypes.byref(size))
+    return value.value
+
+
+def socket_name(descriptor: int) -> bytes:
+    """The raw address that a socket is bound to."""
+    address, size = ctypes.create_string_buffer(128), ctypes.c_uint(128)
+    call("getsockname", descriptor, address, ctypes.byref(size))
+    return address.raw[: size.value]
 
 
 def drop_capabilities(keep: int = 0) -> None:

@@ -43,7 +43,8 @@ Rule = tuple[int, *tuple[Argument, ...]]
 
 def when_set(verdict: int, pointer: int, *tests: Argument) -> list[Rule]:
     """Rules that match when an argument is not NULL."""
-    return [(verdict, *tests, Argument(pointer, 0, equal=False, high=high)) for high in (False, True)]
+    low, high = Argument(pointer, 0, equal=False), Argument(pointer, 0, equal=False, high=True)
+    return [(verdict, low, *tests), (verdict, high, *tests)]
 
 
 def assemble(rules: Mapping[str, Sequence[Rule]], machine: str = syscalls.MACHINE) -> bytes:

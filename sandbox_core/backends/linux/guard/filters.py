@@ -1,7 +1,6 @@
 """The seccomp filters. A guarded command runs under both a `trap_filter()` and a `deny_filter()`.
 
-They are apart because bubblewrap needs some of the denied calls to build its sandbox, and cannot
-hand back a listener for a filter that it installs.
+A sandbox that can have no listener runs under the deny filter alone.
 """
 
 import errno
@@ -32,11 +31,11 @@ _FORBIDDEN = (
     "fsmount", "fspick", "mount_setattr", "open_by_handle_at", "bpf", "userfaultfd", "syslog",
     "add_key", "request_key", "keyctl",
 )
-_AIMED_BY_FIRST_ARGUMENT = (
+AIMED_CALLS = (
     "prlimit64", "sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr",
 )
 # fmt: on
-_SIGNAL_CALLS = ("tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
+SIGNAL_CALLS = ("tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
 
 _TERMINAL_IOCTLS = {"TIOCSTI": 0x5412, "TIOCLINUX": 0x541C, "TIOCCONS": 0x541D, "TIOCSETD": 0x5423}
 # These change a file, or make a name, through a descriptor that was opened only for reading.
@@ -89,7 +88,7 @@ def trap_filter(
 
 @cache
 def deny_filter(*, unix_sockets: bool = True) -> bytes:
-    """What no command may do. bubblewrap takes it through `--seccomp`.
+    """What no command may do.
 
     Without a guard, nothing can tell the host's unix sockets from the command's own: pass
     `unix_sockets=False` to close them all. Connected pairs still work.
@@ -100,9 +99,6 @@ def deny_filter(*, unix_sockets: bool = True) -> bytes:
     rules["clone"] = rules["unshare"] = [(refused, has_any(0, syscalls.CLONE_NEWUSER))]
     # Once the guard is gone, a newer listener could wave the trapped calls through.
     rules["seccomp"] = [(fail(errno.EBUSY), has_any(1, syscalls.SECCOMP_FILTER_FLAG_NEW_LISTENER))]
-    # bubblewrap's process 1 puts this filter on only after it has forked the command.
-    rules["ptrace"] = [(refused, Argument(1, 1))]
-    rules["process_vm_writev"] = [(refused, Argument(0, 1))]
     rules["ioctl"] = [
         *((refused, Argument(1, code)) for code in _TERMINAL_IOCTLS.values()),
         *((fail(errno.ENOTTY), Argument(1, code, mask=0xFFFF)) for code in _FILE_IOCTLS.values()),
@@ -145,14 +141,12 @@ def _refuse_datagrams() -> list[Rule]:
 
 
 def _process_rules(scoped_signals: bool) -> dict[str, list[Rule]]:
-    rules: dict[str, list[Rule]] = {
-        name: [(TRAP, Argument(0, 0, equal=False))] for name in _AIMED_BY_FIRST_ARGUMENT
-    }
+    rules: dict[str, list[Rule]] = {name: [(TRAP, Argument(0, 0, equal=False))] for name in AIMED_CALLS}
     rules["kill"] = rules["setpriority"] = rules["ioprio_set"] = [(TRAP,)]
     # Outside a user namespace, the guard could not read the arguments of an undumpable process.
     rules["prctl"] = [(fail(0), Argument(0, syscalls.PR_SET_DUMPABLE), Argument(1, 0))]
     if not scoped_signals:
-        rules |= {name: [(TRAP,)] for name in _SIGNAL_CALLS}
+        rules |= {name: [(TRAP,)] for name in SIGNAL_CALLS}
         rules["pidfd_send_signal"] = [(fail(errno.ENOSYS),)]
         rules["fcntl"] = [(TRAP, Argument(1, _F_SETOWN)), (fail(errno.EPERM), Argument(1, _F_SETOWN_EX))]
         rules["ioctl"] = [(fail(errno.EPERM), Argument(1, code)) for code in (_FIOSETOWN, _SIOCSPGRP)]

@@ -15,8 +15,5 @@ class View:
     private_network: bool = True
     # Without a PID namespace: the process whose grandchildren and their heirs the command may signal.
     nursery: int | None = None
-    # The trap filter goes on before bubblewrap, whose own calls pass. They are told from the
-    # command's by the deny filter, which only the command has.
-    launcher_is_trapped: bool = False
     # As given to `trap_filter()`.
     borrows: bool = True

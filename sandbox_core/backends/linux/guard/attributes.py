@@ -1,0 +1,140 @@
+"""Calls that change a file's mode, owner, times or extended attributes."""
+
+import errno
+import fcntl
+import os
+import stat
+import struct
+
+from .. import syscalls
+from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW
+from .call import Call, Handler
+from .caller import failure, own_link, signed
+from .opening import has_guards_flags
+from .places import Place, Unnamed, locate, locate_open_file
+
+MAX_ATTRIBUTE_SIZE = 65536
+
+# A descriptor of the guard's, or a path to one that was opened with O_PATH.
+Target = int | str
+
+
+def _named(call: Call, start: int, address: int, flags: int = 0) -> Target:
+    if signed(flags) & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH):
+        raise failure(errno.EINVAL)
+    path = call.string(address)
+    if not path and flags & AT_EMPTY_PATH:
+        if signed(start) != AT_FDCWD:
+            return _opened(call, start)
+        path = "."
+    try:
+        follow = not flags & AT_SYMLINK_NOFOLLOW or path.endswith("/")
+        return _checked(call, locate(call, start, path, follow=follow))
+    except Unnamed as unnamed:
+        return _opened(call, unnamed.descriptor)
+
+
+def _opened(call: Call, descriptor: int) -> Target:
+    """A descriptor that was opened for reading is enough for the kernel, so the policy must be asked."""
+    if call.post.view.borrows:
+        handle = call.keep(call.caller.borrow(signed(descriptor)))
+        if has_guards_flags(fcntl.fcntl(handle, fcntl.F_GETFL)):
+            return handle
+    else:
+        handle = call.keep(call.caller.handle_of(signed(descriptor)))
+    place = locate_open_file(call, handle)
+    return own_link(handle) if place is None else _checked(call, place)
+
+
+def _checked(call: Call, place: Place) -> Target:
+    found = place.existing()
+    if stat.S_ISCHR(found.st_mode) or stat.S_ISBLK(found.st_mode):
+        raise failure(errno.EPERM)
+
+    def could_work() -> None:
+        if found.st_uid != os.geteuid() and not os.access(place.name, os.W_OK, dir_fd=place.folder):
+            raise failure(errno.EPERM)
+
+    call.require(*place.requests(folder=place.is_folder), could_work=could_work)
+    return own_link(place.handle(call))
+
+
+def _set_mode(target: Target, mode: int) -> int:
+    os.chmod(target, mode & 0o7777)
+    return 0
+
+
+def _set_owner(target: Target, user: int, group: int) -> int:
+    user, group = (-1 if signed(number) == -1 else number & 0xFFFFFFFF for number in (user, group))
+    os.chown(target, user, group)
+    return 0
+
+
+def _set_times(target: Target, times: bytes | None) -> int:
+    if isinstance(target, int):
+        return syscalls.call("utimensat", target, None, times, 0)
+    return syscalls.call("utimensat", AT_FDCWD, target.encode(), times, 0)
+
+
+def _utimensat(call: Call, start: int, path: int, times: int, flags: int, *_: int) -> int:
+    target = _named(call, start, path, flags) if path else _opened(call, start)
+    return _set_times(target, call.read(times, 32) if times else None)
+
+
+def _futimesat(call: Call, start: int, path: int, address: int, *_: int) -> int:
+    times = None
+    if address:
+        accessed, accessed_micros, changed, changed_micros = struct.unpack("4q", call.read(address, 32))
+        if not (0 <= accessed_micros < 1_000_000 and 0 <= changed_micros < 1_000_000):
+            raise failure(errno.EINVAL)
+        times = struct.pack("4q", accessed, accessed_micros * 1000, changed, changed_micros * 1000)
+    return _set_times(_named(call, start, path) if path else _opened(call, start), times)
+
+
+def _utime(call: Call, path: int, address: int, *_: int) -> int:
+    times = struct.pack("q8xq8x", *struct.unpack("2q", call.read(address, 16))) if address else None
+    return _set_times(_named(call, AT_FDCWD, path), times)
+
+
+def _set_attribute(call: Call, target: Target, name: int, value: int, size: int, flags: int, *_: int) -> int:
+    if size > MAX_ATTRIBUTE_SIZE:
+        raise failure(errno.E2BIG)
+    os.setxattr(target, call.string(name), call.read(value, size), signed(flags))
+    return 0
+
+
+def _remove_attribute(call: Call, target: Target, name: int, *_: int) -> int:
+    os.removexattr(target, call.string(name))
+    return 0
+
+
+def _followed(call: Call, path: int) -> Target:
+    return _named(call, AT_FDCWD, path)
+
+
+def _unfollowed(call: Call, path: int) -> Target:
+    return _named(call, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW)
+
+
+HANDLERS: dict[str, Handler] = {
+    "chmod": lambda call, path, mode, *_: _set_mode(_followed(call, path), mode),
+    "fchmod": lambda call, file, mode, *_: _set_mode(_opened(call, file), mode),
+    "fchmodat": lambda call, start, path, mode, *_: _set_mode(_named(call, start, path), mode),
+    "fchmodat2": lambda call, start, path, mode, flags, *_: _set_mode(_named(call, start, path, flags), mode),
+    "chown": lambda call, path, user, group, *_: _set_owner(_followed(call, path), user, group),
+    "lchown": lambda call, path, user, group, *_: _set_owner(_unfollowed(call, path), user, group),
+    "fchown": lambda call, file, user, group, *_: _set_owner(_opened(call, file), user, group),
+    "fchownat": lambda call, start, path, user, group, flags, _: _set_owner(
+        _named(call, start, path, flags), user, group
+    ),
+    "utime": _utime,
+    "utimes": lambda call, path, times, *_: _futimesat(call, AT_FDCWD, path, times),
+    "futimesat": _futimesat,
+    "utimensat": _utimensat,
+    "setxattr": lambda call, path, *rest: _set_attribute(call, _followed(call, path), *rest),
+    "lsetxattr": lambda call, path, *rest: _set_attribute(call, _unfollowed(call, path), *rest),
+    "fsetxattr": lambda call, file, *rest: _set_attribute(call, _opened(call, file), *rest),
+    "removexattr": lambda call, path, *rest: _remove_attribute(call, _followed(call, path), *rest),
+    "lremovexattr": lambda call, path, *rest: _remove_attribute(call, _unfollowed(call, path), *rest),
+    "fremovexattr": lambda call, file, *rest: _remove_attribute(call, _opened(call, file), *rest),
+}

@@ -1,0 +1,49 @@
+"""The kernel's side of a seccomp listener."""
+
+import contextlib
+import fcntl
+import os
+import struct
+
+_RECEIVE, _SEND, _IS_VALID = 0xC0502100, 0xC0182101, 0x40082102
+_ADD_DESCRIPTOR, _SET_FLAGS = 0x40182103, 0x40082104
+_SYNC_WAKE_UP = _CONTINUE = 1
+_AND_SEND = 2
+
+# id, thread, call number and six arguments.
+_NOTIFICATION = struct.Struct("=QI4xi12x6Q")
+_RESPONSE = struct.Struct("=QqiI")
+_DESCRIPTOR = struct.Struct("=QIIII")
+_ID = struct.Struct("=Q")
+
+
+class Listener:
+    """Every method raises FileNotFoundError if the caller has been killed meanwhile."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        os.set_inheritable(descriptor, False)
+        # Linux 6.6 can switch straight between the caller and the guard, which is five times quicker.
+        with contextlib.suppress(OSError):
+            fcntl.ioctl(descriptor, _SET_FLAGS, _SYNC_WAKE_UP)
+
+    def receive(self) -> tuple[int, ...]:
+        buffer = bytearray(_NOTIFICATION.size)
+        fcntl.ioctl(self.descriptor, _RECEIVE, buffer)
+        return _NOTIFICATION.unpack(buffer)
+
+    def require_waiting(self, call: int) -> None:
+        fcntl.ioctl(self.descriptor, _IS_VALID, _ID.pack(call))
+
+    def answer(self, call: int, value: int = 0, error: int = 0) -> None:
+        fcntl.ioctl(self.descriptor, _SEND, _RESPONSE.pack(call, value, -error, 0))
+
+    def let_through(self, call: int) -> None:
+        """Only for a call whose verdict rests on nothing that the command can still change."""
+        fcntl.ioctl(self.descriptor, _SEND, _RESPONSE.pack(call, 0, 0, _CONTINUE))
+
+    def give(self, call: int, descriptor: int, flags: int, *, and_answer: bool) -> int:
+        """Copy a descriptor into the caller, and return its number there."""
+        request = _DESCRIPTOR.pack(call, _AND_SEND if and_answer else 0, descriptor, 0, flags & os.O_CLOEXEC)
+        # With a mutable buffer, the result is the call's own.
+        return int(fcntl.ioctl(self.descriptor, _ADD_DESCRIPTOR, bytearray(request)))

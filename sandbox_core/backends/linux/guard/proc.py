@@ -1,0 +1,47 @@
+"""Facts from /proc. A process may end at any moment, so most of these then give nothing."""
+
+import contextlib
+import os
+
+
+def all_processes() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def process_fields(pid: int) -> list[bytes]:
+    """The fields of /proc/PID/stat after the name: state, parent, group, session, terminal and so on."""
+    with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+        return file.read(1024).rpartition(b")")[2].split()
+
+
+def ancestors(pid: int) -> list[int]:
+    """Nearest first."""
+    found: list[int] = []
+    with contextlib.suppress(OSError, IndexError):
+        while (pid := int(process_fields(pid)[1])) > 0 and pid not in found:
+            found.append(pid)
+    return found
+
+
+def pid_namespace(pid: int) -> str | None:
+    try:
+        return os.readlink(f"/proc/{pid}/ns/pid")
+    except OSError:
+        return None
+
+
+def open_files(pid: int) -> dict[str, str]:
+    """What each of a process's links in /proc points to."""
+    found = {}
+    with contextlib.suppress(OSError):
+        for name in os.listdir(f"/proc/{pid}/fd"):
+            with contextlib.suppress(OSError):
+                found[f"/proc/{pid}/fd/{name}"] = os.readlink(f"/proc/{pid}/fd/{name}")
+    return found
+
+
+def descriptor_info(pid: int, descriptor: int) -> dict[bytes, bytes]:
+    """Its `pos`, `flags`, `mnt_id` and `ino`, all as of one moment."""
+    with open(f"/proc/{pid}/fdinfo/{descriptor}", "rb", buffering=0) as file:
+        lines = file.read(256).splitlines()[:4]
+    return {key: value.strip() for key, _, value in (line.partition(b":") for line in lines)}

@@ -1,0 +1,95 @@
+"""Calls about processes. Their targets are in registers, so they can be let through after a check."""
+
+import contextlib
+import errno
+import itertools
+import os
+import signal
+import struct
+
+from .call import LET_THROUGH, Call, Handler
+from .caller import failure, signed
+from .filters import AIMED_CALLS, SIGNAL_CALLS
+from .proc import all_processes, ancestors, process_fields
+
+_SA_RESTART = 0x10000000
+_LAST_SPECIAL_HANDLER = 1  # SIG_DFL and SIG_IGN
+_PRIO_PROCESS, _IOPRIO_WHO_PROCESS = 0, 1
+
+
+def _restart_after_child_signal(call: Call, _number: int, action: int, *_: int) -> int:
+    """Add SA_RESTART to a SIGCHLD handler.
+
+    A signal can interrupt a trapped call until the guard has received it. Without this, dash fails
+    to open a file whenever a background job ends at that moment.
+    """
+    with contextlib.suppress(OSError):
+        handler, flags = struct.unpack("QQ", call.read(action, 16))
+        if handler > _LAST_SPECIAL_HANDLER and not flags & _SA_RESTART:
+            call.write(action + 8, struct.pack("Q", flags | _SA_RESTART))
+    return LET_THROUGH
+
+
+def _note_shared_descriptors(call: Call, *_: int) -> int:
+    call.post.shares_descriptors = True
+    return LET_THROUGH
+
+
+def _is_sandboxed(call: Call, pid: int) -> bool:
+    """The nursery's children are supervisors. Only what is below them belongs to a command."""
+    return call.post.view.nursery in ancestors(pid)[1:]
+
+
+def _aimed_at(call: Call, pid: int, *_: int) -> int:
+    if (pid := signed(pid)) == 0 or _is_sandboxed(call, pid):
+        return LET_THROUGH
+    raise failure(errno.EPERM if pid < 0 or os.path.exists(f"/proc/{pid}") else errno.ESRCH)
+
+
+def _aimed_at_one(call: Call, is_one_process: bool, pid: int) -> int:
+    if not is_one_process:
+        raise failure(errno.EPERM)
+    return _aimed_at(call, pid)
+
+
+def _kill(call: Call, pid: int, number: int, *_: int) -> int:
+    """The guard sends a signal for another command's job, which Landlock would keep out of reach."""
+    pid, number = signed(pid), signed(number)
+    if not 0 <= number < signal.NSIG:
+        raise failure(errno.EINVAL)
+    if pid == 0:  # Each command starts a session, so its groups have no strangers.
+        return LET_THROUGH
+    if pid == -1:
+        raise failure(errno.EPERM)
+    member = pid if pid > 0 else _member_of_group(-pid)
+    _aimed_at(call, member)
+    if _supervisor_of(call, member) == _supervisor_of(call, call.thread):
+        return LET_THROUGH
+    os.kill(pid, number)
+    return 0
+
+
+def _supervisor_of(call: Call, pid: int) -> int | None:
+    line = ancestors(pid)
+    return next(
+        (child for child, parent in itertools.pairwise(line) if parent == call.post.view.nursery), None
+    )
+
+
+def _member_of_group(group: int) -> int:
+    for pid in (group, *all_processes()):
+        with contextlib.suppress(OSError, IndexError):
+            if int(process_fields(pid)[2]) == group:
+                return pid
+    raise failure(errno.ESRCH)
+
+
+HANDLERS: dict[str, Handler] = {
+    "rt_sigaction": _restart_after_child_signal,
+    "clone": _note_shared_descriptors,
+    "kill": _kill,
+    "setpriority": lambda call, kind, pid, *_: _aimed_at_one(call, signed(kind) == _PRIO_PROCESS, pid),
+    "ioprio_set": lambda call, kind, pid, *_: _aimed_at_one(call, signed(kind) == _IOPRIO_WHO_PROCESS, pid),
+    "fcntl": lambda call, _file, _set_owner, pid, *_: _aimed_at(call, pid),
+    **dict.fromkeys((*AIMED_CALLS, *SIGNAL_CALLS), _aimed_at),
+}
