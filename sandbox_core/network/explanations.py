@@ -8,6 +8,7 @@ _USE_THE_PROXY = (
     "The sandbox's only way out is the proxy named by HTTPS_PROXY; use the program's own proxy option."
 )
 IGNORED_PROXY = f"A program may have tried to reach the network directly. {_USE_THE_PROXY}"
+STARTED_WHEN_OPEN = "The network was open when this command started, and is no longer. Run it again."
 
 
 class Refusal(Exception):

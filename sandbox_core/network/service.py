@@ -18,8 +18,7 @@ from .base import CommandNetwork, NetworkSpace, Traffic
 from .callers import Arrival, Caller, Callers
 from .dialing import Dialer, Resolver, dial, resolve
 from .environment import proxy_environment
-from .explanations import looked_up_directly
-from .host_relays import host_request
+from .explanations import STARTED_WHEN_OPEN, looked_up_directly
 from .ledger import Ledger
 from .loopback import PrivateLoopback, SharedLoopback
 from .proxy import Proxy
@@ -135,19 +134,19 @@ class _Link:
         if caller.ended:
             return admission.settled(False)
         if not self.proxy_port:
-            return admission.settled(self._shared_may_connect(address, port, program))
+            return admission.settled(self._still_shares())
         if port == self.proxy_port and address.removeprefix("::ffff:") == _PROXY_ADDRESS:
             self._network._callers.expect(Arrival(caller, program))
             return admission.settled(True)
         return admission.admit(self._network._loopback, caller, address, port, program)
 
-    def _shared_may_connect(self, address: str, port: int, program: str | None) -> bool:
-        """It has no proxy, so if the policy has narrowed since it started, only addresses can be judged."""
+    def _still_shares(self) -> bool:
+        """It has no proxy, so under a narrower policy its hosts could not be judged by name."""
         gatekeeper = self._caller.gatekeeper
-        return (
-            shares_host_network(gatekeeper.policy)
-            or gatekeeper.check(host_request(address, port), program).allowed
-        )
+        if shares_host_network(gatekeeper.policy) or not gatekeeper.policy.confined:
+            return True
+        gatekeeper.remark(STARTED_WHEN_OPEN)
+        return False
 
     def listening(self, port: int, inode: int = 0) -> None:
         if self.proxy_port:

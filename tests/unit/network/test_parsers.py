@@ -1,0 +1,125 @@
+"""Whatever arrives, a parser waits for more, refuses, or gives a host in its one spelling."""
+
+import h11
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sandbox_core.network import http_messages, socks
+from sandbox_core.network.explanations import Refusal, malformed
+from sandbox_core.policy.network_hosts import normal_host
+
+HTTP = [
+    b"CONNECT example.com:443 HTTP/1.1\r\nProxy-Authorization: Basic YTpi\r\n\r\n",
+    b"GET http://u:p@[::1]:80/a?b#c HTTP/1.1\r\nHost: x\r\nConnection: keep-alive\r\n\r\n",
+    b"PUT http://example.com HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\n\r\n",
+    b"POST https://example.com?q HTTP/1.0\r\nContent-Length: 2\r\n\r\nabGET http://b/ HTTP/1.0\r\n\r\n",
+]
+SOCKS = [socks.request(host, 443) for host in ("example.com", "10.0.0.1", "::1")]
+SPLICES = [
+    b"\r\n",
+    b"\n",
+    b"\r",
+    b" ",
+    b"\0",
+    b":",
+    b"@",
+    b"\\",
+    b"\r\nContent-Length: 1",
+    b"\r\n a",
+    b"9" * 30,
+]
+
+
+@st.composite
+def damaged(draw, samples):
+    data = draw(st.sampled_from(samples))
+    for _ in range(draw(st.integers(0, 3))):
+        at, dropped = draw(st.integers(0, len(data))), draw(st.integers(0, 3))
+        data = data[:at] + draw(st.sampled_from(SPLICES) | st.binary(max_size=3)) + data[at + dropped :]
+    return data
+
+
+def events(data):
+    """What an origin server makes of these bytes, and what is left over."""
+    server = h11.Connection(h11.SERVER)
+    server.receive_data(data)
+    found = []
+    while data and (event := server.next_event()) not in (h11.NEED_DATA, h11.PAUSED):
+        found.append(event)
+    return found, server.trailing_data[0]
+
+
+@given(damaged(HTTP) | st.binary(max_size=80))
+def test_an_http_request_is_forwarded_as_one_request_for_the_judged_host(data):
+    try:
+        if (parsed := http_messages.parse_request(data)) is None:
+            return
+        request, rest = parsed
+        assert normal_host(request.host) == request.host and 0 < request.port < 65536
+        if not request.scheme:
+            return
+        sent = http_messages.forwarded_head(request) + http_messages.RequestBody(request).feed(rest)
+    except Refusal:
+        return
+    (head, *_), left_over = events(sent)
+    headers = dict(head.headers)
+    assert not left_over
+    assert head.target.startswith(b"/")
+    assert request.host.encode() in headers[b"host"]
+    assert b"proxy-authorization" not in headers
+
+
+@given(damaged(SOCKS) | st.binary(max_size=40))
+def test_socks_parsers_only_wait_refuse_or_consume_a_prefix(data):
+    for parse in (socks.parse_greeting, socks.parse_login, socks.parse_reply, socks.parse_request):
+        try:
+            parsed = parse(data)
+        except Refusal:
+            continue
+        if parsed is not None:
+            assert data.endswith(parsed[1]) and len(parsed[1]) < len(data)
+            if parse is socks.parse_request:
+                assert normal_host(parsed[0][0]) == parsed[0][0]
+
+
+@pytest.mark.parametrize(
+    ("parse", "message"),
+    [
+        *((socks.parse_request, sample) for sample in SOCKS),
+        (socks.parse_login, socks.login(b"user", b"secret")),
+        (socks.parse_greeting, socks.greeting(socks.PASSWORD)),
+        (http_messages.parse_request, HTTP[0]),
+    ],
+)
+def test_a_message_is_whole_only_at_its_last_byte(parse, message):
+    assert all(parse(message[:length]) is None for length in range(len(message)))
+    assert parse(message + b"next")[1] == b"next"
+
+
+@given(st.lists(st.binary(min_size=1, max_size=40), max_size=5), st.integers(1, 30))
+def test_a_chunked_body_survives_any_split_and_nothing_follows_it(chunks, step):
+    request, _ = http_messages.parse_request(HTTP[2])
+    wire = b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks) + b"0\r\n\r\n" + HTTP[1]
+    body = http_messages.RequestBody(request)
+    sent = b"".join(body.feed(wire[at : at + step]) for at in range(0, len(wire), step))
+    (_, *data, end), left_over = events(http_messages.forwarded_head(request) + sent)
+    assert b"".join(piece.data for piece in data) == b"".join(chunks)
+    assert isinstance(end, h11.EndOfMessage) and not left_over
+
+
+@given(st.integers(1, 90))
+def test_a_response_says_close_however_it_is_split(step):
+    interim = b"HTTP/1.1 100 Continue\r\n\r\n"
+    wire = interim + b"HTTP/1.1 200 OK\r\nConnection: keep-alive\r\nA: b\r\n\r\nbody\r\n\r\n"
+    head, passed = http_messages.ResponseHead(), b""
+    for at in range(0, len(wire), step):
+        passed += wire[at : at + step] if head.finished else head.feed(wire[at : at + step])
+    assert passed == interim + b"HTTP/1.1 200 OK\r\nA: b\r\nConnection: close\r\n\r\nbody\r\n\r\n"
+
+
+@given(st.text())
+def test_no_sentence_can_add_a_header_to_a_refusal(sentence):
+    head, body = http_messages.split_head(http_messages.refusal_response(malformed(sentence)))
+    assert len(head.splitlines()) == 5
+    assert b"Content-Length: %d\r\n" % len(body) in head
