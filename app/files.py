@@ -1,0 +1,63 @@
+"""The config files, as the panel reads and changes them. Every change can be undone."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+
+from sandbox_core.config.editor import ConfigEditor
+from sandbox_core.config.layers import nest
+from sandbox_core.config.sources import SANDGATE, config_files
+from sandbox_core.config.transaction import read_text
+from sandbox_core.locations import Locations
+from sandbox_core.policy.types import Scope
+
+from .context import Context
+from .state.form import File
+
+Texts = dict[str, str | None]
+
+
+def editor_of(context: Context) -> ConfigEditor:
+    """The session's files count: it may have been started with another agent folder than this pane has."""
+    locations, status = context.locations, context.link.status
+    for file in status.config_files if status else ():
+        if file.scope is Scope.GLOBAL and file.dialect == SANDGATE and file.path != locations.global_config:
+            environ = {**locations.environ, "PI_CODING_AGENT_DIR": os.path.dirname(file.path)}
+            return ConfigEditor(Locations(locations.project, environ))
+    return ConfigEditor(locations)
+
+
+def read_files(editor: ConfigEditor, scope: Scope) -> list[File]:
+    """The files that a scope sets or inherits from, weakest first."""
+    scopes = [Scope.GLOBAL] if scope is Scope.GLOBAL else [Scope.GLOBAL, Scope.PROJECT]
+    return [File(layer.source, each, nest(layer.values)) for each in scopes for layer in editor.layers(each)]
+
+
+async def save(
+    context: Context, scope: Scope, edit: Callable[[ConfigEditor], object]
+) -> Callable[[], Awaitable[None]]:
+    """Make an edit, and return what takes it back."""
+    editor = editor_of(context)
+    paths = [file.path for file in config_files(editor.locations) if file.scope is scope]
+
+    def texts() -> Texts:
+        return {path: read_text(path)[0] for path in paths}
+
+    def restore(before: Texts, after: Texts) -> None:
+        for path in paths:
+            if before[path] != after[path]:
+                editor.write_raw(scope, before[path], after[path], path=path)
+
+    def apply() -> tuple[Texts, Texts]:
+        before = texts()
+        edit(editor)
+        return before, texts()
+
+    before, after = await asyncio.to_thread(apply)
+    return lambda: asyncio.to_thread(restore, before, after)
+
+
+async def change(
+    context: Context, scope: Scope, description: str, edit: Callable[[ConfigEditor], object]
+) -> None:
+    context.did(f"{description} ({scope}).", await save(context, scope, edit))

@@ -1,0 +1,75 @@
+"""Brings prompts to the screen and takes them away, so that no key reaches the wrong one."""
+
+import time
+
+from sandbox_core.session.views import Prompt
+
+from .context import Context
+from .screens.prompt import PromptScreen
+from .state.queue import Waiting
+
+BELL_GAP_SECONDS = 2.0
+
+
+class PromptDesk:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._queue = context.prompts
+        self._rang = float("-inf")
+        self.screen = PromptScreen(context, self)
+
+    @property
+    def showing(self) -> bool:
+        return not self._context.no_prompt_showing.is_set()
+
+    def arrived(self, prompt: Prompt) -> None:
+        before = self._queue.current
+        new = self._queue.put(prompt)
+        if new and time.monotonic() - self._rang > BELL_GAP_SECONDS:
+            self._rang = time.monotonic()
+            self._context.app.bell()
+        self._follow(before)
+        if new:
+            self.open()
+
+    def closed(self, prompt_id: str) -> None:
+        before = self._queue.current
+        self._queue.remove(prompt_id)
+        self._follow(before)
+
+    def clear(self) -> None:
+        before = self._queue.current
+        self._queue.clear()
+        self._follow(before)
+
+    def step(self, distance: int) -> None:
+        self._queue.step(distance)
+        self.screen.present()
+
+    def open(self) -> None:
+        if self._queue and not self.showing:
+            self._context.no_prompt_showing.clear()
+            self._context.guard.arm()
+            self._context.app.push_screen(self.screen)
+            self.screen.present(afresh=True)
+
+    def put_aside(self) -> None:
+        if self.showing:
+            self.screen.stop_editing()
+            self._context.guard.arm()
+            self._context.app.pop_screen()
+            self._context.no_prompt_showing.set()
+            self._context.prompts_changed.publish(None)
+
+    def _follow(self, before: Waiting | None) -> None:
+        self._context.prompts_changed.publish(None)
+        if not self.showing:
+            return
+        snatched = before is not self._queue.current and before is not self.screen.answering
+        if snatched:
+            # It timed out, or was answered elsewhere, perhaps as the user's finger came down.
+            self.screen.snatch_guard.arm()
+        if self._queue:
+            self.screen.present()
+        else:
+            self.put_aside()

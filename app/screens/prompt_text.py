@@ -1,0 +1,119 @@
+"""What a prompt says."""
+
+from collections.abc import Callable
+
+from textual.content import Content
+
+from sandbox_core.policy.types import Action, Answer, Ground
+from sandbox_core.session.views import Prompt
+
+from ..state.queue import Waiting
+from ..text import RULED, dim, duration, label, safe, safe_lines
+from ..widgets.choices import Choice
+from ..widgets.rule_editor import COLUMN, LONG_RULE
+from ..widgets.sheet import GAP, Row, bullet, fact, quoted
+
+_TITLES = {
+    Action.READ: "Read",
+    Action.WRITE: "Write",
+    Action.CONNECT: "Connect",
+    Action.TOOL: "Use a tool",
+    Action.COMMAND: "Run a command",
+}
+_DETAIL_NAMES = {Action.WRITE: "Changes", Action.TOOL: "Arguments", Action.COMMAND: "The agent says"}
+_DIFF_COLOURS = {"+": "$success", "-": "$error", "@": "$secondary"}
+_RISK_COLOURS = {"low": "$success", "medium": "$warning"}
+
+
+def title(prompt: Prompt) -> str:
+    if prompt.escalated:
+        return "Run outside the sandbox"
+    suffix = {Ground.SECRET: " a secret", Ground.PROTECTED: " a protected path"}.get(prompt.ground, "")
+    return _TITLES[prompt.action] + suffix
+
+
+def is_grave(prompt: Prompt) -> bool:
+    return prompt.escalated or prompt.ground in (Ground.SECRET, Ground.PROTECTED)
+
+
+def target_row(prompt: Prompt) -> Row:
+    show = safe_lines if prompt.action is Action.COMMAND else safe
+    return quoted(show(prompt.target, "bold"), "$error" if is_grave(prompt) else "$primary")
+
+
+def body(waiting: Waiting, short: Callable[[str], str], cramped: bool) -> list[Row]:
+    prompt = waiting.prompt
+    rows = [target_row(prompt), GAP]
+    if review := prompt.review:
+        verdict = dim("Reviewer ")
+        if review.risk:
+            verdict += label(f"{review.risk} risk", _RISK_COLOURS.get(review.risk, "$error"))
+        else:
+            verdict += label("no verdict", "$warning")
+        if review.complexity:
+            verdict += dim(f" {review.complexity} complexity")
+        rows += [Row(verdict), quoted(safe_lines(review.reason)), GAP]
+    askers = [safe(name, "$secondary") for name in (prompt.program, prompt.client) if name]
+    if askers:
+        rows.append(fact("By", dim(" for ").join(askers), COLUMN))
+    if prompt.command and prompt.command != prompt.target:
+        rows.append(fact("In", safe(prompt.command), COLUMN))
+    if prompt.reason:
+        rows.append(fact("Why", short(prompt.reason), COLUMN))
+    if safe(waiting.rule).cell_length > LONG_RULE:
+        rows.append(fact("Rule", waiting.rule, COLUMN))
+    if prompt.detail:
+        rows += [GAP, Row(dim(_DETAIL_NAMES.get(prompt.action, "Detail")))]
+        rows += diff(prompt.detail) if prompt.action is Action.WRITE else [quoted(safe_lines(prompt.detail))]
+    return [row for row in rows if row is not GAP] if cramped and (prompt.detail or prompt.review) else rows
+
+
+def diff(text: str) -> list[Row]:
+    lines = text.removesuffix("\n").split("\n")
+    if len(lines) > 2 and lines[0].startswith("--- ") and lines[1].startswith("+++ "):
+        lines = lines[2:]
+    rows = []
+    for line in lines:
+        colour = _DIFF_COLOURS.get(line[:1], "dim")
+        sign, rest = (line[0], line[1:]) if line[:1] in ("+", "-", " ") else (" ", line)
+        rows.append(Row(safe_lines(rest, colour), safe(f"▎{sign} ", colour), fenced=True))
+    return rows
+
+
+def cautions(prompt: Prompt) -> list[Row]:
+    rows = []
+    if prompt.escalated:
+        text = "It runs outside the sandbox, with all your files, keys and network."
+        rows.append(bullet("!", safe(text, "bold $error"), "bold $error"))
+    if prompt.rerun:
+        text = "It already ran. A grant reruns it, so its side effects repeat."
+        rows.append(bullet("!", safe(text, "$warning"), "bold $warning"))
+    return rows
+
+
+def choices(prompt: Prompt, short: Callable[[str], str]) -> list[Choice]:
+    notes = {
+        Answer.ABORT: "keep it blocked",
+        Answer.ONCE: "just this time",
+        Answer.SESSION: "until the agent exits",
+        Answer.PROJECT: short(prompt.project_file),
+        Answer.GLOBAL: short(prompt.global_file),
+    }
+    return [
+        Choice(answer, answer.title(), note, answer[0], "$error" if answer is Answer.ABORT else "$success")
+        for answer, note in notes.items()
+        if answer is Answer.ABORT or answer in prompt.answers
+    ]
+
+
+def countdown(waiting: Waiting, width: int) -> Content:
+    remaining = waiting.remaining()
+    if remaining is None:
+        return dim("Waits until you answer.")
+    words = (
+        f" paused at {duration(remaining)}" if waiting.prompt.paused else f" aborts in {duration(remaining)}"
+    )
+    length = max(0, width - len(words))
+    filled = min(length, round(length * remaining / max(waiting.allowed, 0.001)))
+    colour = "dim" if waiting.prompt.paused else "$error" if remaining < 15 else "$primary"
+    return Content.assemble(safe("━" * filled, colour), safe("─" * (length - filled), RULED), dim(words))

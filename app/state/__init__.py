@@ -1,0 +1,1 @@
+"""What the panel remembers and works out. Nothing here draws."""

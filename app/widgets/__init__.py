@@ -1,0 +1,1 @@
+"""The views, and the parts that they share."""

@@ -1,0 +1,119 @@
+"""The Doctor view: what this machine can enforce, and the fixes."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+
+from sandbox_core.backends.base import Check
+from sandbox_core.backends.select import probe_all
+from sandbox_core.config.flags import parse_flags
+from sandbox_core.config.store import ConfigStore
+from sandbox_core.errors import ConfigError
+from sandbox_core.locations import Locations
+from sandbox_core.policy.settings import BackendSettings
+
+from ..context import Context
+from ..text import dim, label, safe, safe_lines
+from .bar import Hint
+from .sheet import Card, Row, bullet
+from .status import backend_rows
+from .view import View
+
+
+def _probe(locations: Locations) -> dict[str, list[Check]]:
+    try:
+        store = ConfigStore(locations)
+        store.refresh()
+        settings = store.policy(parse_flags([], None)).backend
+    except ConfigError:
+        settings = BackendSettings()
+    return probe_all(locations, settings)
+
+
+class DoctorView(View):
+    TITLE = "Doctor"
+    KEYS: ClassVar[list[Hint]] = [("r", "Try every mechanism again"), ("a", "The backend's actions")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("r", "probe", show=False),
+        Binding("a", "app.backend", show=False),
+    ]
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.scroller = VerticalScroll()
+        self.report: dict[str, list[Check]] | None = None
+        self._probing = False
+        self._in_use, self._progress = Card("In use"), Card("Checking")
+        self._first, self._others = Vertical(classes="column"), Vertical(classes="column")
+
+    def compose(self) -> ComposeResult:
+        with self.scroller:
+            yield from (self._in_use, self._progress, Vertical(self._first, self._others, classes="columns"))
+
+    def on_mount(self) -> None:
+        self.link.changed.subscribe(self, self._show_backend)
+
+    def enter(self) -> None:
+        self.screen.set_focus(self.scroller)
+        self._show_backend(None)
+        if self.report is None:
+            self.action_probe()
+
+    def hints(self) -> list[Hint]:
+        backend = self.link.status and self.link.status.backend
+        return [
+            ("r", "check again"),
+            *([("a", "backend")] if backend and backend.actions else []),
+            ("q", "quit"),
+        ]
+
+    def _show_backend(self, _: None) -> None:
+        backend = self.link.status and self.link.status.backend
+        self._in_use.show(backend_rows(backend, self.context.short) if backend else [])
+
+    def action_probe(self) -> None:
+        if not self._probing:
+            self._probing = True
+            self.context.attempt(self._examine())
+
+    async def _examine(self) -> None:
+        self._progress.show([Row(dim("Trying each mechanism on this machine…"))])
+        try:
+            report = await asyncio.to_thread(_probe, self.context.locations)
+        finally:
+            self._probing = False
+            self._progress.show([])
+        for column in (self._first, self._others):
+            await column.remove_children()
+        for index, (name, checks) in enumerate(report.items()):
+            card = Card(name)
+            await (self._others if index else self._first).mount(card)
+            card.show(self._rows(checks), f"{sum(check.passed for check in checks)} of {len(checks)}")
+            card.border_title = safe(f"{name} ") + label(*_verdict(checks))
+        self.report = report
+
+    def _rows(self, checks: list[Check]) -> Iterator[Row]:
+        for check in checks:
+            mark, colour = (
+                ("✓", "$success")
+                if check.passed
+                else ("✗", "$error")
+                if check.required
+                else ("!", "$warning")
+            )
+            yield bullet(mark, safe(check.name, "" if check.passed else "bold"), colour)
+            if check.detail:
+                yield bullet(" ", safe_lines(self.context.short(check.detail), "dim"))
+            if check.fix and not check.passed:
+                yield Row(safe_lines(check.fix), safe("  Fix ", "bold $primary"))
+
+
+def _verdict(checks: list[Check]) -> tuple[str, str]:
+    failed = [check for check in checks if not check.passed]
+    if any(check.required for check in failed):
+        return "unavailable", "$error"
+    return ("weaker", "$warning") if failed else ("works", "$success")

@@ -1,0 +1,110 @@
+"""Drives the panel through Textual's Pilot, and reads its screen as a user would."""
+
+import asyncio
+import contextlib
+import time
+
+from textual import events
+
+from sandbox_core.session.async_client import AsyncClient
+from sandgate_app.panel import Panel
+
+SHORT_GUARD = 0.05
+# Longer than any test, so that a slow machine cannot outwait it.
+ENDLESS_GUARD = 600
+
+
+def strips(app):
+    return app.screen._compositor.render_strips()
+
+
+class Driver:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+        self.context, self.main = self.app.context, self.app.main
+
+    @property
+    def lines(self):
+        return [strip.text for strip in strips(self.app)]
+
+    @property
+    def text(self):
+        """The screen as running prose, without borders or line breaks."""
+        words = " ".join(self.lines).translate(dict.fromkeys(map(ord, "│▎▌"), " "))
+        return " ".join(words.split())
+
+    async def until(self, condition, what="the condition", seconds=30):
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            assert time.monotonic() < deadline, f"gave up waiting for {what}:\n" + "\n".join(self.lines)
+            await asyncio.sleep(0.02)
+        return value
+
+    async def sees(self, *texts):
+        for text in texts:
+            await self.until(lambda text=text: text in self.text, repr(text))
+
+    async def loses(self, text):
+        await self.until(lambda: text not in self.text, f"{text!r} to go")
+
+    async def calm(self):
+        """Wait until the panel takes keys again."""
+        await self.pilot.pause(0)
+        guards = (self.context.guard, self.app.desk.screen.snatch_guard)
+        desk = self.app.desk
+        await self.until(
+            lambda: not any(guard.armed for guard in guards) and (desk.screen.listening or not desk.showing),
+            "the guard",
+        )
+
+    async def press(self, *keys):
+        """Press keys as someone does who has read the screen."""
+        for key in keys:
+            await self.calm()
+            await self.hammer(key)
+
+    async def hammer(self, *keys):
+        """Press keys at once, whatever the screen shows."""
+        for key in keys:
+            self.app.post_message(events.Key(key, {"space": " ", "slash": "/"}.get(key)))
+        await self.pilot.pause(0)
+
+    async def type(self, text):
+        for character in text:
+            self.app.post_message(events.Key(character if character.isalnum() else "character", character))
+        await self.pilot.pause(0)
+
+    async def click(self, text):
+        await self.sees(text)
+        await self.calm()
+        y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
+        await self.pilot.click(offset=(line.index(text), y))
+
+    async def pick(self, rows, wanted):
+        """Put a list's cursor on the first row for which `wanted` is true."""
+        await self.until(lambda: any(map(wanted, rows.items)), "the row")
+        rows.select(next(index for index, item in enumerate(rows.items) if wanted(item)))
+        await self.pilot.pause(0)
+
+    def set_guard(self, seconds):
+        self.context.guard.seconds = self.app.desk.screen.snatch_guard.seconds = seconds
+
+
+@contextlib.asynccontextmanager
+async def open_panel(locations, size=(60, 40), connected=True, app=None, **options):
+    app = app or Panel(locations, guard_seconds=SHORT_GUARD, **options)
+    async with app.run_test(size=size, notifications=True) as pilot:
+        driver = Driver(pilot)
+        if connected:
+            await driver.until(lambda: app.context.link.status, "the session")
+        yield driver
+
+
+@contextlib.asynccontextmanager
+async def open_agent(locations, **hello):
+    """A client of the same session, as pi's bridge is."""
+    client = await AsyncClient.connect(locations, "agent", name="pi", **hello)
+    try:
+        yield client
+    finally:
+        client.close()
