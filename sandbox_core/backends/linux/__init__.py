@@ -1,0 +1,1 @@
+"""The bubblewrap backend. `backend.py` says how its parts fit together."""

@@ -1,0 +1,30 @@
+"""Facts about the thread that made a call."""
+
+import signal
+
+# A handler for any other signal, such as SIGCHLD, waits: few programs retry an interrupted `open`.
+# The kernel turns every signal that would be fatal into SIGKILL, except those that dump core.
+_ENDING = (signal.SIGKILL, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGABRT)
+_ENDING_MASK = sum(1 << (number - 1) for number in _ENDING)
+
+
+def _fact(thread: int, name: str) -> str | None:
+    try:
+        with open(f"/proc/{thread}/{name}", "rb", buffering=0) as file:
+            return file.read(8192).decode(errors="replace")
+    except OSError:
+        return None
+
+
+def program_of(thread: int) -> str | None:
+    name = _fact(thread, "comm")
+    return name.rstrip("\n") if name else None
+
+
+def is_told_to_end(thread: int) -> bool:
+    status = _fact(thread, "status")
+    if status is None:
+        return True
+    fields = dict(line.split(":\t", 1) for line in status.split("\n") if line.startswith(("Sig", "Shd")))
+    pending = int(fields["SigPnd"], 16) | int(fields["ShdPnd"], 16)
+    return bool(pending & ~int(fields["SigBlk"], 16) & _ENDING_MASK)

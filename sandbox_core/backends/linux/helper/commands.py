@@ -1,0 +1,183 @@
+"""Running commands as process 1, one after another.
+
+A command is over when we have no children left. The sandbox then serves the next, unless the
+command left a mark on it.
+"""
+
+import contextlib
+import errno
+import fcntl
+import marshal
+import os
+import resource
+import select
+import signal
+import termios
+
+from .channel import CLOSED, ENDED, EXITED, FAILED, RUN, Channel, close_all
+from .forking import describe
+
+_ALL_CHILDREN = 0x40000000
+_RESOURCE_LIMITS = 16
+_NOT_HERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
+
+
+class Runner:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._wakeups, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda number, frame: None)
+        self._busy = False
+        self._group = 0
+        self._first_is_running = False
+        self._has_terminal = False
+        self._pristine = _marks()
+
+    def serve(self) -> None:
+        events = select.poll()
+        events.register(self._channel, select.POLLIN)
+        events.register(self._wakeups, select.POLLIN)
+        while True:
+            for descriptor, _ in events.poll():
+                if descriptor == self._wakeups:
+                    if signal.SIGHUP in os.read(self._wakeups, 4096) and self._first_is_running:
+                        self._signal(signal.SIGHUP)
+                    self._reap()
+                    continue
+                kind, data, streams = self._channel.receive()
+                if kind == CLOSED:
+                    return
+                if kind == RUN:
+                    self._start(data, streams)
+                elif self._busy:
+                    self._signal(int(data))
+
+    def _start(self, data: bytes, streams: list[int]) -> None:
+        argv, cwd, env, umask, wants_terminal = marshal.loads(data)
+        terminal = next(filter(os.isatty, streams), None) if wants_terminal else None
+        try:
+            if terminal is not None:
+                self._take_terminal(terminal)
+            child = os.fork()
+        except OSError as error:
+            self._channel.send(FAILED, describe(error))
+            raise SystemExit from None
+        if child == 0:
+            status = 126
+            try:
+                status = _become(argv, cwd, env, umask, streams, terminal)
+            finally:
+                os._exit(status)
+        close_all(streams)
+        self._group, self._busy, self._first_is_running = child, True, True
+
+    def _take_terminal(self, terminal: int) -> None:
+        """We lead the terminal's session. If the command did, its exit would hang up on its jobs."""
+        self._has_terminal = True
+        os.setsid()
+        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+        signal.signal(signal.SIGHUP, lambda number, frame: None)
+
+    def _signal(self, number: int) -> None:
+        with contextlib.suppress(OSError):
+            try:
+                os.killpg(self._group, number)
+            except ProcessLookupError:
+                if self._first_is_running:  # it has not made its group yet
+                    os.kill(self._group, number)
+
+    def _reap(self) -> None:
+        status = b""
+        while self._busy:
+            try:
+                child, how = os.waitpid(-1, os.WNOHANG | os.WUNTRACED | _ALL_CHILDREN)
+            except ChildProcessError:
+                self._busy = False
+                reusable = not self._has_terminal and _marks() == self._pristine
+                self._channel.send(ENDED, (b"+" if reusable else b"-") + status)
+                return
+            if child == 0:
+                break
+            if child != self._group or not self._first_is_running:
+                continue
+            if not os.WIFSTOPPED(how):
+                self._first_is_running = False
+                status = b"%d" % os.waitstatus_to_exitcode(how)
+            elif os.WSTOPSIG(how) == signal.SIGTSTP:
+                self._signal(signal.SIGCONT)  # there is no shell here to resume it after Ctrl-Z
+        if status:
+            self._channel.send(EXITED, status)
+
+
+def _marks() -> object:
+    """All that one command could change here, and the next would inherit."""
+    try:
+        shared_objects = []
+        for kind in ("shm", "sem", "msg"):
+            with contextlib.suppress(FileNotFoundError), open(f"/proc/sysvipc/{kind}", "rb", 0) as table:
+                shared_objects.append(table.read(4096))
+        return (
+            shared_objects,
+            os.listdir("/dev/shm"),
+            os.stat("/dev/shm").st_mode,
+            os.getpriority(os.PRIO_PROCESS, 0),
+            os.sched_getscheduler(0),
+            os.sched_getaffinity(0),
+            [resource.getrlimit(limit) for limit in range(_RESOURCE_LIMITS)],
+        )
+    except OSError:
+        return object()
+
+
+def _become(
+    argv: list[bytes],
+    cwd: bytes,
+    env: dict[bytes, bytes],
+    umask: int,
+    streams: list[int],
+    terminal: int | None,
+) -> int:
+    """Turn into the command, or say why not and return the status that a shell would."""
+    if terminal is None:
+        os.setsid()
+    else:
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        os.setpgid(0, 0)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])
+        os.tcsetpgrp(terminal, os.getpid())
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+    os.umask(umask)
+    try:
+        os.chdir(cwd)
+    except OSError as error:
+        os.write(2, b"sandgate: cannot enter %s: %s\n" % (cwd, os.strerror(error.errno or 0).encode()))
+        return 126
+    failure = _execute(argv, env)
+    reason = "command not found" if failure == errno.ENOENT and b"/" not in argv[0] else os.strerror(failure)
+    os.write(2, b"sandgate: %s: %s\n" % (argv[0], reason.encode()))
+    return 127 if failure == errno.ENOENT else 126
+
+
+def _execute(argv: list[bytes], env: dict[bytes, bytes]) -> int:
+    """`execvp` on the command's own PATH. It returns only with an error number."""
+    name = argv[0]
+    if not name:
+        return errno.ENOENT
+    folders = env.get(b"PATH", os.fsencode(os.defpath)).split(b":")
+    failure = errno.ENOENT
+    for program in [name] if b"/" in name else [(folder or b".") + b"/" + name for folder in folders]:
+        try:
+            try:
+                os.execve(program, argv, env)
+            except OSError as error:
+                if error.errno != errno.ENOEXEC:
+                    raise
+                os.execve("/bin/sh", [b"/bin/sh", program, *argv[1:]], env)
+        except OSError as error:
+            # A folder on PATH that cannot be searched does not make a missing program a forbidden one.
+            if b"/" in name or (error.errno not in _NOT_HERE and os.path.lexists(program)):
+                failure = error.errno or errno.ENOENT
+    return failure

@@ -1,0 +1,113 @@
+"""Running commands on the bubblewrap backend directly, with a scripted gatekeeper."""
+
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandbox_core.backends.base import Command
+from sandbox_core.backends.linux.backend import create
+from sandbox_core.host.environment import command_environment
+from sandbox_core.locations import Locations
+from sandbox_core.policy.settings import BackendSettings
+from tests.support.policies import Keeper, make_policy
+from tests.support.world import eventually
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+    keeper: Keeper
+
+
+class Running:
+    def __init__(self, backend, world, argv, keeper, **fields):
+        self.keeper = keeper
+        self._streams = [tempfile.TemporaryFile() for _ in range(2)]  # noqa: SIM115
+        reading, self._input = os.pipe()
+        fields = {
+            "cwd": str(world.project),
+            "env": command_environment(keeper.policy, world.env),
+            "stdin": reading,
+            "stdout": self._streams[0].fileno(),
+            "stderr": self._streams[1].fileno(),
+            **fields,
+        }
+        try:
+            self.process = backend.start(Command(tuple(map(str, argv)), **fields), keeper)
+        finally:
+            os.close(reading)
+
+    def output(self, stream=0):
+        return os.pread(self._streams[stream].fileno(), 1 << 24, 0).decode(errors="surrogateescape")
+
+    def wait_for(self, text):
+        eventually(lambda: text in self.output(), what=f"{text!r} in the output")
+
+    def held(self):
+        """The first request that waits for an answer."""
+        return eventually(lambda: self.keeper.waiting, what="a prompt")[0][0]
+
+    def type(self, text="\n"):
+        os.write(self._input, text.encode())
+
+    def finish(self):
+        os.close(self._input)
+        result = Result(self.process.exited.result(60), self.output(0), self.output(1), self.keeper)
+        for stream in self._streams:
+            stream.close()
+        return result
+
+
+class Rig:
+    def __init__(self, world, without=""):
+        self.world = world
+        locations = Locations(world.project, {**world.env, "SANDGATE_WITHOUT": without})
+        self.backend = create(locations, BackendSettings())
+
+    def policy(self, **rules):
+        return make_policy(self.world, **rules)
+
+    def start(self, script, policy=None, *, abort_all=False, **fields):
+        argv = ["sh", "-c", script] if isinstance(script, str) else script
+        return Running(self.backend, self.world, argv, Keeper(policy or self.policy(), abort_all), **fields)
+
+    def run(self, script, policy=None, **fields):
+        """Run to the end, refusing whatever asks."""
+        return self.start(script, policy, abort_all=True, **fields).finish()
+
+    def change(self, running, policy):
+        running.keeper.grant(policy)
+        self.backend.policy_changed()
+
+    def close(self):
+        self.backend.close()
+
+
+def descendants(pid):
+    """Each live process below `pid`, with its depth: 1 is a launcher, 2 a relay and 3 a process 1."""
+    rows = subprocess.run(["ps", "-eo", "pid=,ppid=,stat=,comm="], capture_output=True, text=True).stdout
+    table = [row.split(None, 3) for row in rows.splitlines()]
+    depths = {pid: 0}
+    while found := {
+        int(child): depths[int(parent)] + 1
+        for child, parent, state, name in table
+        if int(parent) in depths and int(child) not in depths and state[0] != "Z" and name != "ps"
+    }:
+        depths |= found
+    del depths[pid]
+    return depths
+
+
+def processes_named(marker):
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            if marker.encode() in (folder / "cmdline").read_bytes():
+                found.append(int(folder.name))
+        except OSError:
+            continue
+    return found
