@@ -68,6 +68,10 @@ class HostFiles:
             file.write(data)
             file.truncate()
 
+    def refuse_denied_write(self, path: str) -> None:
+        """For an edit: nobody should be asked about reading a file that cannot be written."""
+        self._undenied(Action.WRITE, path)
+
     def entries(self, path: str) -> list[Listed]:
         with _reporting("list", path):
             root = self._readable(path)

@@ -145,13 +145,15 @@ class Agent:
 
     def wait_for(self, condition, what):
         def met():
-            assert self._reader.is_alive() or condition(), f"pi ended: {self.events[-5:]}"
+            assert self._reader.is_alive() or condition(), "pi ended"
             return condition()
 
         try:
             return eventually(met, seconds=60, what=what)
         except AssertionError as error:
-            raise AssertionError(f"{error}; the last events were {self.events[-5:]}") from None
+            telling = ("noise", "tool_execution_end", "extension_error", "extension_ui_request")
+            last = [str(event)[:600] for event in self.events if event.get("type") in telling][-5:]
+            raise AssertionError("\n".join([str(error), *last])) from None
 
     def of_type(self, kind, since=0):
         return [event for event in self.events[since:] if event.get("type") == kind]

@@ -1,0 +1,129 @@
+"""A prompt in pi's own window, for when no panel is open."""
+
+from ...errors import SandgateError, UsageError
+from ...policy.types import Action, Answer
+from ...session.views import Prompt, RulePreview
+from .screens import Choice, Field, Screen, Text, Tone, Words, paragraph
+from .visit import Visit
+
+_TITLES = {
+    Action.READ: "Allow reading this?",
+    Action.WRITE: "Allow writing this?",
+    Action.CONNECT: "Allow this connection?",
+    Action.TOOL: "Run this tool? It runs outside the sandbox.",
+    Action.COMMAND: "Run this command in the sandbox?",
+}
+_LABELS = {
+    Answer.ABORT: "Abort    keep it blocked",
+    Answer.ONCE: "Once     allow it this time",
+    Answer.SESSION: "Session  allow the rule until pi restarts",
+    Answer.PROJECT: "Project  save the rule for this project",
+    Answer.GLOBAL: "Global   save the rule for every project",
+}
+_DIFF_TONES: dict[str, Tone] = {"+": "toolDiffAdded", "-": "toolDiffRemoved"}
+
+
+def converse(visit: Visit, prompt: Prompt, words: Words, keyboard: bool) -> Screen:
+    """`keyboard` is false for an RPC client, which has no Tab key and gets a choice in its place."""
+    match words:
+        case []:
+            return _question(prompt, prompt.rule, keyboard, guarded=True)
+        case ["show", rule]:
+            visit.call("pause", prompt=prompt.id, paused=False)
+            return _question(prompt, rule, keyboard)
+        case ["edit", rule]:
+            visit.call("pause", prompt=prompt.id, paused=True)
+            return _editor(prompt, rule, rule)
+        case ["edited", rule, typed]:
+            preview = RulePreview.model_validate(visit.call("preview", prompt=prompt.id, rule=typed))
+            if not preview.covers:
+                return _editor(
+                    prompt, rule, typed, preview.message or "That rule does not cover the request."
+                )
+            visit.call("pause", prompt=prompt.id, paused=False)
+            return _question(prompt, typed, keyboard, warning=preview.message)
+        case ["choose", "project" | "global" as scope, rule]:
+            return _confirmation(visit, prompt, scope, rule)
+        case ["choose" | "save", answer, rule]:
+            try:
+                visit.call("answer", prompt=prompt.id, answer=answer, rule=rule or None)
+            except SandgateError as error:
+                if answer == Answer.ABORT:
+                    return Screen()
+                return _question(prompt, rule, keyboard, warning=error.message, guarded=True)
+            return Screen()
+    raise UsageError("That is not a step of a prompt.")
+
+
+def _title(prompt: Prompt) -> str:
+    return "Run this command OUTSIDE the sandbox?" if prompt.escalated else _TITLES[prompt.action]
+
+
+def _question(
+    prompt: Prompt, rule: str, keyboard: bool, *, warning: str | None = None, guarded: bool = False
+) -> Screen:
+    pinned = []
+    if prompt.escalated:
+        pinned.append(Text("It gets all of your files, keys and network.", "warning"))
+    if prompt.rerun:
+        pinned.append(Text("A grant runs the command again, and its side effects repeat.", "warning"))
+    if rule:
+        pinned.append(Text(f"Rule  {rule}", "accent"))
+    if warning:
+        pinned += paragraph(warning, "warning")
+    choices = [Choice(_LABELS[answer], ("choose", answer, rule)) for answer in prompt.answers]
+    edit = ("edit", rule) if Answer.SESSION in prompt.answers else None
+    if edit and not keyboard:
+        choices.append(Choice("Edit the rule", edit))
+    return Screen(
+        _title(prompt),
+        _request(prompt),
+        pinned,
+        choices,
+        back=("choose", Answer.ABORT, ""),
+        tab=edit,
+        hint="↑↓ choose · Enter select" + (" · Tab edit the rule" if edit else "") + " · Esc abort",
+        guarded=guarded,
+    )
+
+
+def _request(prompt: Prompt) -> list[Text]:
+    # A line break in a path must not pass for a line of this dialog, so only a command keeps its own.
+    is_command = prompt.action is Action.COMMAND
+    lines = paragraph(prompt.target, indent="│ ") if is_command else [Text(prompt.target)]
+    if prompt.command and not is_command:
+        program = f"{prompt.program}, in " if prompt.program else ""
+        lines.append(Text(f"From  {program}{prompt.command}", "muted"))
+    lines.append(Text(f"Why   {prompt.reason}", "muted"))
+    if review := prompt.review:
+        rating = f"{review.risk} risk, {review.complexity} complexity. " if review.risk else ""
+        lines.append(Text(f"Review  {rating}{review.reason}", "warning"))
+    if prompt.detail and is_command:
+        lines.append(Text(f"The agent says: {prompt.detail}", "muted"))
+    elif prompt.detail:
+        tones = _DIFF_TONES if prompt.action is Action.WRITE else {}
+        details = prompt.detail.expandtabs(4).split("\n")
+        lines += [Text(f"│ {line}", tones.get(line[:1], "muted")) for line in details]
+    return lines
+
+
+def _editor(prompt: Prompt, accepted: str, typed: str, problem: str | None = None) -> Screen:
+    return Screen(
+        "Edit the rule",
+        _request(prompt),
+        [Text(problem, "error")] if problem else [],
+        field=Field(("edited", accepted), typed, steps=prompt.steps),
+        back=("show", accepted),
+        hint="↑ wider · ↓ narrower · Enter accept · Esc back",
+    )
+
+
+def _confirmation(visit: Visit, prompt: Prompt, scope: str, rule: str) -> Screen:
+    file = prompt.project_file if scope == Answer.PROJECT else prompt.global_file
+    outside = ", outside the sandbox" if prompt.escalated else ""
+    return Screen(
+        "Save this rule?",
+        [Text(f"Allow {prompt.action}{outside}: {rule}"), Text(f"In {visit.short(file)}", "muted")],
+        choices=[Choice("Save", ("save", scope, rule)), Choice("Go back", ("show", rule))],
+        back=("show", rule),
+    )

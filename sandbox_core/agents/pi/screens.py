@@ -1,0 +1,99 @@
+"""What the bridge draws in pi. Every text is made visible here, so any of it may be the agent's.
+
+A conversation keeps no state: each choice carries the words that the bridge sends back for the next screen.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ...policy.text import visible
+
+# Colours of pi's theme.
+Tone = Literal["text", "muted", "accent", "success", "warning", "error", "toolDiffAdded", "toolDiffRemoved"]
+Words = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    tone: Tone = "text"
+
+
+@dataclass(frozen=True)
+class Choice:
+    label: str
+    words: Words
+
+
+@dataclass(frozen=True)
+class Field:
+    """What the user enters is added to `words`."""
+
+    words: Words
+    value: str = ""
+    multiline: bool = False
+    # Values that the arrow keys step through.
+    steps: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    kind: Literal["info", "warning", "error"] = "info"
+
+    def as_json(self) -> dict[str, str]:
+        return {"text": visible(self.text, multiline=True), "kind": self.kind}
+
+
+@dataclass(frozen=True)
+class Screen:
+    """With no title, only the notice is shown. Without `back`, leaving the screen ends the conversation."""
+
+    title: str = ""
+    lines: Sequence[Text] = ()
+    # These stay in view while `lines` scroll.
+    pinned: Sequence[Text] = ()
+    choices: Sequence[Choice] = ()
+    field: Field | None = None
+    notice: Notice | None = None
+    back: Words | None = None
+    tab: Words | None = None
+    hint: str = ""
+    # It opens by itself, so keys count only once typing has paused.
+    guarded: bool = False
+
+    def as_json(self) -> dict[str, Any]:
+        field = self.field and {
+            "words": self.field.words,
+            "value": self.field.value if self.field.multiline else visible(self.field.value),
+            "multiline": self.field.multiline,
+            "steps": [visible(step) for step in self.field.steps],
+        }
+        return {
+            "title": visible(self.title),
+            "lines": [{"text": visible(line.text), "tone": line.tone} for line in self.lines],
+            "pinned": [{"text": visible(line.text), "tone": line.tone} for line in self.pinned],
+            "choices": [{"label": visible(choice.label), "words": choice.words} for choice in self.choices],
+            "field": field,
+            "notice": self.notice and self.notice.as_json(),
+            "back": self.back,
+            "tab": self.tab,
+            "hint": self.hint or self._usual_hint(),
+            "guarded": self.guarded,
+        }
+
+    def _usual_hint(self) -> str:
+        leave = "Esc back" if self.back else "Esc close"
+        if self.field:
+            return f"Enter accept · {leave}"
+        return f"↑↓ choose · Enter select · {leave}" if self.choices else f"↑↓ scroll · {leave}"
+
+
+def say(text: str, kind: Literal["info", "warning", "error"] = "info") -> Screen:
+    return Screen(notice=Notice(text, kind))
+
+
+def paragraph(text: str, tone: Tone = "text", indent: str = "") -> list[Text]:
+    """Text whose line breaks are meant."""
+    return [Text(indent + line.expandtabs(4), tone) for line in text.split("\n")]
