@@ -258,4 +258,4 @@ def _order(command: Command, env: Mapping[str, str]) -> bytes:
         raise UsageError("The command or its environment holds text that is not valid Unicode.") from None
     if not argv or b"\0" in b"".join((*argv, cwd, *variables, *variables.values())):
         raise UsageError("A command needs a program, and neither it nor its environment can contain NUL.")
-    return marshal.dumps((argv, cwd, variables, getattr(command, "umask", 0o022), command.terminal))
+    return marshal.dumps((argv, cwd, variables, command.umask, command.terminal))
