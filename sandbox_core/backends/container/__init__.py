@@ -1,0 +1,1 @@
+"""Commands and file tools in a Docker container."""

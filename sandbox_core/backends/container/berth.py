@@ -1,0 +1,132 @@
+"""Keeps one container that fits the policy, and replaces it when it no longer does.
+
+The caller holds one lock around everything here.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from ...errors import BackendError
+from ...locations import Locations, make_private_folder
+from ...policy.model import Policy
+from ...policy.settings import ContainerSettings
+from .container import IMAGE_USER, Container, Plan, View, ViewError
+from .engine import Engine
+from .masks import Masks
+from .mounts import WORKSPACE, Mount, skill_folders
+from .relay import Destination, Relay
+from .tags import Tags
+
+ViewMaker = Callable[[str | None, Tags], View]
+
+
+def view_maker(engine: Engine, locations: Locations) -> ViewMaker:
+    """Raises ViewError with the reason if the project can only be bound."""
+    if sys.platform != "linux" or not engine.facts.native:
+        raise ViewError("The engine runs in a virtual machine, where Sandgate cannot check each call.")
+    from .view.mount import ProjectView, choose_mounting
+
+    return partial(ProjectView, choose_mounting(engine, locations), locations)
+
+
+class Berth:
+    def __init__(self, engine: Engine, locations: Locations, settings: ContainerSettings, tags: Tags) -> None:
+        self._engine, self._locations, self._settings, self._tags = engine, locations, settings, tags
+        self.container: Container | None = None
+        self._relay: Relay | None = None
+        self._masks: Masks | None = None
+        self._binds: tuple[Mount, ...] = ()
+        # The files of a container that was replaced, until its successor has started.
+        self._inheritance: str | None = None
+        self._make_view: ViewMaker | None = None
+        self.why_no_view = ""
+        if settings.mount_cwd:
+            try:
+                self._make_view = view_maker(engine, locations)
+            except ViewError as error:
+                self.why_no_view = error.message
+
+    @property
+    def binds_project(self) -> bool:
+        return self._settings.mount_cwd and self._make_view is None
+
+    @property
+    def running(self) -> Container | None:
+        container = self.container
+        return container if container and container.running else None
+
+    def fitting(self, policy: Policy, make_room: Callable[[], None]) -> Container:
+        """`make_room` ends what runs in a container that has to be replaced, or raises BackendError."""
+        if container := self.running:
+            if self._planned_binds(policy) == self._binds:
+                return container
+            make_room()
+            self._inheritance = container.hand_over()
+        self.stop(forget=False)
+        try:
+            self.container = self._start(policy)
+        except ViewError as error:
+            self._make_view, self.why_no_view = None, error.message
+            self.container = self._start(policy)
+        self._inheritance = None
+        return self.container
+
+    def forward(self, address: str, destination: Destination) -> None:
+        assert self.container
+        if self._relay is None or not self._relay.running:
+            self._relay = Relay(self.container)
+        self._relay.forward(address, destination)
+
+    def stop(self, *, forget: bool = True) -> None:
+        if self._relay:
+            self._relay.close()
+        if self.container:
+            self.container.stop()
+        self.container = self._relay = None
+        if forget:
+            self._inheritance = None
+
+    def _start(self, policy: Policy) -> Container:
+        # Planned only now that nothing runs which could swap a folder for a symlink before it is bound.
+        self._binds = self._planned_binds(policy)
+        view = self._make_view(self._settings.name, self._tags) if self._make_view else None
+        mounts = (view.mount, *self._binds) if view else self._binds
+        plan = Plan(replace(self._settings, network=False), policy.project, self._user(), mounts)
+        # A start that failed has had its janitor remove the image.
+        inherited = self._inheritance and self._engine.inspect("image", self._inheritance)
+        return Container(self._engine, plan, view, self._inheritance if inherited else None)
+
+    def _user(self) -> tuple[int, int]:
+        """Whoever can use the user's files, and is not root unless that is who the user is."""
+        facts = self._engine.facts
+        if not (self._settings.mount_cwd or self._settings.mount_skills) or not facts.native:
+            return IMAGE_USER
+        if facts.rootless:
+            return (0, 0)
+        return IMAGE_USER if os.getuid() == 0 and not self.binds_project else (os.getuid(), os.getgid())
+
+    def _planned_binds(self, policy: Policy) -> tuple[Mount, ...]:
+        if (self._settings.mount_cwd or self._settings.mount_skills) and self._engine.facts.remote:
+            raise BackendError("A remote Docker engine cannot mount your files. Switch the mounts off.")
+        if self._settings.mount_cwd and policy.project == "/":
+            raise BackendError("The project is /, which cannot be mounted. Start in the project's folder.")
+        mounts: list[Mount] = []
+        if self.binds_project:
+            mounts += self._masks_for(policy).plan(policy.project, WORKSPACE)
+        if self._settings.mount_skills:
+            for path, target in skill_folders(self._locations, policy).items():
+                mounts += self._masks_for(policy).plan(os.path.realpath(path), target, skill=True)
+        return tuple(mounts)
+
+    def _masks_for(self, policy: Policy) -> Masks:
+        if self._masks is None or self._masks.policy is not policy:
+            blank = f"{self._locations.session_dir}/denied"
+            if not os.path.exists(blank):
+                make_private_folder(self._locations.runtime_root)
+                make_private_folder(self._locations.session_dir)
+                os.close(os.open(blank, os.O_CREAT | os.O_RDONLY, 0))
+            self._masks = Masks(policy, blank)
+        return self._masks

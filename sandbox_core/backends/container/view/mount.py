@@ -1,0 +1,119 @@
+"""Getting the view into a container.
+
+The engine runs as root, and FUSE keeps even root out of a user's mount unless it has `allow_other`.
+Where that is permitted, the view is mounted first and leaves the host as soon as the container has
+it. Elsewhere the engine binds the empty folder, and the view follows by mount propagation.
+"""
+
+import os
+import re
+import secrets
+import shutil
+import socket
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from ....locations import Locations, make_private_folder
+from ....policy.patterns import within
+from ..container import IMAGE_USER, ViewError
+from ..engine import Engine, one_line
+from ..mounts import WORKSPACE, Mount
+from ..tags import Tags
+from .files import Files
+from .server import Server
+
+_CLEAN_UP = '"$0" -u -z -q -- "$1"; rmdir -- "$1"'
+
+
+@dataclass(frozen=True)
+class Mounting:
+    fusermount: str
+    allow_other: bool
+    # The view is mounted after the container has started.
+    late: bool
+
+
+def choose_mounting(engine: Engine, locations: Locations) -> Mounting:
+    """Raises ViewError with the reason if this machine cannot have the view."""
+    program = shutil.which("fusermount3", path=engine.search_path)
+    if program is None or not os.access("/dev/fuse", os.R_OK | os.W_OK):
+        raise ViewError("FUSE is missing. Install fuse3, and make /dev/fuse readable and writable.")
+    if os.getuid() == 0 or re.search(r"^\s*user_allow_other\s*$", _text("/etc/fuse.conf"), re.MULTILINE):
+        return Mounting(program, allow_other=True, late=False)
+    if engine.facts.rootless or _is_shared(locations.session_dir):
+        return Mounting(program, allow_other=False, late=not engine.facts.rootless)
+    raise ViewError("Docker cannot reach your FUSE mounts. Add `user_allow_other` to /etc/fuse.conf.")
+
+
+class ProjectView:
+    def __init__(self, mounting: Mounting, locations: Locations, name: str | None, tags: Tags) -> None:
+        self._mounting, self._tags = mounting, tags
+        self._project = locations.project
+        # A reusable container keeps its mounts, so it needs the same folder each time.
+        self._folder = f"{locations.session_dir}/view-{name or secrets.token_hex(4)}"
+        self._parents = (locations.runtime_root, locations.session_dir)
+        self._server: Server | None = None
+        self.mount = Mount(WORKSPACE, self._folder, writable=True, follows_host=mounting.late)
+        self.cleanup: tuple[str, ...] = ("/bin/sh", "-c", _CLEAN_UP, mounting.fusermount, self._folder)
+
+    @property
+    def running(self) -> bool:
+        return self._server is not None and self._server.running
+
+    def prepare(self) -> None:
+        self._unmount()
+        for parent in self._parents:
+            make_private_folder(parent)
+        os.makedirs(self._folder, mode=0o500, exist_ok=True)
+
+    def before_start(self) -> None:
+        if not self._mounting.late:
+            self._serve()
+
+    def after_start(self) -> None:
+        if self._mounting.late:
+            self._serve()
+        else:
+            self._unmount()
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
+
+    def _serve(self) -> None:
+        options = "nosuid,nodev,fsname=sandgate" + (",allow_other" if self._mounting.allow_other else "")
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                done = subprocess.run(
+                    [self._mounting.fusermount, "-o", options, "--", self._folder],
+                    env={"_FUSE_COMMFD": str(theirs.fileno())},
+                    pass_fds=(theirs.fileno(),),
+                    capture_output=True,
+                    text=True,
+                )
+            devices = socket.recv_fds(ours, 1, 1, socket.MSG_CMSG_CLOEXEC)[1]
+        if not devices:
+            raise ViewError(f"The project could not be mounted with FUSE: {one_line(done.stderr)}")
+        os.set_inheritable(devices[0], False)
+        shown_owner = IMAGE_USER if os.getuid() == 0 else None
+        self._server = Server(devices[0], Files(self._project, shown_owner), self._tags)
+
+    def _unmount(self) -> None:
+        subprocess.run([self._mounting.fusermount, "-u", "-z", "-q", "--", self._folder], capture_output=True)
+
+
+def _text(path: str) -> str:
+    try:
+        return Path(path).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _is_shared(path: str) -> bool:
+    """Whether what is mounted below `path` spreads to its binds, as systemd arranges."""
+    rows = [line.split(" - ")[0].split() for line in _text("/proc/self/mountinfo").splitlines()]
+    around = [row for row in reversed(rows) if within(path, row[4])]
+    innermost = max(around, key=lambda row: len(row[4]), default=[])
+    return any(option.startswith("shared:") for option in innermost[6:])

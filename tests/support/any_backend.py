@@ -1,0 +1,74 @@
+"""Runs commands on a real backend of any kind, with no session."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+
+from sandbox_core.backends import select
+from sandbox_core.backends.base import Command
+from sandbox_core.host.environment import command_environment
+from sandbox_core.locations import make_private_folder
+from tests.support.policies import Keeper, make_policy
+
+PATIENCE = 60
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+    keeper: Keeper
+
+
+class Running:
+    def __init__(self, backend, argv, keeper, world, stdin=b"", env=None, cwd=None):
+        self.keeper = keeper
+        self._files = [tempfile.TemporaryFile() for _ in range(3)]  # noqa: SIM115
+        os.pwrite(self._files[0].fileno(), stdin, 0)
+        env = command_environment(keeper.policy, {**world.env, **(env or {})})
+        descriptors = [file.fileno() for file in self._files]
+        command = Command(tuple(map(str, argv)), str(cwd or world.project), env, *descriptors)
+        self.process = backend.start(command, keeper)
+
+    def output(self, stream=1):
+        return os.pread(self._files[stream].fileno(), 1 << 26, 0).decode(errors="surrogateescape")
+
+    def result(self):
+        status = self.process.exited.result(PATIENCE)
+        return Result(status, self.output(1), self.output(2), self.keeper)
+
+    def close(self):
+        for file in self._files:
+            file.close()
+
+
+class Bench:
+    def __init__(self, world, settings):
+        self.world, self.settings = world, settings
+        locations = world.locations
+        for folder in (locations.runtime_root, locations.session_dir):
+            make_private_folder(folder)
+        self.backend = select.create(locations, settings)
+        self._started = []
+
+    def policy(self, **rules):
+        return make_policy(self.world, **{"backend": self.settings, **rules})
+
+    def keeper(self, *, waits=False, **rules):
+        """Its prompts are aborted at once, unless it `waits`."""
+        return Keeper(self.policy(**rules), abort_all=not waits)
+
+    def start(self, script, *arguments, keeper=None, **options):
+        """`script` is for `sh -c`, or else a whole list of arguments."""
+        argv = ["sh", "-c", script, "sh", *arguments] if isinstance(script, str) else script
+        self._started.append(Running(self.backend, argv, keeper or self.keeper(), self.world, **options))
+        return self._started[-1]
+
+    def run(self, script, *arguments, **options):
+        return self.start(script, *arguments, **options).result()
+
+    def close(self):
+        self.backend.close()
+        for running in self._started:
+            running.close()
