@@ -40,6 +40,7 @@ class Locations:
         self.runtime_roots = tuple(dict.fromkeys((self.runtime_root, *usual_roots)))
         self.session_dir = f"{self.runtime_root}/{self.key}"
         self.socket = f"{self.session_dir}/socket"
+        self.session_log = f"{self.state_dir}/logs/{self.key}.log"
 
         # On disk, because builds outgrow the runtime folder, and short, because tools put sockets in it.
         temp_parent = os.path.realpath(self._folder("SANDGATE_TMPDIR", shared_temp))

@@ -5,6 +5,7 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.sessions import talkers
 from tests.support.world import World
 
 settings.register_profile(
@@ -39,6 +40,13 @@ def world(monkeypatch):
     finally:
         subprocess.run(["chmod", "-R", "u+rwX", root], capture_output=True)
         subprocess.run(["rm", "-rf", root], capture_output=True)
+
+
+@pytest.fixture
+def connect(world):
+    """`connect(role, **hello)` gives a client of the world's session."""
+    with talkers(world) as opener:
+        yield opener
 
 
 @pytest.hookimpl(wrapper=True)

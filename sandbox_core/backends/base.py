@@ -33,6 +33,7 @@ class Command:
     stdout: int
     stderr: int
     terminal: bool = False
+    umask: int = 0o022
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ SYSTEM = """
     /etc/hosts /etc/host.conf /etc/hostname /etc/resolv.conf /etc/gai.conf /etc/services /etc/protocols
     /etc/localtime /etc/timezone /etc/locale.alias /etc/locale.conf /etc/default/locale
     /etc/os-release /etc/*-release /etc/debian_version /etc/mtab
-    /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies /etc/gnutls
+    /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates
+    /etc/crypto-policies /etc/gnutls
     /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf /etc/pki/ca-trust
     /etc/ssh/ssh_config /etc/ssh/ssh_config.d /etc/ssh/ssh_known_hosts
     /etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /etc/bash_completion /etc/bash_completion.d
@@ -60,7 +61,8 @@ TOOLCHAINS = {
 
 # Readable if they hold no credential, since a tool that loses its mirror or its linker fails obscurely.
 TOOL_SETTINGS = """
-    /etc/pip.conf /etc/xdg/pip/pip.conf ~/.config/pip/pip.conf ~/.pip/pip.conf /etc/uv/uv.toml ~/.config/uv/uv.toml
+    /etc/pip.conf /etc/xdg/pip/pip.conf ~/.config/pip/pip.conf ~/.pip/pip.conf
+    /etc/uv/uv.toml ~/.config/uv/uv.toml
     /etc/npmrc ~/.cargo/config.toml ~/.cargo/config ~/.config/go/env ~/.config/mise/config.toml
     /etc/maven/settings.xml /etc/wgetrc
 """
@@ -121,7 +123,8 @@ PROBES = f"""
     {SHELL_START_UP} {TOOL_SETTINGS}
     ~/.npmrc ~/.yarnrc ~/.yarnrc.yml ~/.config/pnpm ~/.bunfig.toml ~/.pydistutils.cfg ~/.condarc
     ~/.bash_history ~/.zsh_history ~/.python_history ~/.node_repl_history ~/.lesshst ~/.viminfo ~/.wget-hsts
-    ~/.curlrc ~/.config/curlrc ~/.wgetrc ~/.ripgreprc ~/.config/fd ~/.config/ruff ~/.config/mypy ~/.config/black
+    ~/.curlrc ~/.config/curlrc ~/.wgetrc ~/.ripgreprc ~/.config/fd ~/.config/ruff
+    ~/.config/mypy ~/.config/black
     ~/.vimrc ~/.vim ~/.nanorc ~/.lesskey ~/.gdbinit ~/.pdbrc ~/.sqliterc ~/.psqlrc ~/.dircolors
     ~/.config/fontconfig ~/.cache/fontconfig ~/.config/user-dirs.dirs ~/.config/go/telemetry ~/.npm/_logs
     ~/.gitconfig ~/.config/git/config ~/.config/git/ignore ~/.config/git/attributes /etc/gitconfig

@@ -76,6 +76,7 @@ def _listed(locations: Locations, table: str, note: str) -> list[PathRule]:
 def _own(locations: Locations) -> Iterator[PathRule]:
     yield from _rules(locations, (locations.global_config, locations.project_config), "its config")
     yield from _rules(locations, (locations.state_dir,), "its trust records and audit log")
+    yield from _rules(locations, (f"{locations.agent_dir}/extensions/sandgate.js",), "its bridge to pi")
     code = [os.path.dirname(os.path.dirname(__file__))]
     if (app := find_spec("sandgate_app")) and app.origin:
         code.append(os.path.dirname(app.origin))

@@ -12,7 +12,8 @@ SEARCHED_UPWARDS = frozenset(
     .gitignore .gitattributes .git/info/exclude .ignore .rgignore .fdignore .editorconfig .envrc
     .tool-versions .mise.toml mise.toml .python-version .python-versions .node-version .nvmrc .ruby-version
     pyproject.toml setup.cfg setup.py tox.ini pytest.ini .pytest.ini pytest.toml .pytest.toml conftest.py
-    ruff.toml .ruff.toml mypy.ini .mypy.ini .flake8 .pylintrc .isort.cfg .coveragerc uv.toml pyrightconfig.json
+    ruff.toml .ruff.toml mypy.ini .mypy.ini .flake8 .pylintrc .isort.cfg .coveragerc
+    uv.toml pyrightconfig.json
     package.json package-lock.json .npmrc .yarnrc .yarnrc.yml yarn.lock pnpm-workspace.yaml lerna.json
     tsconfig.json jsconfig.json .browserslistrc browserslist biome.json deno.json deno.jsonc bunfig.toml
     Cargo.toml .cargo/config .cargo/config.toml rust-toolchain rust-toolchain.toml rustfmt.toml .rustfmt.toml

@@ -33,7 +33,10 @@ class BackendSettings:
 
     def identity(self) -> "BackendSettings":
         """Settings with one identity share a running backend. The proxy follows `network` live."""
-        return replace(self, container=replace(self.container, network=False))
+        in_docker = self.name is BackendName.DOCKER
+        return replace(
+            self, container=replace(self.container, network=False) if in_docker else ContainerSettings()
+        )
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,7 @@ class Status(BaseModel):
     private_temp: str = ""
     audit_log: str = ""
     prompts: int = 0
+    panels: int = 0
 
 
 class CommandView(BaseModel):
@@ -196,3 +197,14 @@ class RunResult(BaseModel):
     aborted: bool = False
     # What was refused and why, for stderr. Empty if nothing was.
     footer: str = ""
+
+
+class Explanation(BaseModel):
+    decision: Outcome
+    rule: str | None
+    source: str
+    reason: str
+    # What was judged: the resolved path, or `host:port`.
+    target: str
+    # A rule that would grant it, if one can.
+    proposal: str | None = None

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: run test check bench screenshots fuzz setup clean
+
+run: .venv/.app
+	@scripts/install-packages.sh run || echo "Going on without them. \`sandgate doctor\` shows what is missing."
+	@$(BIN)/sandgate $(ARGS)
+
+test: setup
+	SANDGATE_REQUIRE_NATIVE=1 $(BIN)/pytest $(ARGS)
+
+check: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+screenshots: setup
+	scripts/install-packages.sh screenshots
+	$(BIN)/python -m scripts.screenshots
+
+fuzz: .venv/.dev
+	SANDGATE_HYPOTHESIS_PROFILE=fuzz $(BIN)/pytest -m hypothesis --timeout=0 $(ARGS)
+
+setup: .venv/.dev
+	scripts/install-packages.sh test
+	$(MAKE) --no-print-directory .tools/bin/pi
+
+clean:
+	rm -rf .venv .tools build dist *.egg-info
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sandgate needs Python 3.11 or later. Try: make PYTHON=python3.13")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/install-packages.sh venv
+	$(PYTHON) -m venv .venv
+
+.venv/.app: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	@touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[dev]'
+	@touch $@ .venv/.app
+
+.tools/bin/pi: | .venv/.dev
+	scripts/install-agent.sh

@@ -1,0 +1,215 @@
+"""A session's state, and every change to it. It knows nothing of sockets or messages."""
+
+import contextlib
+import itertools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from ..config.grants import check_grant
+from ..errors import RefusedError, SandgateError, UsageError
+from ..locations import Locations
+from ..policy.model import Policy
+from ..policy.types import Grant, Level, Outcome, Scope
+from .approvals import Approvals
+from .backend_pool import BackendPool
+from .jobs import Jobs
+from .journal import Journal
+from .keeper import Keeper
+from .peers import Peer, Peers, Role
+from .policies import Policies
+from .prompts import PromptQueue
+from .views import Decider, Live
+
+_WATCHERS = (Role.PANEL, Role.AGENT)
+_LASTING = (Role.PANEL, Role.PROMPTS, Role.AGENT, Role.LIBRARY)
+
+
+class Session:
+    def __init__(self, locations: Locations) -> None:
+        self.locations = locations
+        self.peers = Peers()
+        self.policies = Policies(locations)
+        self.queue = PromptQueue(self.peers)
+        self.approvals = Approvals(locations, self.queue)
+        self.backends = BackendPool(locations)
+        self.jobs = Jobs()
+        self.journal = Journal(locations.audit_log, self.peers)
+        self.stopping = threading.Event()
+        self._command_ids = itertools.count(1)
+        self._last_live: Live | None = None
+        self._follow_audit_path()
+
+    def join(self, peer: Peer, welcome: Callable[[], None]) -> None:
+        """Once a panel has its welcome, no request is refused for want of someone to ask."""
+        self.peers.add(peer)
+        welcome()
+        self.queue.reroute()
+        if peer.role in _WATCHERS:
+            self._last_live = None
+            self.peers.tell((Role.PANEL,), "changed")
+            self._prepare_in_background()
+
+    def leave(self, peer: Peer) -> None:
+        self.peers.remove(peer)
+        self.queue.reroute()
+        last_agent = peer.role is Role.AGENT and not self.peers.of(Role.AGENT)
+        last_client = peer.role is not Role.CLI and not self.peers.of(*_LASTING, Role.RUN)
+        if (last_agent or last_client) and self.policies.reset(keep_standing=peer.role is Role.RUN):
+            for other in self.peers:
+                other.switched.clear()
+            self.policies.invalidate()
+            self._apply()
+        elif peer.role is Role.AGENT:
+            self.peers.tell((Role.PANEL,), "changed")
+
+    def keeper(self, peer: Peer, command: str) -> Keeper:
+        """A gatekeeper under the config as it is on disk now."""
+        self.refresh()
+        number = str(next(self._command_ids))
+        return Keeper(self.policies, self.journal, self.approvals.put, peer, number, command)
+
+    def refresh(self, force: bool = False) -> list[str]:
+        # An edit is the user's only if no sandboxed command could have made it.
+        guarded = all(backend.abilities.guards_new_names for backend in self.backends.running())
+        changes = self.policies.refresh(guarded and bool(self.peers.of(Role.PANEL)), force)
+        if changes is not None:
+            self._apply()
+        if changes:
+            self.peers.tell(_WATCHERS, "reloaded", changes=changes)
+        return changes or []
+
+    def grant(self, peer: Peer, grant: Grant, scope: Scope) -> None:
+        self.refresh()
+        check_grant(grant, self.locations)
+        # With no agent or panel to end it, `sandgate allow` must last beyond the next `sandgate run`.
+        self.policies.grant(grant, scope, standing=peer.role is Role.CLI)
+        self._record_change(peer, f"allow {grant.action} {grant.rule}", Outcome.ALLOW, grant.rule, scope)
+        self._apply("user", scope)
+
+    def revoke(self, peer: Peer, grant: Grant, scope: Scope) -> None:
+        self.refresh()
+        if not self.policies.revoke(grant, scope):
+            raise UsageError(
+                f"No {scope} rule lets the agent {grant.action} {grant.rule}. "
+                "`sandgate status` lists the rules."
+            )
+        self._record_change(peer, f"revoke {grant.action} {grant.rule}", Outcome.DENY, grant.rule, scope)
+        self._apply()
+
+    def trust(self, peer: Peer, digest: str) -> None:
+        with self.policies.lock:
+            self.policies.store.trust(digest)
+            self.policies.invalidate()
+        self._record_change(peer, "trust the project's config", Outcome.ALLOW, None, Scope.PROJECT)
+        self._apply("user", Scope.PROJECT)
+
+    def switch(self, peer: Peer, changes: dict[str, Any]) -> None:
+        """`changes` uses the names of `Options`. The new policy is tried before anyone gets it."""
+        self.refresh()
+        ceiling = peer.options.ceiling
+        wanted = Level.YOLO if changes.get("enabled") is False else changes.get("level", Level.READ)
+        if wanted.capped(ceiling) is not wanted:
+            raise RefusedError(
+                f"This was started under PI_SANDBOX_LEVEL={ceiling}, and cannot rise above it."
+            )
+        trial = Peer(peer.connection, peer.role, peer.name, peer.pid, peer.options, peer.agent_paths)
+        trial.switched = peer.switched | changes
+        policy = self.policies.of(trial)
+        if policy.locked and "sandbox" in changes:
+            raise RefusedError(policy.locked)
+        # Switching on must work even if the backend does not: nothing then runs, which is safe.
+        if policy.confined and not policy.locked and changes.keys() != {"enabled"}:
+            self.backends.get(policy.backend).backend.prepare(policy)
+
+        shared = {
+            name: value for name, value in changes.items() if name == "enabled" or peer.role is not Role.AGENT
+        }
+        with self.policies.lock:
+            self.policies.switched |= shared
+            for other in self.peers:
+                other.switched |= changes if other is peer else shared
+            self.policies.invalidate()
+        said = ", ".join(f"{name} {str(value).lower()}" for name, value in changes.items())
+        self._record_change(peer, f"switch {said}", Outcome.ALLOW, None, Scope.SESSION)
+        self._apply()
+
+    def live(self) -> Live:
+        traffic = [backend.traffic() for backend in self.backends.running()]
+        return Live(
+            commands=[job.view() for job in self.jobs],
+            connections=[connection for one in traffic for connection in one.connections],
+            hosts=[host for one in traffic for host in one.hosts],
+        )
+
+    def tick(self) -> None:
+        """Housekeeping, a few times a second."""
+        self.queue.expire()
+        self.journal.send_batch()
+        if self.peers.look_for_detached():
+            self.peers.tell((Role.PANEL,), "changed")
+        if self.peers.of(Role.PANEL) and (live := self.live()) != self._last_live:
+            self._last_live = live
+            self.peers.tell((Role.PANEL,), "live", live=live.model_dump())
+
+    def close_unused_backends(self, now: bool = False) -> None:
+        wanted = [policy.backend for policy in self._policies_of([None, *self.peers])]
+        self.backends.close_unused(wanted, [job.backend for job in self.jobs if job.backend], now)
+
+    def close(self) -> None:
+        self.peers.tell(_WATCHERS, "stopping")
+        for job in self.jobs:
+            job.abort()
+            job.keeper.close()
+        self.approvals.close()
+        self.backends.close()
+        self.journal.close()
+
+    def _apply(self, by: Decider = "rule", scope: Scope | None = None) -> None:
+        """Bring everything that runs or waits in line with the new policy."""
+        self._follow_audit_path()
+        for backend in self.backends.running():
+            backend.policy_changed()
+        self.approvals.reconsider(by, scope)
+        for job in self.jobs:
+            policy = job.keeper.policy
+            unconfined = job.backend is None and policy.confined
+            job.outlived = (
+                ["It runs outside the sandbox."] if unconfined else job.process.outlived_access(policy)
+            )
+        self.peers.tell(_WATCHERS, "changed")
+        self.close_unused_backends(now=True)
+        self._prepare_in_background()
+
+    def _prepare_in_background(self) -> None:
+        def prepare() -> None:
+            # The same error reaches the user through the status, or the next command.
+            with contextlib.suppress(SandgateError):
+                for policy in self._policies_of([*self.peers.of(Role.AGENT, Role.LIBRARY)]):
+                    if policy.confined and not policy.locked:
+                        self.backends.get(policy.backend).backend.prepare(policy)
+
+        if self.peers.of(Role.AGENT, Role.LIBRARY):
+            threading.Thread(target=prepare, name="prepare", daemon=True).start()
+
+    def _policies_of(self, peers: list[Peer | None]) -> list[Policy]:
+        found = []
+        for peer in peers:
+            with contextlib.suppress(SandgateError):
+                found.append(self.policies.of(peer))
+        return list(dict.fromkeys(found))
+
+    def _follow_audit_path(self) -> None:
+        for policy in self._policies_of([None]):
+            self.journal.move_to(policy.audit_log or self.locations.audit_log)
+
+    def _record_change(self, peer: Peer, what: str, outcome: Outcome, rule: str | None, scope: Scope) -> None:
+        self.journal.record(
+            action="policy",
+            target=what,
+            decision=outcome,
+            by="user",
+            rule=rule,
+            scope=scope,
+            client=peer.name,
+        )

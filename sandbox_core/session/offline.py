@@ -1,0 +1,62 @@
+"""Answers for a project that has no session, from its files alone."""
+
+from collections.abc import Sequence
+
+from ..backends import select
+from ..config.flags import parse_flags
+from ..config.store import ConfigStore
+from ..errors import ConfigError, SandgateError
+from ..locations import Locations
+from ..policy.model import Policy
+from ..policy.settings import BackendName
+from ..policy.types import Action
+from .rules import explain
+from .status import broken_status, policy_status
+from .views import BackendView, Explanation, Status
+
+
+def load(locations: Locations, flags: Sequence[str] = (), ceiling: str | None = None) -> Policy:
+    return ConfigStore(locations).policy(parse_flags(flags, ceiling))
+
+
+def check(
+    locations: Locations,
+    flags: Sequence[str],
+    ceiling: str | None,
+    action: Action,
+    target: str,
+    escalated: bool = False,
+) -> Explanation:
+    return explain(load(locations, flags, ceiling), action, target, escalated)
+
+
+def status(locations: Locations, flags: Sequence[str] = (), ceiling: str | None = None) -> Status:
+    options = parse_flags(flags, ceiling)
+    store = ConfigStore(locations)
+    try:
+        policy = store.policy(options)
+    except ConfigError as error:
+        return broken_status(locations, store, error)
+    found = policy_status(locations, store, policy)
+    found.backend = _probed_backend(locations, policy, found.warnings)
+    return found
+
+
+def _probed_backend(locations: Locations, policy: Policy, warnings: list[str]) -> BackendView:
+    """The backend that a session would choose, and what it would lack."""
+    view = BackendView(name=policy.backend.name, automatic=policy.backend.name is BackendName.AUTO)
+    problems: list[str] = []
+    try:
+        for candidate in select.candidates(policy.backend):
+            failed = [check for check in select.probe(locations, candidate) if not check.passed]
+            fatal = [f"{check.detail} {check.fix}".strip() for check in failed if check.required]
+            if not fatal:
+                view.name = candidate.name
+                view.weaknesses = [f"{check.name}: {check.detail}" for check in failed]
+                warnings += [f"Using {candidate.name}, which is weaker. {problem}" for problem in problems]
+                return view
+            problems.append(fatal[0])
+    except SandgateError as error:
+        problems.append(error.message)
+    view.problem = problems[0]
+    return view

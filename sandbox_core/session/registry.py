@@ -1,0 +1,80 @@
+"""Which sessions are alive. A session holds a lock on its folder for as long as it runs."""
+
+import contextlib
+import fcntl
+import json
+import os
+import time
+from dataclasses import asdict, dataclass
+
+from ..locations import Locations, make_private_folder
+from ..version import RELEASE
+
+RECORD = "session.json"
+# Others take the lock for an instant to see whether it is held.
+_CLAIM_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class SessionRecord:
+    project: str
+    pid: int
+    release: str
+
+
+def try_lock(folder: str, kind: int = fcntl.LOCK_EX) -> int | None:
+    """A descriptor that holds the folder's lock, or None if it is held or the folder is gone."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    except OSError:
+        return None
+    with contextlib.suppress(OSError):
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        # The last holder removes the folder, and a lock on a removed one excludes nobody.
+        if os.path.samestat(os.fstat(descriptor), os.stat(folder)):
+            return descriptor
+    os.close(descriptor)
+    return None
+
+
+def claim(locations: Locations) -> int | None:
+    """Become the project's session, unless there is one. The lock lasts until the process ends."""
+    make_private_folder(locations.runtime_root)
+    for _ in range(_CLAIM_ATTEMPTS):
+        with contextlib.suppress(FileNotFoundError):
+            make_private_folder(locations.session_dir)
+        if (lock := try_lock(locations.session_dir)) is not None:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(f"{locations.session_dir}/{RECORD}")
+            return lock
+        time.sleep(0.01)
+    return None
+
+
+def announce(locations: Locations) -> None:
+    with open(f"{locations.session_dir}/{RECORD}", "w") as file:
+        json.dump(asdict(SessionRecord(locations.project, os.getpid(), RELEASE)), file)
+
+
+def live_session(folder: str) -> SessionRecord | None:
+    if (lock := try_lock(folder, fcntl.LOCK_SH)) is not None:
+        os.close(lock)
+        return None
+    try:
+        with open(f"{folder}/{RECORD}") as file:
+            stored = json.load(file)
+        return SessionRecord(str(stored["project"]), int(stored["pid"]), str(stored["release"]))
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def session_folders(locations: Locations) -> list[str]:
+    try:
+        return sorted(f"{locations.runtime_root}/{name}" for name in os.listdir(locations.runtime_root))
+    except OSError:
+        return []
+
+
+def live_sessions(locations: Locations) -> list[SessionRecord]:
+    """The user's sessions, in every project."""
+    return [record for folder in session_folders(locations) if (record := live_session(folder))]

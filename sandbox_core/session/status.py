@@ -1,0 +1,193 @@
+"""The status: a policy and the session around it, put into words and lists."""
+
+import os
+import shlex
+from collections.abc import Iterator
+
+from ..backends.base import Backend
+from ..config.store import ConfigStore
+from ..errors import SandgateError
+from ..locations import Locations
+from ..policy.model import Policy
+from ..policy.patterns import PathRule
+from ..policy.settings import BackendName
+from ..policy.types import BUILT_IN, SESSION, Action, Entry, Level, Scope
+from ..version import RELEASE
+from .backend_pool import BackendPool
+from .core import Session
+from .peers import Peer, Role
+from .views import AgentView, BackendView, ConfigFileView, Problem, RuleView, Status, Untrusted
+
+
+def session_status(session: Session, peer: Peer) -> Status:
+    session.refresh()
+    policy = None
+    with session.policies.lock:
+        try:
+            policy = session.policies.of(peer)
+            status = policy_status(session.locations, session.policies.store, policy)
+        except SandgateError as error:
+            status = broken_status(session.locations, session.policies.store, error)
+    status.pid = os.getpid()
+    status.prompts = len(session.queue)
+    status.panels = len(session.peers.of(Role.PANEL))
+    status.agents = [_agent(session, agent, False) for agent in session.peers.of(Role.AGENT)]
+    status.agents += [_agent(session, agent, True) for agent in session.peers.detached]
+    if session.journal.problem:
+        status.warnings.append(session.journal.problem)
+    if not os.path.isdir(session.locations.project):
+        status.warnings.append("The project folder was deleted. Restore it, or run `sandgate stop`.")
+    if policy:
+        describe_backend(status, policy, session.backends)
+    return status
+
+
+def broken_status(locations: Locations, store: ConfigStore, error: SandgateError) -> Status:
+    return Status(
+        version=RELEASE,
+        pid=None,
+        project=locations.project,
+        home=locations.home,
+        state="broken",
+        problem=_problem(error),
+        config_files=_config_files(store),
+        audit_log=locations.audit_log,
+    )
+
+
+def policy_status(locations: Locations, store: ConfigStore, policy: Policy) -> Status:
+    untrusted = store.untrusted()
+    writable = {rule.text for rule in policy.files.allow_write}
+    return Status(
+        version=RELEASE,
+        pid=None,
+        project=policy.project,
+        home=policy.home,
+        state="locked" if policy.locked and policy.enabled else "on" if policy.confined else "off",
+        enabled=policy.enabled,
+        level=policy.level,
+        ceiling=policy.ceiling,
+        approval=policy.approval,
+        reviewer="auto_review" if policy.review.automatic else "user",
+        network=policy.network.mode,
+        sandbox_user_shell=policy.sandbox_user_shell,
+        status_line=policy.status_line,
+        sandbox=policy.sandbox_name,
+        sandboxes=list(policy.sandbox_names),
+        locked=policy.locked,
+        problem=_problem(store.problem) if store.problem else None,
+        config_files=_config_files(store),
+        rules=list(_rules(locations, policy)),
+        runtime=list(_runtime(policy)),
+        write_paths=0 if policy.level is Level.READ else len(writable),
+        warnings=list(policy.warnings),
+        untrusted=Untrusted(changes=list(untrusted[0]), digest=untrusted[1]) if untrusted else None,
+        private_temp=policy.private_temp,
+        audit_log=policy.audit_log or locations.audit_log,
+    )
+
+
+def describe_backend(status: Status, policy: Policy, pool: BackendPool) -> None:
+    view = status.backend = BackendView(
+        name=policy.backend.name, automatic=policy.backend.name is BackendName.AUTO
+    )
+    try:
+        chosen = pool.get(policy.backend)
+        backend = chosen.backend
+        view.name, view.holds = backend.name, _holds(backend)
+        view.details, view.actions = backend.details(), backend.actions()
+        if chosen.passed_over:
+            status.warnings.append(f"Using {backend.name}, which is weaker. {chosen.passed_over}")
+        view.weaknesses = backend.weaknesses(policy)
+        # With no session, nothing should be started; a container would be.
+        if policy.confined and not policy.locked and backend.name != BackendName.DOCKER:
+            backend.prepare(policy)
+    except SandgateError as error:
+        view.problem = error.message
+
+
+def _holds(backend: Backend) -> list[Action]:
+    can = backend.abilities
+    held = {
+        Action.READ: can.holds_reads,
+        Action.WRITE: can.holds_writes,
+        Action.CONNECT: can.holds_connections,
+    }
+    return [action for action, holds in held.items() if holds]
+
+
+def _problem(error: SandgateError) -> Problem:
+    return Problem(kind=error.kind, title=error.title, message=error.message)
+
+
+def _config_files(store: ConfigStore) -> list[ConfigFileView]:
+    return [
+        ConfigFileView(path=f.path, scope=f.scope, exists=f.exists, dialect=f.dialect) for f in store.files
+    ]
+
+
+def _agent(session: Session, peer: Peer, detached: bool) -> AgentView:
+    view = AgentView(name=peer.name, pid=peer.pid, level=Level.READ, confined=not detached, detached=detached)
+    try:
+        policy = session.policies.of(peer)
+    except SandgateError:
+        return view
+    view.level, view.confined, view.sandbox = (
+        policy.level,
+        policy.confined and not detached,
+        policy.sandbox_name,
+    )
+    return view
+
+
+def _rules(locations: Locations, policy: Policy) -> Iterator[RuleView]:
+    scopes = {
+        SESSION: Scope.SESSION,
+        locations.project_config: Scope.PROJECT,
+        locations.global_config: Scope.GLOBAL,
+    }
+    files, network = policy.files, policy.network
+    lists: list[tuple[str, Action | None, tuple[PathRule | Entry, ...]]] = [
+        ("allowRead", Action.READ, files.allow_read.rules),
+        ("allowWrite", Action.WRITE, files.allow_write.rules),
+        ("denyRead", None, files.deny_read.rules),
+        ("denyWrite", None, files.deny_write.rules),
+        ("allowedDomains", Action.CONNECT, network.allowed),
+        ("deniedDomains", None, network.denied),
+        ("allowUnixSockets", Action.CONNECT, network.unix_sockets),
+        ("allowedTools", Action.TOOL, policy.tools.allowed),
+        ("passEnv", None, policy.pass_env),
+    ]
+    for name, action, entries in lists:
+        # A symlinked entry stands twice in a list, once for its target.
+        for text, source in dict.fromkeys((entry.text, entry.source) for entry in entries):
+            yield RuleView(list=name, text=text, source=source, scope=scopes.get(source), action=action)
+    for prefix in policy.prefixes:
+        yield RuleView(
+            list="approvedPrefixes",
+            text=shlex.join(prefix.words),
+            source=prefix.source,
+            scope=scopes.get(prefix.source),
+            action=Action.COMMAND,
+            escalated=prefix.escalated,
+            note="outside the sandbox" if prefix.escalated else "",
+        )
+    for name, tool in policy.tools.declared.items():
+        yield RuleView(list="tools", text=name, source=tool.source, note=", ".join(sorted(tool.capabilities)))
+    for fence in files.fences:
+        limits = (
+            "read-write" if fence.writable is None else "narrowed" if fence.writable.rules else "read-only"
+        )
+        yield RuleView(list="projects", text=fence.root, source=fence.source, note=limits)
+
+
+def _runtime(policy: Policy) -> Iterator[RuleView]:
+    host = policy.files.host
+    yield RuleView(list="write", text=policy.private_temp, source=BUILT_IN, note="the private temp folder")
+    for name, rules, note in (
+        ("write", host.runtime_write, ""),
+        ("read", host.agent_read, "the agent's own files"),
+        ("read", host.runtime_read, ""),
+    ):
+        for text, about in dict.fromkeys((rule.text, rule.note or note) for rule in rules):
+            yield RuleView(list=name, text=text, source=BUILT_IN, note=about)

@@ -1,0 +1,44 @@
+#!/bin/sh
+# Installs the system packages that a make target needs, and only those that are missing.
+set -eu
+
+# Each entry is PROGRAM_OR_FILE:DEBIAN_PACKAGE.
+run="bwrap:bubblewrap fusermount3:fuse3 rg:ripgrep"
+case "$1" in
+    venv) wanted="/nonexistent:python3-venv" ;;
+    run) wanted="$run" ;;
+    test)
+        wanted="$run git:git gcc:build-essential curl:curl tmux:tmux ps:procps zsh:zsh fish:fish
+            /usr/bin/python3:python3 openssl:openssl ssh:openssh-client /usr/sbin/sshd:openssh-server
+            dockerd:docker.io busybox:busybox-static"
+        ;;
+    screenshots)
+        wanted="chromium:chromium /usr/share/fonts/truetype/firacode:fonts-firacode
+            /usr/share/fonts/truetype/dejavu:fonts-dejavu-core"
+        ;;
+    *) echo "usage: $0 venv|run|test|screenshots" >&2; exit 2 ;;
+esac
+[ "$(uname)" = Linux ] || wanted="rg:ripgrep"
+
+PATH="$PATH:/usr/sbin:/sbin"
+missing=""
+for entry in $wanted; do
+    needed="${entry%%:*}"
+    case "$needed" in
+        /*) [ -e "$needed" ] && continue ;;
+        *) command -v "$needed" >/dev/null && continue ;;
+    esac
+    missing="$missing ${entry#*:}"
+done
+[ -n "$missing" ] || exit 0
+
+if ! command -v apt-get >/dev/null; then
+    echo "Install these with your package manager (Debian's names):$missing" >&2
+    exit 1
+fi
+echo "Installing:$missing"
+as_root=""
+[ "$(id -u)" = 0 ] || as_root="sudo"
+$as_root apt-get update -qq
+# shellcheck disable=SC2086
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
