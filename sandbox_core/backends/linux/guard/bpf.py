@@ -41,10 +41,10 @@ def has_any(index: int, bits: int) -> Argument:
 Rule = tuple[int, *tuple[Argument, ...]]
 
 
-def when_set(verdict: int, pointer: int, *tests: Argument) -> list[Rule]:
+def when_set(verdict: int, pointer: int, test: Argument | None = None) -> list[Rule]:
     """Rules that match when an argument is not NULL."""
     low, high = Argument(pointer, 0, equal=False), Argument(pointer, 0, equal=False, high=True)
-    return [(verdict, low, *tests), (verdict, high, *tests)]
+    return [(verdict, half) if test is None else (verdict, test, half) for half in (low, high)]
 
 
 def assemble(rules: Mapping[str, Sequence[Rule]], machine: str = syscalls.MACHINE) -> bytes:

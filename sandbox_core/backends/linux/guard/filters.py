@@ -1,5 +1,6 @@
 """The seccomp filters. A guarded command runs under both a `trap_filter()` and a `deny_filter()`.
 
+The trap filter goes on first, since the deny filter forbids new listeners.
 A sandbox that can have no listener runs under the deny filter alone.
 """
 

@@ -37,6 +37,8 @@ def _open(call: Call, start: int, address: int, flags: int, mode: int) -> int:
         return devices.open_virtual(call, virtual.path, flags)
     if flags & _TMPFILE:
         return _create_unnamed(call, place, flags, mode)
+    if place.must_be_folder and flags & os.O_CREAT:
+        raise failure(errno.EISDIR)
     if place.found is None:
         return _create(call, place, flags, mode)
     return _open_existing(call, place, flags)
@@ -45,8 +47,6 @@ def _open(call: Call, start: int, address: int, flags: int, mode: int) -> int:
 def _create(call: Call, place: Place, flags: int, mode: int) -> int:
     if not flags & os.O_CREAT:
         raise failure(errno.ENOENT)
-    if place.must_be_folder:
-        raise failure(errno.EISDIR)
     call.require(*place.requests(), could_work=place.require_changeable)
     try:
         made = os.open(

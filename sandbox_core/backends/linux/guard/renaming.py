@@ -25,10 +25,10 @@ def _rename(call: Call, old_start: int, old: int, new_start: int, new: int, flag
     if flags not in (0, RENAME_NOREPLACE, RENAME_EXCHANGE):
         raise failure(errno.EINVAL)
     old_path, new_path = call.string(old), call.string(new)
-    require_real_name(old_path)
-    require_real_name(new_path)
     source = locate(call, old_start, old_path, follow=False)
     target = locate(call, new_start, new_path, follow=False)
+    require_real_name(old_path)
+    require_real_name(new_path)
     _require_possible(source, target, flags)
 
     def could_work() -> None:
@@ -65,10 +65,10 @@ def _require_possible(source: Place, target: Place, flags: int) -> None:
         target.existing()
     elif target.found is not None and flags == RENAME_NOREPLACE:
         raise failure(errno.EEXIST)
-    elif target.found is not None and source.is_folder != target.is_folder:
-        raise failure(errno.EISDIR if target.is_folder else errno.ENOTDIR)
     elif target.must_be_folder and not source.is_folder:
         raise failure(errno.ENOTDIR)
+    elif target.found is not None and source.is_folder != target.is_folder:
+        raise failure(errno.EISDIR if target.is_folder else errno.ENOTDIR)
     if target.path.startswith(source.path + "/"):
         raise failure(errno.EINVAL)
 

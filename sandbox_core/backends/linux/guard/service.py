@@ -20,7 +20,7 @@ from .proc import all_processes, pid_namespace
 from .view import View
 from .waiting import WaitingRoom
 
-_HANDLERS = {
+HANDLERS = {
     syscalls.NUMBERS[name]: handler
     for module in (attributes, messages, names, opening, processes, renaming, sockets)
     for name, handler in module.HANDLERS.items()
@@ -33,15 +33,26 @@ class Guard:
     """Owns the listener. Once that is closed, for whatever reason, every trapped call fails."""
 
     def __init__(
-        self, listener: int, view: View, commons: Commons, folder_gone: Callable[[str], None] | None = None
+        self,
+        listener: int,
+        view: View,
+        commons: Commons,
+        folder_gone: Callable[[str], None] | None = None,
+        *,
+        attached: tuple[Gatekeeper, CommandNetwork | None] | None = None,
     ) -> None:
-        """`folder_gone` hears of each folder that a command removes or moves, before it goes on."""
+        """`folder_gone` hears of each folder that a command removes or moves, before it goes on.
+
+        `attached` is for a command that already runs, whose first calls would otherwise be refused.
+        """
         self._post = Post(Listener(listener), view, commons, folder_gone)
         self._bell: int | None = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         self._bell_lock = threading.Lock()
         self._waiting = WaitingRoom(self._ring)
         self._closing = False
         self._namespace: str | None = None
+        if attached is not None:
+            self.attach(*attached)
         self._thread = threading.Thread(target=self._run, args=(self._bell,), name="guard", daemon=True)
         self._thread.start()
 
@@ -115,7 +126,7 @@ class Guard:
         except (FileNotFoundError, InterruptedError):
             return
         self._namespace = self._namespace or pid_namespace(notification[1])
-        self._attempt(Call(post, notification, _HANDLERS[notification[2]]))
+        self._attempt(Call(post, notification, HANDLERS[notification[2]]))
 
     def _attempt(self, call: Call) -> None:
         result = error = 0

@@ -1,0 +1,189 @@
+"""The Landlock backend."""
+
+import concurrent.futures
+import contextlib
+import os
+import shutil
+import tempfile
+import threading
+from dataclasses import replace
+
+from ...errors import BackendError
+from ...gatekeeper import Gatekeeper
+from ...locations import Locations, make_private_folder
+from ...network.base import Traffic
+from ...network.service import Network
+from ...policy.model import Policy
+from ...policy.network import shares_host_network
+from ...policy.settings import BackendSettings
+from ..base import Abilities, Backend, Check, Command, Process
+from ..linux import syscalls
+from ..linux.guard.commons import Commons
+from ..linux.guard.filters import deny_filter, trap_filter
+from ..linux.guard.probe import can_borrow, probe_guard
+from ..linux.guard.service import Guard
+from ..linux.guard.view import View
+from .launcher import Launcher
+from .process import LandlockProcess
+from .reads import ReadPlan, plan_reads, require_enforceable
+from .ruleset import SIGNALS_SINCE, build_ruleset
+from .weaknesses import describe_weaknesses
+
+_CLOSE_SECONDS = 10
+
+
+def probe(locations: Locations, settings: BackendSettings) -> list[Check]:
+    return [_probe_landlock(), probe_guard(required=True, must_borrow=False)]
+
+
+def create(locations: Locations, settings: BackendSettings) -> Backend:
+    for check in probe(locations, settings):
+        if not check.passed:
+            raise BackendError(f"The Landlock backend cannot work here. {check.detail} {check.fix}")
+    return LandlockBackend(locations, syscalls.landlock_version(), borrows=can_borrow())
+
+
+def _probe_landlock() -> Check:
+    # Landlock binds only the thread that asks for it, and that thread then ends.
+    try:
+        version = syscalls.landlock_version()
+        with concurrent.futures.ThreadPoolExecutor(1) as thread:
+            enforced = thread.submit(_blocks_a_read, version).result()
+    except OSError as error:
+        detail = f"Landlock is not available: {error.strerror}."
+    else:
+        if enforced:
+            return Check("Landlock", True, f"Version {version} blocked a trial read.")
+        detail = "Landlock did not block a trial read."
+    return Check("Landlock", False, detail, "Use Linux 5.19 or later, with landlock in its lsm= boot option.")
+
+
+def _blocks_a_read(version: int) -> bool:
+    ruleset = build_ruleset(ReadPlan(), version)
+    try:
+        syscalls.landlock_restrict_self(ruleset)
+    finally:
+        os.close(ruleset)
+    try:
+        os.listdir("/")
+    except PermissionError:
+        return True
+    return False
+
+
+class LandlockBackend(Backend):
+    name = "landlock"
+    abilities = Abilities(
+        holds_reads=False,
+        holds_writes=True,
+        holds_connections=True,
+        guards_new_names=True,
+        hides_inside_allowed=False,
+        private_processes=False,
+        private_network=False,
+    )
+
+    def __init__(self, locations: Locations, version: int, *, borrows: bool) -> None:
+        self._version = version
+        self._borrows = borrows
+        self._trap = trap_filter(
+            shared_processes=True, scoped_signals=version >= SIGNALS_SINCE, borrows=borrows
+        )
+        # No command can change a name there, so the guard may trust this path.
+        make_private_folder(locations.runtime_root)
+        make_private_folder(locations.session_dir)
+        self._shared_memory = tempfile.mkdtemp(prefix="shm-", dir=locations.session_dir)
+        self._commons = Commons()
+        self._network = Network(None)
+        self._lock = threading.Lock()
+        self._launcher: Launcher | None = None
+        self._running: set[Process] = set()
+        self._closed = False
+
+    def prepare(self, policy: Policy) -> None:
+        require_enforceable(policy)
+
+    def start(self, command: Command, gatekeeper: Gatekeeper) -> Process:
+        policy = gatekeeper.policy
+        require_enforceable(policy)
+        try:
+            process = self._start(command, gatekeeper, policy)
+        except OSError as error:
+            raise BackendError(
+                f"Landlock could not start the command: {error}. Run `sandgate doctor`."
+            ) from None
+        with self._lock:
+            self._running.add(process)
+        process.ended.add_done_callback(lambda _: self._forget(process))
+        return process
+
+    def _start(self, command: Command, gatekeeper: Gatekeeper, policy: Policy) -> Process:
+        launcher, reads, shared = self._live_launcher(), plan_reads(policy), shares_host_network(policy)
+        with contextlib.ExitStack() as on_failure:
+            network = self._network.attach(gatekeeper, command.env, guarded=True, shared=shared)
+            on_failure.callback(network.close)
+            ruleset = build_ruleset(reads, self._version, command.stdin)
+            try:
+                command = replace(command, env={**command.env, **network.env})
+                started = launcher.launch(command, ruleset, self._trap, deny_filter())
+            finally:
+                os.close(ruleset)
+            on_failure.callback(started.line.close)
+            view = View(
+                private_devices=False,
+                shared_memory=self._shared_memory,
+                private_network=False,
+                nursery=launcher.pid,
+                borrows=self._borrows,
+            )
+            guard = Guard(
+                started.listener, view, self._commons, attached=(gatekeeper, None if shared else network)
+            )
+            process = LandlockProcess(started, guard, network, policy, reads)
+            on_failure.pop_all()
+        return process
+
+    def _live_launcher(self) -> Launcher:
+        with self._lock:
+            if self._closed:
+                raise BackendError("The session is ending. Run the command again.")
+            if self._launcher is None or not self._launcher.alive:
+                if self._launcher is not None:
+                    self._launcher.close()
+                self._launcher = Launcher()
+            return self._launcher
+
+    def _forget(self, process: Process) -> None:
+        with self._lock:
+            self._running.discard(process)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            launcher, running = self._launcher, list(self._running)
+        for process in running:
+            process.kill()
+        concurrent.futures.wait([process.ended for process in running], _CLOSE_SECONDS)
+        if launcher is not None:
+            launcher.close()
+        self._network.close()
+        self._commons.close()
+        shutil.rmtree(self._shared_memory, ignore_errors=True)
+
+    def policy_changed(self) -> None:
+        self._network.policy_changed()
+
+    def traffic(self) -> Traffic:
+        return self._network.traffic()
+
+    def weaknesses(self, policy: Policy) -> list[str]:
+        return describe_weaknesses(policy, borrows=self._borrows)
+
+    def details(self) -> dict[str, str]:
+        return {"Landlock version": str(self._version)}
+
+    def agent_notes(self, policy: Policy) -> list[str]:
+        return [
+            "A command that reads outside the allowed folders fails with “Permission denied” instead of "
+            "waiting. Once the user has granted the path, run the command again."
+        ]
