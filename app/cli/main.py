@@ -77,9 +77,9 @@ def _dispatch(name: str, args: list[str]) -> int:
         status: int = __import__(f"{__package__}.{name}", fromlist=["main"]).main(args)
         return status
     if name in ("-V", "--version"):
-        from importlib.metadata import version
+        from sandbox_core.version import RELEASE
 
-        print(f"sandgate {version('sandgate')}")
+        print(f"sandgate {RELEASE}")
     else:
         _print_help()
     return 0

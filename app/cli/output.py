@@ -16,12 +16,15 @@ OUTCOME_STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
 class Output:
     """Every text that passes through here is made visible first, so it may be an agent's."""
 
-    def __init__(self, stream: "TextIO | None" = None) -> None:
+    def __init__(self, stream: "TextIO | None" = None, terminal: int | None = None) -> None:
+        """`terminal` is the descriptor on which the text will end up, if that is not the stream's."""
         self.stream = stream or sys.stdout
-        terminal = self.stream.isatty()
-        self.coloured = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        if terminal is None and self.stream.isatty():
+            terminal = self.stream.fileno()
+        plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+        self.coloured = terminal is not None and not plain
         # In a pipe nothing is wrapped, so that grep finds whole sentences.
-        self.columns = (os.get_terminal_size(self.stream.fileno()).columns or 80) if terminal else sys.maxsize
+        self.columns = sys.maxsize if terminal is None else os.get_terminal_size(terminal).columns or 80
 
     def styled(self, text: str, style: str = "") -> str:
         text = visible(text)
@@ -45,12 +48,23 @@ class Output:
         self.line()
         self.line((text, "bold"))
 
-    def json(self, value: object, indent: int | None = None) -> None:
+    def json(self, value: object, indent: int | None = None, flush: bool = True) -> None:
         import json
 
         # ASCII only, so that no bidi mark or stray byte reaches a terminal.
         self.stream.write(json.dumps(value, indent=indent, separators=None if indent else (",", ":")) + "\n")
-        self.stream.flush()
+        if flush:
+            self.stream.flush()
+
+    def reader_left(self, seconds: float) -> bool:
+        """Wait, then say whether the other end of the pipe was closed."""
+        import select
+        import time
+
+        time.sleep(seconds)
+        poll = select.poll()
+        poll.register(self.stream, 0)
+        return any(event & (select.POLLERR | select.POLLHUP) for _, event in poll.poll(0))
 
 
 def complain(message: str) -> None:

@@ -18,7 +18,7 @@ def wrapped(text: str, columns: int) -> list[str]:
     for paragraph in text.split("\n"):
         start = used = last_space = 0
         for index, character in enumerate(paragraph):
-            if used + _columns(character) > columns and index > start:
+            while used + _columns(character) > columns and index > start:
                 end = last_space if last_space > start else index
                 lines.append(paragraph[start:end])
                 start, used = end, width(paragraph[end:index])

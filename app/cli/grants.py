@@ -1,0 +1,20 @@
+"""What `sandgate allow` and `sandgate revoke` share. Both go through the session, which logs the change."""
+
+from sandbox_core.errors import UsageError
+from sandbox_core.session.client import Client
+
+from .arguments import locations_of
+from .output import Output
+from .syntax import parse
+
+
+def change_grant(name: str, op: str, args: list[str]) -> int:
+    options = parse(name, args)
+    if options.scope is None:
+        raise UsageError("Say for how long, with --scope session, --scope project or --scope global.")
+    if options.escalated and options.action != "command":
+        raise UsageError("Only a command can be --escalated.")
+    with Client.connect(locations_of(options), "cli", name="sandgate") as client:
+        fields = {field: getattr(options, field) for field in ("action", "rule", "scope", "escalated")}
+        Output().field("✓ ", client.call(op, **fields)["message"], label_style="green")
+    return 0

@@ -1,0 +1,22 @@
+"""Asks the project's session if it has one, and the config files if not. It never starts a session."""
+
+from sandbox_core.locations import Locations
+from sandbox_core.session.client import Client
+from sandbox_core.session.views import Status
+
+
+def attached(locations: Locations, flags: list[str]) -> Client | None:
+    return Client.attach(locations, "cli", name="sandgate", flags=flags)
+
+
+def ceiling_of(locations: Locations) -> str | None:
+    return locations.environ.get("PI_SANDBOX_LEVEL") or None
+
+
+def current_status(locations: Locations, flags: list[str]) -> Status:
+    if client := attached(locations, flags):
+        with client:
+            return Status.model_validate(client.call("status"))
+    from sandbox_core.session import offline
+
+    return offline.status(locations, flags, ceiling_of(locations))
