@@ -63,7 +63,7 @@ def _headers(settings: ReviewSettings) -> dict[str, str]:
         key = os.environ.get(settings.api_key_env, "").strip()
         if not key:
             raise ReviewFailed(
-                f"{settings.api_key_env} was not set when the session started. Set it, and run `sandgate stop`"
+                f"{settings.api_key_env} is not set in the session. Set it, and run `sandgate stop`"
             )
         headers["Authorization"] = f"Bearer {key}"
     return headers

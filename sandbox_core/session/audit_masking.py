@@ -17,8 +17,9 @@ _PATTERNS = tuple(
         r"(?s)(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----).*?(?=-----END|\Z)",
         # A URL's user and password, then its query and fragment.
         r"""(://)(?!git@)[^\s/'"]{1,512}(?=@)""",
-        r"""((?:://|\b[\w-]{1,63}\.[a-z]{2,24}(?::\d{1,5})?/|\blocalhost\b)[^\s'"?#]{0,2048}+[?#])[^\s'"]+""",
-        r"""(?i)(\b(?:authorization|cookie)["']?: ?["']?(?:(?:bearer|basic|token) )?)[^'"\n]+""",
+        r"""(://[^\s'"?#]{0,2048}+[?#])[^\s'"]+""",
+        r"""(\w/?\?)[\w%.-]{1,64}=[^\s'"]*""",
+        r"""(?i)(\b(?:authorization|cookie)["']?: ?["']?(?:(?:bearer|basic|token) )?)[^'"\n|&]+""",
         r"(?i)(\bbearer )[\w.~+/=-]{8,}",
         rf"""(?i)({_SECRET_NAME}["']?(?:=|: ?)){_VALUE}""",
         rf"([A-Z\d]_(?:KEY|PASS|PWD|PAT|AUTH)=){_VALUE}",
