@@ -61,7 +61,7 @@ TOOLCHAINS = {
 
 # Readable if they hold no credential, since a tool that loses its mirror or its linker fails obscurely.
 TOOL_SETTINGS = """
-    /etc/pip.conf /etc/xdg/pip/pip.conf ~/.config/pip/pip.conf ~/.pip/pip.conf
+    /etc/pip.conf /etc/xdg/pip/* ~/.config/pip/pip.conf ~/.pip/pip.conf
     /etc/uv/uv.toml ~/.config/uv/uv.toml
     /etc/npmrc ~/.cargo/config.toml ~/.cargo/config ~/.config/go/env ~/.config/mise/config.toml
     /etc/maven/settings.xml /etc/wgetrc

@@ -20,7 +20,7 @@ _STANDARD_FOLDERS = frozenset({".cache", ".config", ".local", ".local/share", ".
 
 _QUIET_NOTES = {
     Quiet.ABSENT: " Tools only probe it, so commands see it as absent.",
-    Quiet.FILTERED: " It is above the project, so commands list only what is allowed in it.",
+    Quiet.FILTERED: " Tools list it in passing, so commands see only what is allowed in it.",
     Quiet.REFUSED: " Programs do without it, so commands are refused without a prompt.",
 }
 

@@ -53,7 +53,8 @@ INCIDENTAL_WRITES = (
 
 def quiet_read(policy: Policy, request: Request) -> Quiet | None:
     path = request.target
-    if path != policy.project and within(policy.project, path):
+    # pip and others list /etc to find the name of the distribution.
+    if path == "/etc" or (path != policy.project and within(policy.project, path)):
         return Quiet.FILTERED
     probes = policy.files.host.probes
     if probes.match(path) or (request.written and probes.match(request.written)):
