@@ -33,6 +33,9 @@ class Link:
         self.locations = locations
         self.reach = Reach.STARTING
         self.trouble = ""
+        # This session took the place of one that died.
+        self.replaced = False
+        self._stopped_pid = 0
         self.status: Status | None = None
         self.live = Live()
         # `reach` or `status` is new.
@@ -51,7 +54,11 @@ class Link:
         return await self._client.call(op, **fields)
 
     def start_again(self) -> None:
-        if self.reach is not Reach.CONNECTED:
+        """Start a session now or, if one runs, stop saying that the last one died."""
+        if self._client:
+            self.replaced = False
+            self.changed.publish(None)
+        else:
             self._become(Reach.STARTING)
             self._retry.set()
 
@@ -75,21 +82,22 @@ class Link:
                 await asyncio.wait_for(self._retry.wait(), pause)
 
     async def _serve(self, client: AsyncClient) -> None:
-        self._client, ending = client, Reach.LOST
+        self._client = client
         self._stale.set()
         follower = asyncio.create_task(self._follow_status(client))
         try:
             async for event in client.events():
                 if event["event"] == "stopping":
-                    ending = Reach.STOPPED
+                    self._stopped_pid = client.session_pid
                 else:
                     self._dispatch(event)
         finally:
             self._client = None
             follower.cancel()
             client.close()
-        self.trouble = ""
-        self._become(ending)
+        # By its id, since a session that is still winding down may be joined once more.
+        self.trouble, self.replaced = "", client.session_pid != self._stopped_pid
+        self._become(Reach.LOST if self.replaced else Reach.STOPPED)
 
     def _dispatch(self, event: dict[str, Any]) -> None:
         match event["event"]:

@@ -28,6 +28,7 @@ from ..widgets.state_line import StateLine
 from . import prompt_text
 
 MAX_WIDTH = 88
+TICK_SECONDS = 0.1
 CRAMPED_HEIGHT = 30
 # The state line, the keys, the border, the divider, the gap above the choices and the countdown.
 FIXED_ROWS = 7
@@ -67,8 +68,14 @@ class PromptScreen(ModalScreen[None]):
         yield self.keys
 
     def on_mount(self) -> None:
-        self.set_interval(0.1, self._tick)
+        self._clock = self.set_interval(TICK_SECONDS, self._redraw)
         self.present(afresh=True)
+
+    def on_screen_suspend(self) -> None:
+        self._clock.pause()
+
+    def on_screen_resume(self) -> None:
+        self._clock.resume()
 
     def on_resize(self) -> None:
         self._redraw()
@@ -204,10 +211,6 @@ class PromptScreen(ModalScreen[None]):
         page, now = max(1, self.scroller.size.height - 1), self.scroller.scroll_y
         goal = {"pageup": now - page, "pagedown": now + page, "home": 0, "end": self.scroller.max_scroll_y}
         self.scroller.scroll_to(y=goal[key], animate=False, immediate=True)
-
-    def _tick(self) -> None:
-        if self.is_active:
-            self._redraw()
 
     def _redraw(self) -> None:
         waiting, queue = self.waiting, self.context.prompts

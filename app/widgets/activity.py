@@ -28,9 +28,8 @@ from .rule_editor import LONG_RULE
 from .sheet import GAP, Card, Row, fact
 from .view import View
 
-# Shown at once, while the rest of a long log is read.
+# The rest of a long log is read when this view is first opened.
 RECENT_ENTRIES = 500
-REDRAW_SECONDS = 0.1
 
 
 class ActivityView(View):
@@ -54,7 +53,7 @@ class ActivityView(View):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.feed = Feed()
+        self.feed = context.feed
         self.decisions: Rows[Line] = Rows(
             lambda line, width: words.feed_line(line, width, context), follow=True, id="feed", classes="card"
         )
@@ -63,7 +62,8 @@ class ActivityView(View):
         self.network, self.detail = Card("Network"), Card("")
         self.offer: Offer | str = ""
         self._offered_for: Line | None = None
-        self._history_read = self._behind = False
+        # How much of the log has been asked for so far.
+        self._depth = 0
 
     def compose(self) -> ComposeResult:
         yield Vertical(self.commands, self.network, id="now")
@@ -76,7 +76,7 @@ class ActivityView(View):
         self.link.audited.subscribe(self, self._add, immediate=True)
         self.link.live_changed.subscribe(self, self._show_live)
         self.link.changed.subscribe(self, self._policy_changed)
-        self.set_interval(REDRAW_SECONDS, self._catch_up)
+        self.context.feed_changed.subscribe(self, self._show_feed)
         self.set_interval(1, self.commands.refresh)
 
     def enter(self) -> None:
@@ -101,37 +101,36 @@ class ActivityView(View):
 
     def _add(self, entries: list[AuditEntry]) -> None:
         self.feed.extend(entries)
-        self._behind = True
-
-    def _catch_up(self) -> None:
-        if self._behind and self.display and self.screen.is_active:
-            self._show_feed()
+        self.context.feed_changed.publish(None)
 
     def _policy_changed(self, _: None) -> None:
-        if self.display and self.link.status:
-            if not self._history_read:
-                self._history_read = True
-                self.context.attempt(self._read_history(self.link.status.audit_log))
-            self._explain()
+        if status := self.link.status:
+            depth = MAX_LINES if self.display else RECENT_ENTRIES
+            if depth > self._depth:
+                self._depth = depth
+                self.context.attempt(self._read_log(status.audit_log, depth))
+            if self.display:
+                self._explain()
 
-    async def _read_history(self, path: str) -> None:
-        def read(limit: int) -> tuple[Feed, int]:
-            entries = read_entries(path, limit)
-            return Feed(entry for entry in entries if entry.time < self.feed.live_since), len(entries)
+    async def _read_log(self, path: str, depth: int) -> None:
+        def read() -> Feed:
+            return Feed(entry for entry in read_entries(path, depth) if entry.time < self.feed.live_since)
 
-        for limit in (RECENT_ENTRIES, MAX_LINES):
-            self.feed.fix_start()
-            past, count = await asyncio.to_thread(read, limit)
+        self.feed.fix_start()
+        past = await asyncio.to_thread(read)
+        if depth == self._depth:
             self.feed.set_past(past)
-            self._show_feed()
-            if count < limit:
-                return
+            self.context.feed_changed.publish(None)
 
-    def _show_feed(self) -> None:
-        self._behind, shown, cursor = False, self.feed.shown, self.decisions.cursor
+    def _show_feed(self, _: None = None) -> None:
+        if not self.display:
+            return
+        shown, cursor = self.feed.shown, self.decisions.cursor
         if shown is not self.decisions.items and (picked := self.decisions.selected):
             self.decisions.show(shown, None)
-            self.decisions.select(shown.index(picked) if picked in shown else None)
+            # The log's lines are made anew when more of it is read.
+            same = (index for index in reversed(range(len(shown))) if shown[index].stored == picked.stored)
+            self.decisions.select(next(same, None))
         else:
             self.decisions.show(shown, cursor)
         total = len(self.feed.lines)

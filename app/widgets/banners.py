@@ -71,6 +71,9 @@ def current_banners(context: Context) -> Iterator[Banner]:
     elif link.reach is Reach.STOPPED:
         text = "The panel joins the next one that starts."
         yield Banner("The session was stopped.", text, "c", "start one", "app.connect", "$warning")
+    elif link.replaced:
+        text = "This is a new one: the old one's commands and session grants are gone."
+        yield Banner("The session died.", text, "c", "dismiss", "app.connect", "$warning")
     if link.status:
         yield from _of_status(link.status)
     if outliving := [command for command in link.live.commands if command.outlived]:

@@ -45,7 +45,6 @@ class Runner(Widget):
     def on_mount(self) -> None:
         self.context.link.told.subscribe(self, self._hear, immediate=True)
         self.context.link.changed.subscribe(self, self._retitle)
-        self.set_interval(REDRAW_SECONDS, self._catch_up)
 
     @property
     def running(self) -> bool:
@@ -105,7 +104,10 @@ class Runner(Widget):
     def _hear(self, event: dict[str, Any]) -> None:
         if event["event"] == "output" and self._decoders:
             text = self._decoders[event["stream"]].decode(base64.b64decode(event["data"]))
-            self.output, self._behind = (self.output + text)[-KEPT_CHARACTERS:], True
+            self.output = (self.output + text)[-KEPT_CHARACTERS:]
+            if not self._behind:
+                self._behind = True
+                self.set_timer(REDRAW_SECONDS, self._catch_up)
 
     def _catch_up(self) -> None:
         if self._behind:

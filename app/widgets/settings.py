@@ -14,7 +14,7 @@ from sandbox_core.policy.types import DEFAULT, Scope
 
 from ..context import Context
 from ..edits import Edits, spoken
-from ..files import editor_of, read_files
+from ..files import read_files
 from ..screens.entry import SETTLE_SECONDS, meaning
 from ..screens.raw_editor import edit_raw
 from ..state.fields import Kind, describe
@@ -116,7 +116,7 @@ class SettingsView(View):
             self.run_worker(self._read, group="read", exclusive=True)
 
     async def _read(self) -> None:
-        editor = editor_of(self.context)
+        editor = self.context.editor
         self._own_file = editor.path(self.scope)
         self.scopes.scope, self.scopes.file = self.scope, self.context.short(self._own_file)
         self.scopes.refresh()

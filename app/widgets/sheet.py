@@ -92,9 +92,10 @@ class Card(Sheet):
     def __init__(self, title: str, *, id: str | None = None, classes: str = "") -> None:
         super().__init__(id=id, classes=f"card {classes}")
         self.border_title = safe(title)
-        self.display = False
+        self.display, self._note = False, ""
 
     def show(self, rows: Iterable[Row], note: str = "") -> None:
         super().show(rows)
         self.display = bool(self.rows)
-        self.border_subtitle = safe(note)
+        if note != self._note:
+            self._note, self.border_subtitle = note, safe(note)

@@ -13,8 +13,9 @@ from sandbox_core.session.views import AgentView, BackendView, RuleView, Status
 
 from ..context import Context
 from ..text import dim, safe
+from .activity_text import feed_line
 from .bar import Hint
-from .sheet import GAP, Card, Row, bullet, fact
+from .sheet import Card, Row, bullet, fact
 from .view import View
 
 COLUMN = 10
@@ -42,7 +43,35 @@ _LIST_TITLES = {
     "denyWrite": "Never writes",
     "allowedDomains": "May reach",
     "deniedDomains": "Never reaches",
+    "allowUnixSockets": "May use sockets",
+    "allowedTools": "May use tools",
+    "approvedPrefixes": "May run",
+    "passEnv": "Gets variables",
+    "tools": "Declared tools",
+    "projects": "Projects",
 }
+
+
+class Latest(Card):
+    """What the agent just tried."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__("Latest")
+        self.context = context
+
+    def on_mount(self) -> None:
+        self.context.feed_changed.subscribe(self, self._update)
+
+    def on_resize(self) -> None:
+        self._update(None)
+
+    async def on_click(self) -> None:
+        await self.run_action("screen.view(1)")
+
+    def _update(self, _: None) -> None:
+        lines = self.context.feed.lines[-max(2, self.app.size.height // 10) :]
+        rows = [Row(feed_line(line, self.size.width or 36, self.context)) for line in lines]
+        self.show(rows, "2 for more")
 
 
 class StatusView(View):
@@ -57,11 +86,13 @@ class StatusView(View):
         self._overview, self._warnings = Card("Sandbox"), Card("Warnings", classes="-warning")
         self._grants, self._rules = Card("Session grants"), Card("Rules")
         self._backend, self._files = Card("Backend"), Card("Config files")
-        self._runtime = Card("Runtime access")
+        self._runtime, self._latest = Card("Runtime access"), Latest(context)
 
     def compose(self) -> ComposeResult:
         with self.scroller, Vertical(classes="columns"):
-            yield Vertical(self._overview, self._warnings, self._grants, self._rules, classes="column")
+            yield Vertical(
+                self._overview, self._warnings, self._latest, self._grants, self._rules, classes="column"
+            )
             yield Vertical(self._backend, self._files, self._runtime, classes="column")
 
     def on_mount(self) -> None:
@@ -84,7 +115,7 @@ class StatusView(View):
     def _update(self, _: None) -> None:
         if (status := self.link.status) is None:
             self._shown = None
-            for card in self.query(Card):
+            for card in self.query(Card).exclude("Latest"):
                 card.show([])
             project = fact("Project", self.context.short(self.context.locations.project), COLUMN)
             self._overview.show([project, fact("Session", dim("not connected yet"), COLUMN)])
@@ -170,7 +201,7 @@ def backend_rows(backend: BackendView, short: Callable[[str], str]) -> Iterator[
     yield fact("Name", _noted(backend.name, "chosen by auto" if backend.automatic else "", "bold"), column)
     if backend.problem:
         yield bullet("✗", safe(short(backend.problem), "$error"), "$error")
-    else:
+    elif "Reads" not in backend.details:
         yield fact("Holds", ", ".join(backend.holds) or "nothing: it asks, then reruns", column)
     for name, value in backend.details.items():
         yield fact(name[:1].upper() + name[1:], short(value), column)
@@ -189,11 +220,8 @@ def _files(status: Status, short: Callable[[str], str]) -> Iterator[Row]:
 def _runtime(status: Status, short: Callable[[str], str]) -> Iterator[Row]:
     groups: dict[tuple[bool, str], list[str]] = {}
     for rule in status.runtime:
-        groups.setdefault((rule.list == "allowWrite", rule.note), []).append(short(rule.text))
-    yield Row(dim("What programs need in order to run."))
-    yield GAP
-    yield Row(safe("Private temp folder"), tail=dim("writable"))
-    yield bullet(" ", dim(status.private_temp))
+        groups.setdefault((rule.list == "write", rule.note), []).append(short(rule.text))
+    yield Row(dim("What programs need in order to run. Presets in Settings turn parts of it off."))
     for (writable, note), paths in groups.items():
         yield Row(
             safe(note[:1].upper() + note[1:] or "Other"), tail=dim("writable" if writable else "read-only")

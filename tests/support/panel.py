@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import time
+from pathlib import Path
 
 from textual import events
 
+from sandbox_core.config.jsonc import parse
 from sandbox_core.session.async_client import AsyncClient
 from sandgate_app.panel import Panel
 
@@ -108,3 +110,13 @@ async def open_agent(locations, **hello):
         yield client
     finally:
         client.close()
+
+
+def start(agent, script, **fields):
+    """Run a command line in the sandbox. The task's result is its RunResult."""
+    return asyncio.ensure_future(agent.call("run", **{"shell": script, **fields}))
+
+
+def stored(path):
+    """A config file's value, or None if there is no file."""
+    return parse(Path(path).read_text(), str(path)).value if Path(path).exists() else None

@@ -60,7 +60,7 @@ def status(locations, **changes):
             rule("allowedDomains", "*.example.com", project, "project", "connect"),
         ],
         "runtime": [
-            {"list": "allowRead", "text": path, "source": "built-in", "note": "the OS runtime"}
+            {"list": "read", "text": path, "source": "built-in", "note": "the OS runtime"}
             for path in ("/usr", "/bin", "/lib")
         ],
     }
@@ -125,6 +125,7 @@ class Stage:
     def __init__(self, locations, monkeypatch):
         self.locations = locations
         self.calls = []
+        self.session_pid = 4242
         self._events = asyncio.Queue()
         asks = {"decision": "ask", "rule": None, "source": "default", "proposal": "/srv/資料"}
         self.replies = {

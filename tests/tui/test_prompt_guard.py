@@ -1,0 +1,159 @@
+"""Which keys and clicks a prompt takes. The session is staged, so each race happens at a chosen moment."""
+
+import time
+
+from textual import events
+
+from sandgate_app.state.guard import KeyGuard
+from tests.support.panel import ENDLESS_GUARD, SHORT_GUARD, open_panel
+
+
+def test_the_guard_lasts_until_typing_has_paused():
+    guard = KeyGuard(0.7)
+    guard.arm(10)
+    assert [guard.admits(moment) for moment in (9, 10.5, 11.1, 11.7, 12.5)] == [False] * 4 + [True]
+
+
+async def shown(panel, stage, **changes):
+    stage.ask(**{"target": "/srv/first", **changes})
+    await panel.sees("Abort")
+    await panel.calm()
+
+
+def pressed_at(moment, key):
+    event = events.Key(key, None)
+    event.time = moment
+    return event
+
+
+async def test_keys_pressed_for_a_prompt_never_reach_the_one_that_replaced_it(world, stage):
+    async with open_panel(world.locations) as panel:
+        await shown(panel, stage)
+        stage.ask(id="2", target="/srv/second")
+        await panel.press("s")
+        meant_for_first = time.monotonic()
+        stage.tell("prompt_closed", prompt="1")
+        await panel.sees("/srv/second", "❯ a Abort")
+        await panel.calm()
+        for key in ("s", "enter", "escape"):
+            panel.app.post_message(pressed_at(meant_for_first, key))
+        await panel.press("s", "enter")
+        await panel.loses("Abort")
+    assert stage.sent("answer") == [{"prompt": "2", "answer": "session", "rule": "/srv/資料"}]
+
+
+async def test_a_prompt_that_changes_its_words_starts_again(world, stage):
+    async with open_panel(world.locations) as panel:
+        await shown(panel, stage)
+        await panel.press("p", "enter")
+        stage.ask(target="/srv/first", remaining=300)
+        await panel.sees("aborts in 4:5", "Enter again")
+        stage.ask(target="/srv/first", rule="/")
+        await panel.sees("❯ a Abort")
+        assert "Enter again" not in panel.text
+
+
+async def test_keys_for_a_prompt_that_closed_do_not_reach_the_view_below(world, stage):
+    async with open_panel(world.locations) as panel:
+        await panel.press("4", "down")
+        await shown(panel, stage)
+        panel.set_guard(ENDLESS_GUARD)
+        stage.tell("prompt_closed", prompt="1")
+        await panel.loses("Abort")
+        await panel.hammer("s", "enter")
+        panel.set_guard(SHORT_GUARD)
+        await panel.type("ok")
+        await panel.until(lambda: panel.main.try_it.runner.input.value == "ok")
+    assert stage.sent("run") == []
+
+
+async def test_returning_focus_arms_the_guard(world, stage):
+    async with open_panel(world.locations) as panel:
+        await shown(panel, stage)
+        await panel.press("s")
+        panel.app.post_message(events.AppBlur())
+        await panel.until(lambda: not panel.app.app_focus)
+        focus = events.AppFocus()
+        for event in (focus, pressed_at(focus.time + SHORT_GUARD / 2, "enter")):
+            panel.app.post_message(event)
+        await panel.press("escape")
+        await panel.loses("Abort")
+    assert [sent["answer"] for sent in stage.sent("answer")] == ["abort"]
+
+
+async def test_a_word_typed_into_the_wrong_pane_grants_nothing(world, stage):
+    async with open_panel(world.locations) as panel:
+        await shown(panel, stage)
+        now = time.monotonic()
+        for key in ("s", "u", "p", "enter", "enter"):
+            panel.app.post_message(pressed_at(now, key))
+        await panel.calm()
+        await panel.sees("❯ a Abort")
+    assert stage.sent("answer") == []
+
+
+async def test_the_first_click_selects_and_the_second_answers(world, stage):
+    async with open_panel(world.locations) as panel:
+        await shown(panel, stage)
+        await panel.click("Session ")
+        await panel.sees("Click again")
+        await panel.click("Global ")
+        await panel.sees("Enter again saves to ~/.pi/agent/sandbox.json")
+        assert stage.sent("answer") == []
+        await panel.click("Global ")
+        await panel.loses("Abort")
+    assert [sent["answer"] for sent in stage.sent("answer")] == ["global"]
+
+
+async def test_a_long_command_must_be_scrolled_to_its_end_before_a_grant(world, stage):
+    script = "echo harmless" + "\n" * 30 + "rm -r the-end"
+    async with open_panel(world.locations, (44, 24)) as panel:
+        await shown(
+            panel, stage, action="command", target=script, command=script, rule="", answers=["abort", "once"]
+        )
+        await panel.sees("more lines", "None could cover this")
+        assert "Session" not in " ".join(panel.lines[:22]).replace("Session grants", "")
+        await panel.press("o", "enter")
+        await panel.sees("Read to its end")
+        assert stage.sent("answer") == []
+        await panel.press("end")
+        await panel.sees("rm -r the-end")
+        await panel.press("enter")
+        await panel.loses("Abort")
+    assert stage.sent("answer") == [{"prompt": "1", "answer": "once"}]
+
+
+async def test_nothing_covers_a_prompt(world, stage):
+    async with open_panel(world.locations, (44, 24)) as panel:
+        await shown(panel, stage)
+        stage.tell("reloaded", changes=["A change."])
+        stage.become(untrusted={"changes": ["allowWrite /"], "digest": "d"})
+        await panel.until(lambda: panel.context.link.status.untrusted)
+        await panel.press("ctrl+p", "question_mark")
+        await panel.sees("g Global", "aborts in")
+        assert "A change." not in panel.text
+        await panel.press("escape")
+        await panel.sees("Trust this project?")
+
+
+async def test_a_prompt_interrupts_a_dialog_and_gives_it_back(world, stage):
+    async with open_panel(world.locations) as panel:
+        await panel.press("3", "r")
+        await panel.sees("^s save")
+        await panel.type("// mine")
+        await shown(panel, stage)
+        await panel.press("escape")
+        await panel.sees("// mine", "^s save")
+
+
+async def test_a_prompt_rings_and_can_be_put_aside(world, stage, monkeypatch):
+    async with open_panel(world.locations) as panel:
+        rings = []
+        monkeypatch.setattr(panel.app, "bell", lambda: rings.append(1))
+        await shown(panel, stage)
+        assert rings == [1]
+        await panel.press("l")
+        await panel.sees("The agent waits on 1 prompt")
+        await panel.press("p")
+        await panel.sees("❯ a Abort")
+    assert stage.sent("answer") == []

@@ -1,0 +1,159 @@
+"""Banners, switches, trust and reconnecting, on a real session."""
+
+import asyncio
+import os
+import signal
+
+import pytest
+
+from sandbox_core.locations import Locations
+from sandbox_core.session.launch import ensure_session, stop_session
+from sandgate_app.cli.demo import make_demo
+from sandgate_app.link import FIRST_RETRY_SECONDS
+from sandgate_app.tour import STEPS, TourPanel
+from tests.support.panel import SHORT_GUARD, open_agent, open_panel, stored
+
+
+async def test_switching_off_asks_first_and_is_then_on_every_view(world):
+    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+        await panel.press("o")
+        await panel.sees("❯ n Keep it on")
+        await panel.press("enter")
+        await panel.loses("Keep it on")
+        assert (await agent.call("status"))["state"] == "on"
+        await panel.press("o")
+        await panel.sees("Keep it on")
+        await panel.press("y", "enter")
+        await panel.loses("Keep it on")
+        await panel.press("2")
+        await panel.sees("SANDBOX OFF", "The sandbox is off.", "Decisions")
+        assert "SANDBOX OFF" in panel.app.title
+        assert (await agent.call("status"))["state"] == "off"
+        await panel.click("turn it on")
+        await panel.sees("● on")
+
+
+async def test_the_level_changes_and_yolo_asks_first(world):
+    async with open_panel(world.locations) as panel:
+        await panel.press("l")
+        await panel.sees("❯ w workspace-write")
+        await panel.press("r", "enter")
+        await panel.sees("● on · read-only · 0 write paths")
+        await panel.press("l")
+        await panel.sees("❯ r read-only")
+        await panel.press("y", "enter")
+        await panel.sees("Drop the sandbox?")
+        await panel.press("y", "enter")
+        await panel.sees("SANDBOX OFF", "The level is yolo")
+
+
+async def test_an_agent_with_no_sandbox_is_announced(world):
+    async with open_panel(world.locations) as panel, open_agent(world.locations, flags=["--no-sandbox"]):
+        await panel.sees("AGENT UNCONFINED", "is not sandboxed")
+
+
+async def test_an_agent_that_detached_is_announced(world):
+    async with open_panel(world.locations) as panel:
+        async with open_agent(world.locations):
+            await panel.sees(f"pid {os.getpid()}")
+        await panel.sees("has detached")
+
+
+async def test_a_reload_says_what_changed_and_a_broken_file_keeps_a_banner(world):
+    path = world.configure()
+    async with open_panel(world.locations) as panel:
+        world.configure(filesystem={"denyRead": ["[b]hidden"]})
+        await panel.until(lambda: "[b]hidden" in panel.text.partition("Config reloaded")[2])
+        path.write_text('{\n  "level": \n}\n')
+        await panel.sees("The config is broken; the last good one applies", "sandbox.json:3:1")
+        await panel.press("f")
+        await panel.sees("Line 3, column 1")
+        await panel.type('"r"')
+        await panel.sees("Valid.")
+        await panel.press("ctrl+s")
+        await panel.sees("● on · read-only")
+        await panel.loses("The config is broken")
+    assert stored(path) == {"level": "r"}
+
+
+async def test_an_untrusted_project_shows_what_it_wants(world):
+    world.write(".pi/sandbox.json", '{"network": {"allowedDomains": ["example.com"]}}')
+    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+        await panel.sees("Trust this project?", "example.com", "❯ n Not now")
+        await panel.press("enter")
+        await panel.loses("Not now")
+        await panel.sees("This project wants 1 change")
+        assert (await agent.call("check", action="connect", target="example.com"))["decision"] == "ask"
+        await panel.press("t")
+        await panel.sees("Not now")
+        await panel.press("t", "enter")
+        await panel.sees("May reach")
+        assert (await agent.call("check", action="connect", target="example.com"))["decision"] == "allow"
+
+
+async def test_a_session_that_died_is_replaced_and_the_panel_says_so(world):
+    async with open_panel(world.locations) as panel:
+        link = panel.context.link
+        first = link.status.pid
+        os.kill(first, signal.SIGKILL)
+        await panel.until(lambda: link.status and link.status.pid != first)
+        await panel.sees("The session died.")
+        await panel.press("c")
+        await panel.loses("The session died.")
+
+
+async def test_a_session_that_was_stopped_stays_stopped_until_asked_for(world):
+    async with open_panel(world.locations) as panel:
+        await asyncio.to_thread(stop_session, world.locations)
+        await panel.sees("The session was stopped.")
+        await asyncio.sleep(4 * FIRST_RETRY_SECONDS)
+        assert "stopped" in panel.lines[0] and not os.path.exists(world.locations.socket)
+        await asyncio.to_thread(ensure_session, world.locations)
+        await panel.sees("● on")
+        await asyncio.to_thread(stop_session, world.locations)
+        await panel.sees("The session was stopped.")
+        await panel.press("c")
+        await panel.sees("● on")
+
+
+async def test_in_the_wrong_folder_it_offers_the_live_sessions(world):
+    await asyncio.to_thread(ensure_session, world.locations)
+    elsewhere = Locations(world.outside, dict(world.env))
+    async with open_panel(elsewhere, connected=False, pick_session=True) as panel:
+        await panel.sees("No session runs in", "❯ project ~/work/project", "Start one here")
+        await panel.press("enter")
+        await panel.until(lambda: panel.app.next_project == str(world.project))
+    assert len(world.session_pids()) == 1
+
+
+@pytest.mark.native
+async def test_doctor_tries_the_real_mechanisms(world):
+    async with open_panel(world.locations) as panel:
+        await panel.click("Doctor")
+        await panel.sees("bubblewrap works")
+
+
+@pytest.mark.native
+async def test_the_tour_starts_with_a_real_prompt_and_goes_to_its_end(world):
+    (world.root / "demo").mkdir()
+    locations = make_demo(str(world.root / "demo"))
+    try:
+        async with open_panel(locations, app=TourPanel(locations, SHORT_GUARD)) as panel:
+            await panel.sees("pancakes.txt", "1 of 1")
+            await panel.press("s", "enter")
+            await panel.sees("Soup: leeks", "exit 0")
+            for expected in ("# Shop", "denyRead", "Write a protected path"):
+                await panel.press("ctrl+n")
+                await panel.sees(expected)
+            await panel.press("escape")
+            await panel.sees("exit")
+            await panel.press("ctrl+n", "ctrl+n")
+            await panel.sees(f"{len(STEPS)} of {len(STEPS)}", "Project settings")
+    finally:
+        await asyncio.to_thread(stop_session, locations)
+
+
+def test_without_a_terminal_the_panel_names_what_to_use_instead(world):
+    result = world.sandgate()
+    assert result.returncode == 2 and "sandgate status" in result.stderr
+    assert world.session_pids() == []
