@@ -23,7 +23,7 @@ from .models import Access
 from .named import definitions
 from .sources import PLAYPEN, SANDGATE, ConfigFile, config_files, global_files, load_layer, to_layer
 from .text import shown
-from .transaction import Meant, checked, editing, read_text, rewrite
+from .transaction import Meant, as_utf8, checked, editing, read_text, rewrite
 
 Keys = str | Sequence[str | int]
 
@@ -180,7 +180,10 @@ class ConfigEditor:
         def edit(document: Document, keys: KeyPath, index: int | None) -> Document:
             if index is not None:
                 return splice.put(document, (*keys, index, "access"), access)
-            project, current = {"root": self._entry_for(root), "access": access}, _found(document, keys)
+            project, current = (
+                {"root": _plain(self._entry_for(root)), "access": access},
+                _found(document, keys),
+            )
             if current is None:
                 return splice.put(document, keys, [project])
             return splice.put(document, (*keys, len(current)), project)
@@ -259,7 +262,7 @@ def _at(keys: KeyPath) -> Meant:
 def _plain(value: Any) -> Any:
     """Enums as their text, and tuples as lists."""
     try:
-        return json.loads(json.dumps(value, allow_nan=False))
+        return json.loads(as_utf8(json.dumps(value, allow_nan=False, ensure_ascii=False)))
     except ValueError:
         raise UsageError(f"{value!r} cannot be stored in a config file.") from None
 

@@ -81,7 +81,7 @@ def _inside_project(value: str) -> str:
     if value.startswith(("/", "~", "$HOME", "${HOME}")):
         raise ValueError("must be relative to the project, so it cannot start with / or ~")
     if ".." in value.split("/"):
-        raise ValueError("must stay inside the project, so it cannot hold ..")
+        raise ValueError("must stay inside the project, so it cannot have .. in it")
     return value
 
 

@@ -10,7 +10,7 @@ from ..policy.settings import BackendName
 from ..policy.types import Approval, Level
 from .flag_table import FLAGS, LEVELS, Flag, find_flag, split_flags
 
-__all__ = ["FLAGS", "Flag", "Options", "parse_flags", "split_flags"]
+__all__ = ["FLAGS", "LEVELS", "Flag", "Options", "parse_flags", "split_flags"]
 
 MEMORY_SIZE = re.compile(r"(?=[0-9.]*[1-9])[0-9]{1,15}(\.[0-9]{1,9})?([kmgt]i?b?|b)?", re.IGNORECASE)
 CONTAINER_NAME = re.compile(r"[a-zA-Z0-9][a-zA-Z0-9_.-]{0,127}")

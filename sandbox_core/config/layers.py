@@ -35,6 +35,8 @@ class Layer:
     warnings: tuple[str, ...] = ()
     # The file, for errors that only show once several files are compared.
     document: Document | None = field(default=None, repr=False)
+    # The warnings about what the file says and `values` does not.
+    ignored: tuple[str, ...] = ()
 
     def members(self, name: str) -> dict[str, Any]:
         """The members of a top-level object, such as `sandboxes`."""

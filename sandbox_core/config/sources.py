@@ -83,7 +83,7 @@ def to_layer(file: ConfigFile, document: Document, home: str) -> Layer:
         values, warnings = _read_ours(document, file.scope)
     layer = Layer(file.path, values, file.scope, (), document)
     check_projects(layer, document, home)
-    return replace(layer, warnings=(*warnings, *doubts(layer)))
+    return replace(layer, warnings=(*warnings, *doubts(layer)), ignored=tuple(warnings))
 
 
 def narrowing_layer(file: ConfigFile, document: Document, home: str) -> Layer:

@@ -34,7 +34,14 @@ def put(document: Document, keys: KeyPath, value: Any) -> Document:
     key, value = missing[0], _wrapped(missing[1:], value)
     if not (isinstance(node.value, dict) if isinstance(key, str) else _is_end_of(node.value, key)):
         raise _no_place(document, keys)
-    return _verified(document, _appended(text, node, key, value, style), (*found, key), value)
+    return _verified(document, _appended(text, node, [(key, value)], style), (*found, key), value)
+
+
+def extend(document: Document, keys: KeyPath, items: list[Any]) -> Document:
+    """Append several items to a list that is there."""
+    node = document.trail(keys)[-1]
+    edited = _appended(document.text, node, list(enumerate(items)), _Style(document.text))
+    return _verified(document, edited, keys, [*node.value, *items])
 
 
 def delete(document: Document, keys: KeyPath) -> Document:
@@ -46,9 +53,10 @@ def delete(document: Document, keys: KeyPath) -> Document:
     siblings = list((parent.children or {}).values())
     text = document.text
     if node.comma is not None:
-        text = _cut(text, node.comma, node.comma + 1) if text[node.end : node.comma].strip() else text
-        end = node.end if text is not document.text else node.comma + 1
-        text = _cut(text, node.lead, end)
+        if text[node.end : node.comma].strip():
+            text = _cut(_cut(text, node.comma, node.comma + 1), node.lead, node.end)
+        else:
+            text = _cut(text, node.lead, node.comma + 1)
     elif len(siblings) > 1 and (comma := siblings[-2].comma) is not None:
         if text[comma + 1 : node.lead].strip(" \t"):
             text = _cut(text, node.lead, node.end)
@@ -78,17 +86,20 @@ class _Style:
         return flat[0] + ",".join(lines) + self.newline + indent + flat[-1]
 
 
-def _appended(text: str, container: Node, key: str | int, value: Any, style: _Style) -> str:
+def _appended(text: str, container: Node, items: list[tuple[str | int, Any]], style: _Style) -> str:
     closer = container.end - 1
     last = next(reversed((container.children or {}).values()), None)
+    inline = ", ".join(_label(key) + _flat(value) for key, value in items)
     if last is not None and not _starts_line(text, last.lead):
-        return text[: last.end] + ", " + _label(key) + _flat(value) + text[last.end :]
+        return text[: last.end] + ", " + inline + text[last.end :]
     outer = _indent_at(text, container.start)
     is_bare = container.end - container.start == 2
-    if is_bare and isinstance(key, int) and not isinstance(value, dict):
-        return text[:closer] + _flat(value) + text[closer:]
+    if is_bare and isinstance(container.value, list) and not isinstance(items[0][1], dict):
+        return text[:closer] + inline + text[closer:]
     indent = _indent_at(text, last.lead) if last else outer + style.step
-    line = style.newline + indent + _label(key) + style.render(value, indent)
+    line = ",".join(
+        style.newline + indent + _label(key) + style.render(value, indent) for key, value in items
+    )
     # The new line goes below any comment that follows the last item.
     content_end = len(text[:closer].rstrip())
     line_break = LINE_BREAK.search(text, content_end, closer)

@@ -26,12 +26,16 @@ def read_text(path: str) -> tuple[str | None, Encoding]:
     return (None, Encoding()) if content is None else decode(content, path)
 
 
-def checked(file: ConfigFile, text: str, locations: Locations) -> Layer:
-    """The layer that `text` would give. Raises ConfigError if saving it would break the config."""
+def as_utf8(text: str) -> bytes:
     try:
-        content = text.encode()
+        return text.encode()
     except UnicodeEncodeError:
         raise UsageError("A name that is not valid UTF-8 cannot be saved. Use its parent folder.") from None
+
+
+def checked(file: ConfigFile, text: str, locations: Locations) -> Layer:
+    """The layer that `text` would give. Raises ConfigError if saving it would break the config."""
+    content = as_utf8(text)
     require_size(len(content), file.path)
     layer = to_layer(file, parse(text, file.path), locations.home)
     if layer.members("bySandbox"):
@@ -94,12 +98,13 @@ def _record_after(
     except ConfigError:
         # Repairing a cloned file says nothing about what it wishes for.
         return record.accepting(asked) if asked else record
-    removed = added(after, before)
-    if removed:
-        others = (f for f in config_files(locations) if f.scope is Scope.PROJECT and f != file)
-        with suppress(ConfigError):
-            removed -= wish_set([load_layer(other, locations.home) for other in others], locations)
-    new = (added(before, after) - record.declined) | asked
+    elsewhere: set[Wish] = set()
+    for other in config_files(locations):
+        if other.scope is Scope.PROJECT and other != file:
+            with suppress(ConfigError):
+                elsewhere |= wish_set([load_layer(other, locations.home)], locations)
+    removed = added(after | elsewhere, before)
+    new = (added(before | elsewhere, after) - record.declined) | asked
     return record.dropping(removed).accepting(new) if new or removed else record
 
 

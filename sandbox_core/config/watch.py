@@ -5,7 +5,7 @@ Folders are watched, not files: an atomic save replaces the file, and a watch on
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import watchfiles
 
@@ -22,23 +22,8 @@ _MAX_LINKS = 40
 def watch(store: ConfigStore, on_change: Callable[[], object], stop_event: threading.Event) -> None:
     """Call `on_change`, which should refresh the store, whenever a file differs. Blocks until stopped."""
     while not stop_event.is_set():
-        names = _names(store.watched_paths)
         try:
-            for _ in watchfiles.watch(
-                *_folders(names),
-                watch_filter=lambda _change, path: path in names,  # noqa: B023 (used within this turn)
-                debounce=5 * _QUIET_MILLISECONDS,
-                step=_QUIET_MILLISECONDS,
-                stop_event=stop_event,
-                rust_timeout=_CHECK_SECONDS * 1000,
-                yield_on_timeout=True,
-                recursive=False,
-                ignore_permission_denied=True,
-            ):
-                if store.stale():
-                    on_change()
-                if _names(store.watched_paths) != names:
-                    break
+            _Wait(store, stop_event).run()
         except (OSError, RuntimeError, UnicodeError):
             # The kernel has no watches left, or a folder vanished or has a name that is not text.
             stop_event.wait(_CHECK_SECONDS)
@@ -46,16 +31,41 @@ def watch(store: ConfigStore, on_change: Callable[[], object], stop_event: threa
             on_change()
 
 
-def _names(paths: Iterable[str]) -> dict[str, int]:
-    """Each name whose change would change one of these files, with the inode of its folder."""
-    found = {}
-    for path in paths:
-        for name in _route(path):
-            try:
-                found[name] = os.stat(os.path.dirname(name)).st_ino
-            except OSError:
-                continue
-    return found
+class _Wait:
+    """One wait for something to happen. What needs watching may differ afterwards."""
+
+    def __init__(self, store: ConfigStore, stop_event: threading.Event) -> None:
+        self._store = store
+        self._stop_event = stop_event
+        self._names = _names(store)
+        self._started = False
+
+    def run(self) -> None:
+        folders = {os.path.dirname(name) for name in self._names}
+        for events in watchfiles.watch(
+            *folders,
+            watch_filter=lambda _change, path: path in self._names or path in folders,
+            debounce=5 * _QUIET_MILLISECONDS,
+            step=_QUIET_MILLISECONDS,
+            stop_event=self,
+            rust_timeout=int(_CHECK_SECONDS * 1000),
+            yield_on_timeout=True,
+            recursive=False,
+            ignore_permission_denied=True,
+        ):
+            if events or self._store.stale():
+                return
+
+    def is_set(self) -> bool:
+        """watchfiles first asks this once its watches stand. A save before then raised no event."""
+        first, self._started = not self._started, True
+        missed = first and (self._store.stale() or _names(self._store) != self._names)
+        return missed or self._stop_event.is_set()
+
+
+def _names(store: ConfigStore) -> set[str]:
+    """Each name whose change would change one of the store's files."""
+    return {name for path in store.watched_paths for name in _route(path)}
 
 
 def _route(path: str, links: int = 0) -> list[str]:
@@ -72,7 +82,3 @@ def _route(path: str, links: int = 0) -> list[str]:
         moved = os.path.normpath(os.path.join(os.path.dirname(step), target)) + path[len(step) :]
         return [step, *_route(moved, links + 1)]
     return [path]
-
-
-def _folders(names: Iterable[str]) -> set[str]:
-    return {os.path.dirname(name) for name in names}
