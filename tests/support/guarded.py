@@ -10,6 +10,7 @@ import textwrap
 from sandbox_core.backends.base import Command
 from sandbox_core.backends.landlock.backend import LandlockBackend
 from sandbox_core.backends.linux import syscalls
+from sandbox_core.host.environment import command_environment
 from sandbox_core.policy.settings import BackendSettings
 from tests.support.policies import Keeper, make_policy
 from tests.support.world import TOOLS, eventually
@@ -88,7 +89,7 @@ class Box:
         keeper = Keeper(self.policy(**rules), abort_all=not ask)
         output = self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         fcntl.fcntl(output, fcntl.F_SETFL, os.O_APPEND)
-        env = {**self.world.env, "TMPDIR": keeper.policy.private_temp}
+        env = command_environment(keeper.policy, self.world.env)
         with open(os.devnull, "rb") as nothing:
             stdio = stdio or (nothing.fileno(), output.fileno(), output.fileno())
             command = Command(tuple(map(str, argv)), str(self.world.project), env, *stdio, terminal)

@@ -82,5 +82,13 @@ def _plan(command: Command, trap: bytes, deny: bytes) -> bytes:
         raise BackendError("A command needs a program, no NUL in its words, and valid variable names.")
     cwd = os.fsencode(command.cwd)
     return marshal.dumps(
-        {"argv": argv, "env": env, "cwd": cwd, "terminal": command.terminal, "trap": trap, "deny": deny}
+        {
+            "argv": argv,
+            "env": env,
+            "cwd": cwd,
+            "terminal": command.terminal,
+            "umask": command.umask,
+            "trap": trap,
+            "deny": deny,
+        }
     )

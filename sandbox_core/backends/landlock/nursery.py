@@ -90,6 +90,7 @@ def confine(line: socket.socket, plan: dict[str, Any], ruleset: int, stdio: list
     if plan["terminal"] and (terminals := [number for number in range(3) if os.isatty(number)]):
         fcntl.ioctl(terminals[0], termios.TIOCSCTTY, 0)
     os.chdir(plan["cwd"])
+    os.umask(plan["umask"])
     syscalls.drop_capabilities()
     syscalls.landlock_restrict_self(ruleset)
     syscalls.install_and_send_listener(plan["trap"], line.fileno())

@@ -51,7 +51,9 @@ def test_a_roundabout_path_is_judged_by_where_it_leads(box, world, path):
     assert not (world.project.parent / "out").exists()
 
 
-@pytest.mark.parametrize("denied", ["a/*.key", "b/*.key", "a/deep/x.key", "b/deep/missing"])
+@pytest.mark.parametrize(
+    "denied", ["a/*.key", "./*a/deep/*.key", "./*b/deep/*.key", "a/deep/x.key", "b/deep/missing"]
+)
 def test_moving_a_parent_does_not_escape_a_rule(box, world, denied):
     world.write("a/deep/x.key")
     assert box.shell("mv a b", deny_write=(denied,)).status != 0
@@ -63,7 +65,7 @@ def test_exchanging_folders_checks_both(box, world):
     world.write("a/plain")
     world.write("b/x.key")
     code = f"attempt(raw, {NUMBERS['renameat2']}, -100, b'a', -100, b'b', 2)"
-    assert box.python(code, deny_write=("a/*.key",)).words == ["EACCES"]
+    assert box.python(code, deny_write=("./*a/*.key",)).words == ["EACCES"]
     assert box.python(code).words == ["ok"]
     assert (world.project / "a" / "x.key").exists()
 
@@ -144,7 +146,7 @@ def test_a_racing_thread_never_gets_a_denied_name(box, world):
 
 def test_one_command_cannot_fill_a_folder_while_another_moves_it(box, world):
     (world.project / "open").mkdir()
-    options = {"deny_write": ("vault/*.key",), "ask": False}
+    options = {"deny_write": ("./*vault/*.key",), "ask": False}
     filler = box.start_python(
         """
         os.chdir('open')
@@ -176,7 +178,7 @@ def test_one_command_cannot_fill_a_folder_while_another_moves_it(box, world):
         **options,
     )
     assert mover.status == 0, mover.output
-    print(mover.output, filler.output)
+    assert int(mover.words[0]) > 0
     filler.process.kill()
 
 

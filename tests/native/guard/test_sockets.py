@@ -52,7 +52,8 @@ def test_a_hosts_socket_in_the_project_is_closed_until_it_is_named(box, world, s
 def test_no_datagram_reaches_a_hosts_socket(box, world, serve):
     server = serve(world.project / "host.sock", socket.SOCK_DGRAM)
     command = box.python("""
-        for sender in socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM), socket.socketpair(type=socket.SOCK_DGRAM)[0]:
+        paired, _ = socket.socketpair(type=socket.SOCK_DGRAM)
+        for sender in socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM), paired:
             attempt(sender.connect, 'host.sock')
             attempt(sender.sendto, b'x', 'host.sock')
             attempt(sender.sendmsg, [b'x'], [], 0, 'host.sock')
@@ -111,7 +112,8 @@ def test_a_hosts_abstract_socket_is_closed(box, world, serve):
 def test_a_socket_of_one_command_serves_the_next(box, world, name):
     name = name.format(root=world.root)
     server = box.start_python(f"""
-        server = socket.socket(socket.AF_UNIX); server.bind('{name}'); server.listen(); print('ready', flush=True)
+        server = socket.socket(socket.AF_UNIX); server.bind('{name}'); server.listen()
+        print('ready', flush=True)
         server.accept()[0].send(b'hello')
     """)
     eventually(lambda: server.words)

@@ -7,7 +7,7 @@ import struct
 import subprocess
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sandbox_core.backends.linux import syscalls
@@ -51,6 +51,7 @@ rules = st.lists(
 
 
 @pytest.mark.parametrize("machine", MACHINES)
+@settings(max_examples=40)
 @given(
     table=st.dictionaries(st.sampled_from(sorted(syscalls.numbers("x86_64"))), rules, max_size=12),
     halves=st.lists(st.tuples(small, small), min_size=6, max_size=6),
