@@ -1,4 +1,4 @@
-"""Which TCP ports are listened on in this network namespace, asked of Linux's sock_diag.
+"""Which TCP ports are listened on, asked of Linux's sock_diag.
 
 It answers in microseconds, where /proc/net/tcp walks every socket of the machine.
 """
@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_NETLINK_SOCK_DIAG = 4
+NETLINK_SOCK_DIAG = 4
 _SOCK_DIAG_BY_FAMILY = 20
 _REQUEST_DUMP = 0x301
 _ERROR, _DONE = 2, 3
@@ -35,10 +35,15 @@ def host_listeners() -> list[Listener] | None:
     if sys.platform != "linux":
         return None
     try:
-        with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as channel:
-            return [*_dump(channel, socket.AF_INET), *_dump(channel, socket.AF_INET6)]
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, NETLINK_SOCK_DIAG) as channel:
+            return listeners_seen_by(channel)
     except OSError:
         return None
+
+
+def listeners_seen_by(channel: socket.socket) -> list[Listener]:
+    """The listeners of the namespace in which this sock_diag socket was made. Raises OSError."""
+    return [*_dump(channel, socket.AF_INET), *_dump(channel, socket.AF_INET6)]
 
 
 def _dump(channel: socket.socket, family: socket.AddressFamily) -> Iterator[Listener]:

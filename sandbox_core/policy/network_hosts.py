@@ -6,6 +6,7 @@ that `0x7f.1`, `EXAMPLE.com.` or a full-width name cannot mean one thing here an
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, IPv6Network
 
 from ..errors import UsageError
@@ -25,6 +26,8 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 _ENTRY_FORMS = "Write example.com, *.example.com, example.com:443, an IP address, or *."
 
 
+# One connection is decided on several times over.
+@lru_cache(maxsize=1024)
 def normal_host(text: str) -> str:
     """A name in lower-case ASCII with no trailing dot, or an IP address in its usual form."""
     try:
@@ -81,6 +84,7 @@ def is_loopback(host: str) -> bool:
     return host.startswith("127.") and is_address(host)
 
 
+@lru_cache(maxsize=1024)
 def is_private(host: str) -> bool:
     """Whether this is loopback, or any other address that is not on the public internet."""
     if not is_address(host):

@@ -50,16 +50,20 @@ class Lab:
         return Command(keeper, self.network.attach(keeper, env or {}, guarded=guarded))
 
 
+def _connect_on_host(port):
+    return socket.create_connection(("127.0.0.1", port), timeout=30)
+
+
 class Command:
-    def __init__(self, keeper, link):
-        self.keeper, self.link = keeper, link
+    def __init__(self, keeper, link, connect=_connect_on_host):
+        self.keeper, self.link, self._connect = keeper, link, connect
         url = urlsplit(link.env["HTTPS_PROXY"])
         self.password = url.password.encode()
         login = base64.b64encode(f"{url.username}:{url.password}".encode())
         self.authorization = b"Proxy-Authorization: Basic %s\r\n" % login
 
     def send(self, data):
-        client = socket.create_connection(("127.0.0.1", self.link.proxy_port), timeout=30)
+        client = self._connect(self.link.proxy_port)
         client.sendall(data)
         return client
 

@@ -52,21 +52,6 @@ def endless_download(connection):
         connection.sendall(bytes(CHUNK))
 
 
-def join(one, other):
-    """Carry bytes both ways until both have ended."""
-
-    def pump(source, sink):
-        with contextlib.suppress(OSError):
-            while data := source.recv(CHUNK):
-                sink.sendall(data)
-            sink.shutdown(socket.SHUT_WR)
-
-    back = threading.Thread(target=pump, args=(other, one), daemon=True)
-    back.start()
-    pump(one, other)
-    back.join()
-
-
 def make_certificate(folder, names):
     """A self-signed certificate for entries such as `DNS:example.com`, and a server context with it."""
     key, certificate = folder / "server-key", folder / "server.crt"
@@ -74,7 +59,7 @@ def make_certificate(folder, names):
         [
             *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"),
             *("-days", "2", "-subj", "/CN=test", "-addext", "subjectAltName=" + ",".join(names)),
-            *("-keyout", key, "-out", certificate),
+            *("-addext", "basicConstraints=critical,CA:FALSE", "-keyout", key, "-out", certificate),
         ],
         check=True,
         capture_output=True,
