@@ -2,10 +2,10 @@
 
 import os
 import shlex
+from typing import Any
 
 from sandbox_core.errors import UsageError
 from sandbox_core.locations import Locations
-from sandbox_core.session.wire import Message
 
 from .arguments import locations_of
 from .folders import working_folder
@@ -48,7 +48,9 @@ def main(args: list[str]) -> int:
     return _STATUSES[result["decision"]]
 
 
-def _decide(locations: Locations, flags: list[str], action: str, target: str, escalated: bool) -> Message:
+def _decide(
+    locations: Locations, flags: list[str], action: str, target: str, escalated: bool
+) -> dict[str, Any]:
     if client := attached(locations, flags):
         with client:
             return client.call("check", action=action, target=target, escalated=escalated)

@@ -2,12 +2,12 @@
 
 import os
 import select
+from typing import Any
 
 from sandbox_core.errors import SandgateError, SessionError, UsageError
 from sandbox_core.locations import Locations
 from sandbox_core.session import wire
 from sandbox_core.session.client import Client
-from sandbox_core.session.wire import Message
 
 from .arguments import locations_of
 from .output import Output
@@ -52,7 +52,7 @@ class _Bridge:
                 if not data:
                     return
 
-    def _on_event(self, message: Message) -> None:
+    def _on_event(self, message: dict[str, Any]) -> None:
         if message.get("event") == "prompt_closed":
             self._shown.discard(message["prompt"])
         elif message.get("event") == "prompt" and (prompt := message["prompt"])["id"] not in self._shown:

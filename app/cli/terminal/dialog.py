@@ -8,12 +8,12 @@ So keys meant for the command, and the terminal's replies to it, grant nothing.
 import io
 import time
 from collections.abc import Callable
+from typing import Any
 
 from sandbox_core.errors import SandgateError
 from sandbox_core.policy.types import Answer
 from sandbox_core.session.client import Client
 from sandbox_core.session.views import Prompt
-from sandbox_core.session.wire import Message
 
 from ..output import Output
 from ..text import from_home, visible, wrapped
@@ -36,7 +36,7 @@ class Dialog:
         self,
         client: Client,
         terminal: Terminal,
-        prompt: Message,
+        prompt: dict[str, Any],
         home: str,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
