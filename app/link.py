@@ -17,6 +17,7 @@ FIRST_RETRY_SECONDS = 0.5
 LAST_RETRY_SECONDS = 8.0
 # A queue of prompts changes the status in bursts, and a status can hold 10,000 rules.
 STATUS_GAP_SECONDS = 0.1
+POLL_SECONDS = 5
 
 
 class Reach(Enum):
@@ -115,7 +116,10 @@ class Link:
         try:
             self._dispatch({"event": "live", "live": await client.call("live")})
             while True:
-                await self._stale.wait()
+                # A backend with actions, such as a container, reports figures that change unannounced.
+                polled = self.status and self.status.backend and self.status.backend.actions
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._stale.wait(), POLL_SECONDS if polled else None)
                 self._stale.clear()
                 self.status = Status.model_validate(await client.call("status"))
                 self.reach = Reach.CONNECTED

@@ -10,7 +10,6 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import Input, TextArea
 
 from sandbox_core.locations import Locations
 from sandbox_core.policy.types import Scope
@@ -19,6 +18,7 @@ from sandbox_core.session.views import Prompt
 from . import controls, themes
 from .cli.text import visible
 from .context import Context
+from .keyboard import Keyboard
 from .link import Reach
 from .prompts import PromptDesk
 from .screens.main import MainScreen
@@ -28,8 +28,6 @@ from .widgets.state_line import alarm
 
 WIDE = 100
 TALL = 32
-# Going to a view changes nothing, so these need no pause for typing.
-_HARMLESS_KEYS = {*"12345", "ctrl+q", "ctrl+c", "ctrl+p"}
 _COMMANDS = [
     ("Turn the sandbox off or on", "For this session", "switch"),
     ("Change the level", "Read-only, write or yolo", "level"),
@@ -65,6 +63,7 @@ class Panel(App[None]):
         self.context = Context(self, locations, guard_seconds)
         self.desk = PromptDesk(self.context)
         self.main = MainScreen(self.context, self.extras())
+        self._keyboard = Keyboard(self.context, self.desk, self.main)
         # Set when the user picks another project's session. The caller then opens a panel on it.
         self.next_project: str | None = None
         self._pick_session = pick_session
@@ -127,38 +126,15 @@ class Panel(App[None]):
                 self._driver.write(f"\x1b]2;{title}\x07")
 
     async def on_event(self, event: events.Event) -> None:
-        guard = self.context.guard
-        if isinstance(event, events.AppFocus | events.Key | events.MouseDown) and not self.app_focus:
-            # Focus is returning, and the first keys may still be meant for the pane that had it.
-            if self.desk.showing or not self.main.typing:
-                guard.arm(event.time)
-            self.app_focus = True
-        if isinstance(event, events.Paste) and self.desk.showing and not self.desk.screen.rule.editing:
-            guard.arm(event.time)
-        elif (
-            isinstance(event, events.Key) and not event.is_forwarded and event.key not in ("ctrl+q", "ctrl+c")
+        pressed = isinstance(event, events.Key | events.MouseDown)
+        if isinstance(event, events.AppFocus) or (pressed and not self.app_focus):
+            self._keyboard.focus_returned(event.time)
+        if isinstance(event, events.Paste):
+            self._keyboard.pasted(event.time)
+        if not (
+            isinstance(event, events.Key) and not event.is_forwarded and await self._keyboard.take(event)
         ):
-            if self.desk.showing:
-                await self.desk.screen.press(event)
-            elif self._admits(event):
-                await super().on_event(event)
-        else:
             await super().on_event(event)
-
-    def _admits(self, event: events.Key) -> bool:
-        """Whether a key is meant for the screen that is showing, and not for a prompt or another pane."""
-        guard = self.context.guard
-        if self.desk.screen.snatch_guard.covers(event.time):
-            return False
-        if isinstance(self.focused, Input | TextArea):
-            return True
-        if not (event.is_printable or event.key == "enter") or event.key in _HARMLESS_KEYS:
-            return True
-        if not guard.admits(event.time):
-            return False
-        if self.screen is self.main and event.is_printable and event.key not in self.main.active_bindings:
-            guard.arm(event.time)
-        return True
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for index, view in enumerate(self.main.views):

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable
-from functools import partial
 
 from textual.widget import Widget
 
@@ -16,6 +15,7 @@ from ..state.paths import PathSuggester, completions, what_matches
 from ..text import clip, dim, safe
 from ..widgets.line_input import LineInput
 from ..widgets.sheet import Row, Sheet, bullet
+from ..work import restart
 from .dialog import Dialog
 
 # Lets a burst of typing pass before the disk is searched.
@@ -53,8 +53,11 @@ class EntryDialog(Dialog[str | float]):
     def contents(self) -> Iterable[Widget]:
         return Sheet([Row(dim(self._field.description))]), self.input, self.verdict
 
+    def on_mount(self) -> None:
+        self.set_focus(self.input)
+
     def on_input_changed(self, event: LineInput.Changed) -> None:
-        self.run_worker(partial(self._check, event.value), exclusive=True)
+        restart(self, self._check, event.value)
 
     async def _check(self, text: str) -> None:
         await asyncio.sleep(SETTLE_SECONDS)

@@ -101,7 +101,7 @@ class PromptScreen(ModalScreen[None]):
         self._redraw()
 
     def _show_body(self, waiting: Waiting) -> None:
-        self.body.show(prompt_text.body(waiting, self.context.short, self.app.size.height < CRAMPED_HEIGHT))
+        self.body.show(prompt_text.body(waiting, self.context, self.app.size.height < CRAMPED_HEIGHT))
 
     def _on_painted(self, waiting: Waiting) -> None:
         # On a slow machine, the wait must not run out before there is anything to read.
@@ -234,7 +234,7 @@ class PromptScreen(ModalScreen[None]):
         self.scroller.styles.height = min(length, room)
         bottom = int(self.scroller.scroll_y) + room
         if not self._target_seen:
-            self._target_seen = bottom >= len(prompt_text.target_row(waiting.prompt).lines(width - scrolls))
+            self._target_seen = bottom >= len(self.body.rows[0].lines(width - scrolls))
         queue = self.context.prompts
         self.box.border_title = _title_line(waiting, f"{queue.position} of {len(queue)}", width)
         more = f" ↓ {counted(length - bottom, 'more line')} · pgdn " if length > bottom else ""

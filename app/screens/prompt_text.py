@@ -7,6 +7,8 @@ from textual.content import Content
 from sandbox_core.policy.types import Action, Answer, Ground
 from sandbox_core.session.views import Prompt
 
+from ..cli.text import from_home
+from ..context import Context
 from ..state.queue import Waiting
 from ..text import RULED, dim, duration, label, safe, safe_lines
 from ..widgets.choices import Choice
@@ -36,14 +38,17 @@ def is_grave(prompt: Prompt) -> bool:
     return prompt.escalated or prompt.ground in (Ground.SECRET, Ground.PROTECTED)
 
 
-def target_row(prompt: Prompt) -> Row:
-    show = safe_lines if prompt.action is Action.COMMAND else safe
-    return quoted(show(prompt.target, "bold"), "$error" if is_grave(prompt) else "$primary")
+def target_row(prompt: Prompt, home: str) -> Row:
+    if prompt.action is Action.COMMAND:
+        target = safe_lines(prompt.target, "bold")
+    else:
+        target = safe(from_home(prompt.target, home), "bold")
+    return quoted(target, "$error" if is_grave(prompt) else "$primary")
 
 
-def body(waiting: Waiting, short: Callable[[str], str], cramped: bool) -> list[Row]:
+def body(waiting: Waiting, context: Context, cramped: bool) -> list[Row]:
     prompt = waiting.prompt
-    rows = [target_row(prompt), GAP]
+    rows = [target_row(prompt, context.locations.home), GAP]
     if review := prompt.review:
         verdict = dim("Reviewer ")
         if review.risk:
@@ -59,7 +64,7 @@ def body(waiting: Waiting, short: Callable[[str], str], cramped: bool) -> list[R
     if prompt.command and prompt.command != prompt.target:
         rows.append(fact("In", safe(prompt.command), COLUMN))
     if prompt.reason:
-        rows.append(fact("Why", short(prompt.reason), COLUMN))
+        rows.append(fact("Why", context.short(prompt.reason), COLUMN))
     if safe(waiting.rule).cell_length > LONG_RULE:
         rows.append(fact("Rule", waiting.rule, COLUMN))
     if prompt.detail:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import re
 from collections.abc import Iterable
-from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
@@ -21,6 +20,7 @@ from ..state.merge import merge
 from ..text import dim, safe
 from ..widgets.line_input import masked
 from ..widgets.sheet import Row, Sheet, bullet
+from ..work import restart
 from .dialog import Dialog, confirm
 from .entry import SETTLE_SECONDS
 
@@ -59,11 +59,12 @@ class RawEditor(Dialog[None]):
         return self.area, self.outside, self.verdict
 
     def on_mount(self) -> None:
+        self.set_focus(self.area)
         self.set_interval(POLL_SECONDS, self._watch_disk)
-        self.run_worker(partial(self._check, go_there=True), exclusive=True)
+        restart(self, self._check, go_there=True)
 
     def on_text_area_changed(self) -> None:
-        self.run_worker(self._check, exclusive=True)
+        restart(self, self._check)
 
     async def _check(self, go_there: bool = False) -> None:
         await asyncio.sleep(SETTLE_SECONDS)
@@ -103,7 +104,7 @@ class RawEditor(Dialog[None]):
         self.outside.show([bullet("!", safe(note, "$warning"), "$warning")])
 
     def action_save(self) -> None:
-        self.run_worker(self._save, group="save")
+        self.context.attempt(self._save())
 
     async def _save(self) -> None:
         scope, text, base = self._scope, self.area.text, self._base

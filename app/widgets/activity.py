@@ -1,7 +1,6 @@
 """The Activity view: what runs, what it reaches, and every decision."""
 
 import asyncio
-from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -19,6 +18,7 @@ from ..grants import Offer
 from ..screens.dialog import ChoiceDialog
 from ..state.feed import MAX_LINES, Feed, Line
 from ..text import clip, dim, safe
+from ..work import restart
 from . import activity_text as words
 from .bar import Hint
 from .choices import Choice
@@ -183,7 +183,7 @@ class ActivityView(View):
             self.detail.show([])
         else:
             self._show_summary(line)
-            self.run_worker(partial(self._find_offer, line), exclusive=True)
+            restart(self, self._find_offer, line)
         self.screen.refresh_bindings()
 
     def _show_summary(self, line: Line) -> None:

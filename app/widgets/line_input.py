@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from rich.highlighter import Highlighter
 from rich.text import Text
+from textual import events
 from textual.binding import Binding, BindingType
 from textual.suggester import Suggester
 from textual.widgets import Input
@@ -40,6 +41,12 @@ class LineInput(Input):
     def put(self, value: str) -> None:
         self.value = value
         self.cursor_position = len(value)
+
+    def take_character(self, event: events.Key) -> bool:
+        """Insert a key's character, if it has one."""
+        if event.is_printable and event.character:
+            self.replace(event.character, *self.selection)
+        return event.is_printable
 
     def action_complete(self) -> None:
         """Tab takes the completion on offer, as in a shell, and otherwise moves on."""

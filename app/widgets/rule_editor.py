@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
-from functools import partial
 
 from textual import events
 from textual.app import ComposeResult
@@ -16,6 +15,7 @@ from sandbox_core.session.views import RulePreview
 from ..context import Context
 from ..state.queue import Waiting
 from ..text import BLANK, clip, dim, safe
+from ..work import restart
 from .line_input import LineInput
 from .sheet import Row, Sheet, fact
 
@@ -77,9 +77,7 @@ class RuleEditor(Widget):
         elif event.key in ("up", "down") and steps:
             self._step = max(0, min(self._step + (1 if event.key == "up" else -1), len(steps) - 1))
             self.input.put(steps[self._step])
-        elif event.is_printable and event.character:
-            self.input.replace(event.character, *self.input.selection)
-        else:
+        elif not self.input.take_character(event):
             self.screen.set_focus(self.input)
             bound = self.screen.active_bindings.get(event.key)
             if bound and bound.node is self.input:
@@ -87,7 +85,7 @@ class RuleEditor(Widget):
 
     def on_input_changed(self) -> None:
         if self._waiting and self.editing:
-            self.run_worker(partial(self._look, self._waiting), exclusive=True)
+            restart(self, self._look, self._waiting)
 
     async def _look(self, waiting: Waiting) -> bool:
         """Ask the session about the text in the box. False if the prompt or the text moved on meanwhile."""

@@ -1,7 +1,6 @@
 """The Settings view: a form drawn from the config's models, for one scope at a time."""
 
 import asyncio
-from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -20,6 +19,7 @@ from ..screens.raw_editor import edit_raw
 from ..state.fields import Kind, describe
 from ..state.form import File, FormLine, Keys, Role, grant_lines, page
 from ..text import BLANK, RULED, clip, dim, safe, spread
+from ..work import restart
 from .bar import Bar, Hint
 from .line_input import LineInput
 from .rows import Rows
@@ -113,7 +113,7 @@ class SettingsView(View):
 
     def _reread(self, _: None) -> None:
         if self.display:
-            self.run_worker(self._read, group="read", exclusive=True)
+            restart(self, self._read)
 
     async def _read(self) -> None:
         editor = self.context.editor
@@ -172,7 +172,7 @@ class SettingsView(View):
         return Content("  ") + spread(name, source + mark, width - 2, keep_end=True)
 
     def on_rows_moved(self) -> None:
-        self.run_worker(partial(self._explain, self.form.selected), group="explain", exclusive=True)
+        restart(self, self._explain, self.form.selected)
         self.screen.refresh_bindings()
 
     async def _explain(self, line: FormLine | None) -> None:

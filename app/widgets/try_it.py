@@ -1,7 +1,6 @@
 """The Try view: ask the policy a question, or run a command in the sandbox."""
 
 import re
-from functools import partial
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
@@ -17,6 +16,7 @@ from ..grants import Offer
 from ..screens.dialog import ChoiceDialog
 from ..state.paths import PathSuggester
 from ..text import OUTCOME_MARKS, dim, safe
+from ..work import restart
 from .bar import Hint
 from .choices import Choice
 from .line_input import LineInput
@@ -103,7 +103,7 @@ class TryView(View, can_focus=True):
             self._ask()
 
     def _ask(self) -> None:
-        self.run_worker(partial(self._answer, self.question.value), exclusive=True)
+        restart(self, self._answer, self.question.value)
 
     async def _answer(self, text: str) -> None:
         rows, offers = [], []

@@ -59,6 +59,15 @@ class Driver:
             "the guard",
         )
 
+    async def settle(self):
+        """Wait until nothing is left to draw."""
+        await self.calm()
+        await self.until(lambda: len(self.app.workers) <= 1, "all work but the link's to end")
+        await self.loses("Keys wait")
+        before = None
+        while before != (before := [list(strip) for strip in strips(self.app)]):
+            await self.pilot.pause(0.12)
+
     async def press(self, *keys):
         """Press keys as someone does who has read the screen."""
         for key in keys:

@@ -1,0 +1,148 @@
+"""The real panel in a pseudo-terminal, timed by when the text reaches that terminal."""
+
+import fcntl
+import os
+import pty
+import select
+import statistics
+import struct
+import subprocess
+import sys
+import termios
+import time
+
+from sandbox_core.session.audit import AuditLog
+from sandbox_core.session.client import Client
+from sandbox_core.session.launch import stop_session
+from sandbox_core.session.views import AuditEntry
+from tests.benchmarks.report import SUBJECT, Row
+from tests.benchmarks.timing import temporary_world
+from tests.support.world import SANDGATE
+
+EMPTY_APP = "Empty Textual app"
+LOG_ENTRIES = 100_000
+BURST_SECONDS = 5
+HOME_KEY, END_KEY = b"\x1b[H", b"\x1b[F"
+NOTE = "The panel runs in a 60×40 pseudo-terminal; a time ends when the text reaches it."
+
+_EMPTY = """
+from textual.app import App
+from textual.widgets import Static
+class Empty(App):
+    def compose(self):
+        yield Static("write path")
+Empty().run()
+"""
+_BURST = f"""
+import time
+started = time.monotonic()
+for index in range({BURST_SECONDS * 1000}):
+    time.sleep(max(0, started + index / 1000 - time.monotonic()))
+    try:
+        open(f"burst-{{index}}.pem", "w")
+    except OSError:
+        pass
+"""
+
+
+class Terminal:
+    def __init__(self, world, argv=(SANDGATE,)):
+        self.master, inner = pty.openpty()
+        fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 60, 0, 0))
+        streams = {"stdin": inner, "stdout": inner, "stderr": inner}
+        self.process = subprocess.Popen(
+            argv, env=world.env, cwd=world.project, start_new_session=True, **streams
+        )
+        os.close(inner)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.master)
+
+    def wait_for(self, text):
+        """The time at which the text was next drawn."""
+        seen = b""
+        while text.encode() not in seen:
+            assert select.select([self.master], [], [], 60)[0], f"{text!r} never appeared"
+            seen = seen[-100:] + os.read(self.master, 1 << 16)
+        return time.time()
+
+    def drain(self, seconds):
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            if select.select([self.master], [], [], left)[0]:
+                os.read(self.master, 1 << 16)
+
+    def key_ms(self, key, text):
+        started = time.time()
+        os.write(self.master, key)
+        return (self.wait_for(text) - started) * 1000
+
+
+def _opening_ms(world, argv=(SANDGATE,)):
+    started = time.time()
+    with Terminal(world, argv) as terminal:
+        return (terminal.wait_for("write path") - started) * 1000
+
+
+def _opening(world):
+    cold, warm, empty = [], [], []
+    for _ in range(5):
+        stop_session(world.locations)
+        cold.append(_opening_ms(world))
+        warm.append(_opening_ms(world))
+        empty.append(_opening_ms(world, (sys.executable, "-I", "-c", _EMPTY)))
+    for work, samples in (("Opening the panel", warm), ("The same, starting its session too", cold)):
+        figures = {SUBJECT: statistics.median(samples), EMPTY_APP: statistics.median(empty)}
+        yield Row(work, "ms", figures, at_most=1000, note=NOTE)
+
+
+def _prompts(world):
+    samples = []
+    with Terminal(world) as terminal, Client.connect(world.locations, "agent", name="bench") as agent:
+        terminal.wait_for("write path")
+        for index in range(15):
+            terminal.drain(1)
+            file = world.write(world.outside / f"file-{index}.txt")
+            request = agent.send(
+                "run", argv=["bash", "-c", 'echo $EPOCHREALTIME > asked; : < "$0"', str(file)]
+            )
+            shown = terminal.wait_for("Abort")
+            samples.append((shown - float((world.project / "asked").read_text())) * 1000)
+            agent.call("cancel", request=request)
+    yield Row("From an access to its prompt", "ms", {SUBJECT: statistics.median(samples)}, at_most=100)
+    yield Row("The same, for the first prompt", "ms", {SUBJECT: samples[0]}, at_most=100)
+
+
+def _activity(world):
+    stop_session(world.locations)
+    world.configure(filesystem={"denyWrite": ["*.pem"]})
+    os.unlink(world.locations.audit_log)
+    log = AuditLog(world.locations.audit_log)
+    for index in range(LOG_ENTRIES):
+        target = f"/srv/{'entry' if index else 'oldest'}-{index}"
+        log.append(AuditEntry(time=index, action="read", target=target, decision="allow", by="rule"))
+    log.close()
+    with Terminal(world) as terminal, Client.connect(world.locations, "agent", name="bench") as agent:
+        terminal.wait_for("Latest")
+        loading = terminal.key_ms(b"2", f"{LOG_ENTRIES:,}")
+        agent.send("run", argv=["python3", "-c", _BURST])
+        terminal.wait_for("burst-")
+        samples, deadline = [], time.monotonic() + BURST_SECONDS - 0.5
+        while time.monotonic() < deadline:
+            for key, text in ((HOME_KEY, "oldest-"), (END_KEY, "burst-")):
+                samples.append(terminal.key_ms(key, text))
+                terminal.drain(0.07)
+    yield Row(f"Loading {LOG_ENTRIES:,} log entries, in the background", "ms", {SUBJECT: loading})
+    work = "A key in that list, under 1,000 refusals a second"
+    yield Row(work, "ms", {SUBJECT: statistics.median(samples)}, at_most=50)
+    yield Row("The slowest such key", "ms", {SUBJECT: max(samples)})
+
+
+def measure():
+    with temporary_world() as world:
+        return [*_opening(world), *_prompts(world), *_activity(world)]

@@ -1,0 +1,97 @@
+"""Help, the palette, themes, scrolling and backend actions. The session is staged."""
+
+import asyncio
+
+from sandbox_core.errors import BackendError
+from sandgate_app import themes
+from tests.support.panel import open_panel, strips
+
+DOCKER = {
+    "name": "docker",
+    "details": {"memory": "1 of 4 GB"},
+    "actions": {"rebuild": "Build the image again"},
+}
+
+
+async def test_status_scrolls_through_ten_thousand_rules(world, stage):
+    stage.become(rules=[{"list": "denyRead", "text": f"/srv/{n}", "source": "flag"} for n in range(10_000)])
+    async with open_panel(world.locations, (44, 24)) as panel:
+        await panel.sees("/srv/0 flag")
+        await panel.press("pagedown")
+        await panel.sees("/srv/20 flag")
+        await panel.press("end", "pageup")
+        await panel.sees("/srv/9999 flag")
+        await panel.press("home")
+        await panel.sees("workspace-write")
+
+
+async def test_help_starts_with_the_view_in_front(world, stage):
+    async with open_panel(world.locations) as panel:
+        await panel.press("right", "question_mark")
+        await panel.sees("Keys", "Activity ↑↓ Pick a line", "Everywhere")
+        await panel.press("escape")
+        await panel.loses("Everywhere")
+
+
+async def test_the_palette_changes_the_theme_and_it_is_remembered(world, stage):
+    async with open_panel(world.locations) as panel:
+        await panel.press("ctrl+p")
+        await panel.sees("Backend actions")
+        await panel.type("theme light")
+        await panel.loses("Backend actions")
+        await panel.sees("Theme: light")
+        await panel.press("enter")
+        await panel.until(lambda: panel.app.theme == themes.LIGHT.name)
+    assert themes.preferred_theme(world.locations) is themes.LIGHT
+
+
+async def test_no_color_draws_no_colour(world, stage, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    world.env["NO_COLOR"] = "1"
+    async with open_panel(world.locations) as panel:
+        stage.ask()
+        await panel.sees("❯ a Abort")
+        styles = {segment.style for strip in strips(panel.app) for segment in strip if segment.style}
+        assert all(colour is None or colour.is_default for it in styles for colour in (it.color, it.bgcolor))
+
+
+async def test_a_backend_action_shows_its_progress(world, stage):
+    finish = asyncio.Event()
+
+    async def rebuild(action):
+        stage.tell("progress", request=1, text="Step 1/9 : FROM [base]")
+        await finish.wait()
+        return {"message": "The image is ready."}
+
+    stage.replies["backend"] = rebuild
+    stage.become(backend=DOCKER)
+    async with open_panel(world.locations) as panel:
+        await panel.sees("Memory 1 of 4 GB")
+        await panel.click("backend ")
+        await panel.click("Build the image again")
+        await panel.sees("Step 1/9 : FROM [base]", "working…")
+        finish.set()
+        await panel.sees("The image is ready.", "done")
+    assert stage.sent("backend") == [{"action": "rebuild"}]
+
+
+async def test_a_backend_that_fails_says_why(world, stage):
+    async def fail(action):
+        raise BackendError("No engine answers.")
+
+    stage.replies["backend"] = fail
+    stage.become(backend={**DOCKER, "problem": "Start dockerd."})
+    async with open_panel(world.locations) as panel:
+        await panel.sees("■ blocked", "Nothing can run. Start dockerd.")
+        await panel.press("a")
+        await panel.click("Build the image again")
+        await panel.sees("No engine answers.", "failed")
+
+
+async def test_a_tiny_pane_and_a_huge_prompt_do_not_break_it(world, stage):
+    async with open_panel(world.locations, (12, 5)) as panel:
+        await panel.press(*"2354", "escape")
+        stage.ask(action="write", detail="+line\n" * 5000, command="x" * 100_000)
+        await panel.until(lambda: panel.app.desk.screen.listening and panel.app.desk.showing)
+        await panel.pilot.resize_terminal(60, 30)
+        await panel.sees("notes.md", "more lines", "g Global", "aborts in")

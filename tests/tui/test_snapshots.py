@@ -1,0 +1,44 @@
+"""Each screen at three sizes. After a deliberate change: `pytest tests/tui --snapshot-update`, and look."""
+
+import pytest
+
+from sandgate_app.panel import Panel
+from sandgate_app.state.queue import Waiting
+from tests.support.panel import SHORT_GUARD, Driver
+from tests.tui import scenes
+
+LOOKS = {
+    "44x24": ((44, 24), {}),
+    "60x40-light": ((60, 40), {"COLORFGBG": "0;15"}),
+    "120x40": ((120, 40), {}),
+}
+
+
+@pytest.fixture
+def compare(world, stage, snap_compare, monkeypatch, utc):
+    def compare(scene, size, environ):
+        async def play(pilot):
+            panel = Driver(pilot)
+            await panel.until(lambda: panel.context.link.status)
+            await scene(panel, stage)
+            await panel.settle()
+
+        world.configure(**scenes.CONFIG)
+        world.env |= environ
+        for name, value in environ.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setattr(Waiting, "remaining", lambda waiting: 480)
+        app = Panel(world.locations, guard_seconds=SHORT_GUARD)
+        return snap_compare(app, terminal_size=size, run_before=play)
+
+    return compare
+
+
+@pytest.mark.parametrize("look", LOOKS)
+@pytest.mark.parametrize("scene", scenes.SCENES, ids=lambda scene: scene.__name__)
+def test_screen(compare, scene, look):
+    assert compare(scene, *LOOKS[look])
+
+
+def test_no_color(compare):
+    assert compare(scenes.rule_edit, (44, 24), {"NO_COLOR": "1"})
