@@ -26,6 +26,8 @@ class Flow:
     sent: int = 0
     received: int = 0
     cut: bool = False
+    # A write found one end reset, so the end of what it sent is not a clean one.
+    reset: bool = False
 
 
 class Ledger:

@@ -93,7 +93,9 @@ class _Direction:
             elif count == _COPY_BYTES and self._may_splice:
                 self._borrow_pipe()
             self._pending = memoryview(data)
-        if count == 0 and not self._flow.cut:
+        if count == 0 and self._flow.reset:
+            self._flow.cut = True
+        elif count == 0 and not self._flow.cut:
             self.done = True
             if not isinstance(self.sink, ssl.SSLSocket):
                 with contextlib.suppress(OSError):
@@ -111,9 +113,10 @@ class _Direction:
                 count = os.splice(self._pipe[0], self.sink.fileno(), self._in_pipe, flags=flags)
                 self._in_pipe -= count
                 self.moved += count
-        except BrokenPipeError:
-            # The sink has closed in good order. What it said before that must still arrive.
+        except (BrokenPipeError, ConnectionResetError) as error:
+            # What the sink said before it closed, such as why it rejects an upload, must still arrive.
             self.done = True
+            self._flow.reset |= isinstance(error, ConnectionResetError)
 
     def _borrow_pipe(self) -> None:
         if sys.platform != "linux" or not self._pipes.acquire(blocking=False):

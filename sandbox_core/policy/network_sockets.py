@@ -45,6 +45,8 @@ def decide_socket(policy: Policy, request: Request) -> Decision:
         return Decision(Outcome.ALLOW, None, source, reason, Ground.ALLOWED)
     quiet = Quiet.REFUSED if any(within(path, folder) for folder in (*_PROBED, *_LOGS)) else None
     reason = f"The socket {path} is not in allowUnixSockets."
+    if "ssh" in path.lower():
+        reason += " If it is an SSH agent's, the setting for that is network.forwardSshAgent."
     return Decision(Outcome.DENY, None, source, reason, Ground.DEFAULT, quiet)
 
 

@@ -18,6 +18,7 @@ from tests.support.world import SANDGATE
 
 HOST = "127.0.0.1"
 ROUNDS = 5
+BLOCK = memoryview(bytes(1024 * 1024))
 DIRECT = "No sandbox"
 
 CODEX_CONFIG = f"""
@@ -33,10 +34,10 @@ enabled = true
 """
 
 
-def send_what_is_asked(connection, block=memoryview(bytes(1024 * 1024))):
+def send_what_is_asked(connection):
     count = int(connection.recv(100))
     while count:
-        count -= connection.send(block[:count])
+        count -= connection.send(BLOCK[:count])
 
 
 def launchers(world):

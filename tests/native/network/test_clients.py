@@ -40,7 +40,8 @@ def allow(world, *hosts, **network):
 @pytest.fixture
 def site(world, servers):
     """The https:// address of `world.outside`. The sandbox allows it and trusts its certificate."""
-    certificate, tls = make_certificate(world.project, [f"IP:{HOST}"])
+    # Behind a proxy, npm checks an IP address's certificate against "localhost".
+    certificate, tls = make_certificate(world.project, [f"IP:{HOST}", "DNS:localhost"])
     trusting = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS")
     world.env |= dict.fromkeys(trusting, str(certificate))
     port = servers.files(world.outside, (HOST, 0), tls).port

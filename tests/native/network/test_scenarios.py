@@ -130,6 +130,15 @@ def test_revoking_a_host_cuts_its_download(world, configure, servers):
     assert curl.returncode == 56
 
 
+def test_the_panel_is_sent_open_connections_and_bytes(world, servers, connect):
+    port = servers.start(endless_download, (FAR, 0)).port
+    world.configure(network={"allowedDomains": [FAR]})
+    panel = connect("panel")
+    world.start("run", "--", "curl", "-s", "--limit-rate", "1M", "-o", "/dev/null", f"http://{FAR}:{port}/")
+    live = panel.wait_for(lambda event: any(h["received"] for h in event.get("live", {}).get("hosts", ())))
+    assert [(each["host"], each["port"]) for each in live["live"]["connections"]] == [(FAR, port)]
+
+
 def test_open_shares_the_hosts_network(world, configure, servers):
     configure(mode="open")
     assert world.sandgate("run", "--", *talk_to(servers.start(echo).port)).stdout == "hi\n"
@@ -153,3 +162,26 @@ def test_a_program_that_asks_dns_by_itself_is_told_about_the_proxy(world):
     result = world.sandgate("run", "--", "bash", "-c", "exec 3<>/dev/udp/127.0.0.1/53; exit 1")
     assert "[sandgate] bash tried to look up a host's name by itself" in result.stderr
     assert "HTTPS_PROXY" in result.stderr
+
+
+def test_local_development_without_the_guard(world, servers):
+    granted, other = servers.start(echo), servers.start(answer_http(b"page"))
+    world.env["SANDGATE_WITHOUT"] = "listener"
+    world.configure(
+        backend="bubblewrap",
+        filesystem={"allowRead": [".", sys.prefix, sys.base_prefix]},
+        network={"allowedDomains": [f"localhost:{granted.port}"]},
+    )
+    assert world.sandgate("run", "--", *talk_to(granted.port)).stdout == "hi\n"
+    assert "Connection refused" in world.sandgate("run", "--", *talk_to(other.port)).stderr
+    assert other.connections == 0
+
+    prompts, curl = (
+        Prompts(world),
+        world.start("run", "--", "curl", "-fsS", f"http://localhost:{other.port}/"),
+    )
+    assert prompts.answer("session")["rule"] == f"localhost:{other.port}"
+    assert curl.communicate(timeout=60)[0] == "page"
+
+    start_dev_server(world, port := free_port())
+    assert world.shell(f"curl -fsS http://localhost:{port}/").stdout == "dev"

@@ -155,6 +155,15 @@ def test_a_large_plain_upload_and_download_arrive_whole(lab, servers):
         assert read_all(client) == data
 
 
+def test_a_reply_that_interrupts_an_upload_still_arrives(lab, servers):
+    server = servers.start(answer_http(b"too large"))
+    line, length = f"PUT http://example.com:{server.port}/", b"Content-Length: 100000000\r\n"
+    with lab.command("example.com").request(line, length) as client:
+        with pytest.raises(ConnectionError):
+            client.sendall(bytes(100_000_000))
+        assert read_until(client, b"too large").endswith(b"too large")
+
+
 def test_an_https_url_sent_in_the_clear_is_fetched_over_verified_tls(lab, servers, tmp_path, monkeypatch):
     certificate, tls = make_certificate(tmp_path, ["DNS:example.com"])
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
