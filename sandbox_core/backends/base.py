@@ -16,6 +16,8 @@ from ..files.base import FileTools
 from ..gatekeeper import Gatekeeper
 from ..network.base import Traffic
 from ..policy.model import Policy
+from ..policy.types import Request
+from .denials import suspected_requests
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,10 @@ class Backend(ABC):
     def weaknesses(self, policy: Policy) -> list[str]:
         """Sentences that say exactly which of this policy's rules are enforced less than fully."""
         return []
+
+    def guess_refusals(self, policy: Policy, stderr: str, command: str, cwd: str) -> list[Request]:
+        """What a command's error text suggests it was refused, as requests for the host's paths."""
+        return suspected_requests(policy, stderr, command, cwd)
 
     def traffic(self) -> Traffic:
         return Traffic()

@@ -1,7 +1,8 @@
 """Entries that are symlinks. Decisions use resolved paths, so such an entry needs its target too."""
 
+import contextlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from ..policy.patterns import PathRule, within
@@ -30,13 +31,26 @@ class _Resolver:
 
 
 def with_targets(rules: Iterable[PathRule]) -> list[PathRule]:
-    """For deny lists: each rule under the name as written, and under its target."""
+    """For deny lists: each rule under the name as written, its target, and every link between."""
     resolver = _Resolver()
     found = []
     for rule in rules:
-        real, _ = resolver.resolve(rule.anchor)
-        found += [rule] if real == rule.anchor else [rule, rule.moved_to(real)]
+        found.append(rule)
+        real, links = resolver.resolve(rule.anchor)
+        if links:
+            names = dict.fromkeys([*_names_on_the_way(rule.anchor, links), real])
+            found += [rule.moved_to(name) for name in names if name != rule.anchor]
     return found
+
+
+def _names_on_the_way(path: str, links: Iterable[str]) -> Iterator[str]:
+    """Whoever could replace a link in the middle of a chain would choose what the first name means."""
+    for link in links:
+        if within(path, link):
+            yield path
+            with contextlib.suppress(OSError):
+                target = os.path.join(os.path.dirname(link), os.readlink(link))
+                path = os.path.normpath(target + path[len(link) :])
 
 
 def followed(rules: Iterable[PathRule], writable_roots: Sequence[str]) -> tuple[list[PathRule], list[str]]:

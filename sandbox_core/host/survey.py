@@ -100,7 +100,9 @@ def _secrets(locations: Locations) -> Iterator[PathRule]:
 def _protected(locations: Locations, git_controls: list[str]) -> Iterator[PathRule]:
     for why, table in places.PROTECTED.items():
         yield from _listed(locations, table, why)
-    yield from _rules(locations, (locations.agent_dir,), PROTECTED_NAMES[".pi"])
+    agent_dir = locations.agent_dir
+    if os.path.realpath(agent_dir) != agent_dir or not protection_by_name(agent_dir):
+        yield from _rules(locations, (agent_dir,), PROTECTED_NAMES[".pi"])
     controls = git_controls + git.repository_controls(locations.project, locations.home)
     # What its name already protects keeps the finer rules of `protected.py`, such as for sample hooks.
     unnamed = (path for path in controls if os.path.islink(path) or not protection_by_name(path))

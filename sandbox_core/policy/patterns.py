@@ -81,6 +81,8 @@ class PathRule:
             base = "/"
         elif deny and "/" not in text.rstrip("/") and text.rstrip("/") not in (".", ".."):
             rest = "**/" + text
+        if "*" not in rest:
+            return cls(text, source, posixpath.normpath(posixpath.join(base, rest.strip("/"))), note=note)
         names = posixpath.normpath(rest.strip("/")).split("/")
         wild = any(_WILDCARD.search(name) for name in names)
         while names and names[-1] == "**":

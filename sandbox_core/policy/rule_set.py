@@ -6,11 +6,13 @@ from functools import cached_property
 
 from .patterns import PathRule, parents, spelling
 
-_GRAM = 4
+_FEW_ANCHORS = 100
 _FEW_GLOBS = 24
 
 # A rule as it is compared, and as it was given.
 _Pair = tuple[PathRule, PathRule]
+# Four characters in a row.
+_Gram = tuple[str, str, str, str]
 
 
 class RuleSet:
@@ -28,6 +30,8 @@ class RuleSet:
             else:
                 self._plain.setdefault(compared.anchor, []).append(rule)
         self._anchor_lengths = {len(anchor) for anchor in self._plain}
+        # One `startswith` rules out a short list, which is what most requests need of the built-in ones.
+        self._starts = tuple(self._plain) if len(self._plain) <= _FEW_ANCHORS else ("",)
         self._always_tried, self._by_gram = _index_globs(globs)
 
     def __iter__(self) -> Iterator[PathRule]:
@@ -46,8 +50,8 @@ class RuleSet:
         if self.fold_case or not path.isascii():
             path = spelling(path, self.fold_case)
         found: list[PathRule] = []
-        if plain := self._plain:
-            lengths, end = self._anchor_lengths, len(path)
+        if path.startswith(self._starts):
+            plain, lengths, end = self._plain, self._anchor_lengths, len(path)
             while end > 1:
                 if end in lengths and (rules := plain.get(path[:end])):
                     found += rules
@@ -84,20 +88,21 @@ class RuleSet:
         return index
 
 
-def _grams(text: str) -> list[str]:
-    return [text[start : start + _GRAM] for start in range(len(text) - _GRAM + 1)]
+def _grams(text: str) -> Iterator[_Gram]:
+    # Tuples from `zip` are twice as quick to make as slices.
+    return zip(text, text[1:], text[2:], text[3:], strict=False)
 
 
-def _index_globs(globs: list[_Pair]) -> tuple[list[_Pair], dict[str, list[_Pair]]]:
+def _index_globs(globs: list[_Pair]) -> tuple[list[_Pair], dict[_Gram, list[_Pair]]]:
     """File each glob under its least used run of characters, which a matching path must contain."""
     if len(globs) <= _FEW_GLOBS:
         return globs, {}
     always_tried: list[_Pair] = []
-    by_gram: dict[str, list[_Pair]] = defaultdict(list)
-    uses: dict[str, int] = defaultdict(int)
+    by_gram: dict[_Gram, list[_Pair]] = defaultdict(list)
+    uses: dict[_Gram, int] = defaultdict(int)
     options = []
     for compared, _ in globs:
-        texts = (compared.head[-4 * _GRAM :], *(piece.text for piece in compared.pieces))
+        texts = (compared.head[-16:], *(piece.text for piece in compared.pieces))
         options.append([gram for text in texts for gram in _grams(text)])
         for gram in options[-1]:
             uses[gram] += 1

@@ -7,6 +7,7 @@ import os
 import time
 from dataclasses import asdict, dataclass
 
+from ..errors import SessionError
 from ..locations import Locations, make_private_folder
 from ..version import RELEASE
 
@@ -52,8 +53,14 @@ def claim(locations: Locations) -> int | None:
 
 
 def announce(locations: Locations) -> None:
-    with open(f"{locations.session_dir}/{RECORD}", "w") as file:
-        json.dump(asdict(SessionRecord(locations.project, os.getpid(), RELEASE)), file)
+    try:
+        with open(f"{locations.session_dir}/{RECORD}", "w") as file:
+            json.dump(asdict(SessionRecord(locations.project, os.getpid(), RELEASE)), file)
+    except OSError as error:
+        raise SessionError(
+            f"The session cannot start: {locations.session_dir}: {error.strerror}. "
+            "Make room there, or set XDG_RUNTIME_DIR to another folder."
+        ) from None
 
 
 def live_session(folder: str) -> SessionRecord | None:

@@ -10,7 +10,6 @@ import time
 from dataclasses import replace
 
 from ..backends.base import Backend, Command, Process
-from ..backends.denials import suspected_requests
 from ..backends.direct import DirectProcess
 from ..errors import RefusedError, UsageError
 from ..host.environment import command_environment
@@ -113,7 +112,7 @@ class _Run:
         """Ask about what the backend could not hold. True if the command should run again."""
         keeper, abilities = self._keeper, backend.abilities
         holds = {Action.READ: abilities.holds_reads, Action.WRITE: abilities.holds_writes}
-        guesses = suspected_requests(keeper.policy, self._error_text, self._line, self._cwd)
+        guesses = backend.guess_refusals(keeper.policy, self._error_text, self._line, self._cwd)
         requests = [*keeper.notices, *(guess for guess in guesses if not holds[guess.action])]
         if not keeper.remarks and not keeper.refusals and _NO_ROUTE.search(self._error_text):
             keeper.remark(IGNORED_PROXY)

@@ -110,3 +110,13 @@ def test_credentials_are_withheld(world, name, value, withheld):
     environment = command_environment(policy, {name: value})
     assert (name not in environment) is withheld
     assert environment["TMPDIR"] == policy.private_temp
+
+
+def test_every_link_on_the_way_to_the_config_is_sandgates_own(world):
+    target = world.write(world.outside / "real.json", "{}")
+    (world.home / "middle.json").symlink_to(target)
+    (world.project / ".pi").mkdir()
+    (world.project / ".pi/sandbox.json").symlink_to("../../../middle.json")
+    own = survey(world.locations, {}).own
+    assert own.match(str(world.home / "middle.json"))
+    assert own.match(str(target))
