@@ -49,7 +49,7 @@ def decide_read(policy: Policy, request: Request) -> Decision:
 
 def decide_write(policy: Policy, request: Request) -> Decision:
     decision = _decide_write(policy, request)
-    if request.by_shell and decision.ground in (Ground.DEFAULT, Ground.LEVEL):
+    if request.by_shell and decision.ground in (Ground.DEFAULT, Ground.LEVEL, Ground.SECRET):
         return _quieted(decision, quiet_write(policy, request.target))
     return decision
 

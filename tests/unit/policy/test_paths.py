@@ -169,6 +169,7 @@ def test_only_missing_parents_of_a_writable_folder_may_be_made(world):
         ("read", "..", Quiet.FILTERED),
         ("read", "~/.ssh/config", None),
         ("write", "/usr/lib/python3/__pycache__/x.pyc", Quiet.REFUSED),
+        ("write", "~/.bash_history", Quiet.REFUSED),
         ("write", "~/.cache/tool/x", None),
     ],
 )
