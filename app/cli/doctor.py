@@ -37,7 +37,7 @@ def main(args: list[str]) -> int:
         )
         return 0 if healthy else 1
     output.line(("Basics", "bold"))
-    _show(output, basics, matters=True)
+    show_checks(output, basics, matters=True)
     # The failures of a backend matter unless a better one works, or the settings do not ask for it.
     needed = wanted[: wanted.index(chosen) + 1] if chosen else wanted
     for name, checks in backends.items():
@@ -45,7 +45,7 @@ def main(args: list[str]) -> int:
         output.line(
             (name, "bold"), ("  in use" if name == chosen else "" if name in needed else "  optional", "dim")
         )
-        _show(output, checks, matters=name in needed)
+        show_checks(output, checks, matters=name in needed)
     output.line()
     if not healthy or chosen is None:
         output.field("", "Nothing can run until what is marked ✗ is fixed.", "bold red")
@@ -62,7 +62,7 @@ def _usable(checks: list[Check]) -> bool:
     return all(check.passed for check in checks if check.required)
 
 
-def _show(output: Output, checks: list[Check], matters: bool) -> None:
+def show_checks(output: Output, checks: list[Check], matters: bool) -> None:
     for check in checks:
         if check.passed:
             mark, style = "✓", "green"

@@ -32,7 +32,7 @@ class Relay:
             termios.tcsetattr(self._slave, termios.TCSANOW, termios.tcgetattr(self.terminal.descriptor))
         self.resize()
         self.typed = b""
-        self.changed_colours = False
+        self.changed_colours = self._read_by_key = False
         self._last_output = self._echo = b""
         self._gate = _thread.allocate_lock()
         self._pipes: dict[int, _Pipe] = {}
@@ -87,7 +87,7 @@ class Relay:
         if not self.terminal.raw:
             self._echo += data.replace(b"\n", b"\r\n")  # the terminal has shown this line already
             data = data if data.endswith(b"\n") else data + mode[CC][termios.VEOF]
-        elif data == mode[CC][termios.VSUSP] and self._suspends(mode[LFLAG]):
+        elif data == mode[CC][termios.VSUSP] and not self._wants_suspend_key():
             return True
         self.typed += data
         return False
@@ -103,6 +103,7 @@ class Relay:
             data = os.read(self.master, _CHUNK)
         except BlockingIOError:
             return 0
+        self._wants_suspend_key()  # a shell shows its prompt in that mode, but runs its jobs in the other
         self.changed_colours |= bool(_SETS_COLOURS.search(self._last_output + data))
         self._last_output = (self._last_output + data[-16:])[-16:]
         echoed = len(os.path.commonprefix([data, self._echo]))  # noqa: RUF071
@@ -128,14 +129,11 @@ class Relay:
     def _edits_lines(self) -> bool:
         return bool(termios.tcgetattr(self._slave)[LFLAG] & LINE_EDITING == LINE_EDITING)
 
-    def _suspends(self, local_flags: int) -> bool:
-        """An editor or a shell inside handles Ctrl-Z by itself, and so does a job that such a shell runs."""
+    def _wants_suspend_key(self) -> bool:
+        """A shell or an editor reads key by key, and has its own use for Ctrl-Z from then on."""
         wanted = termios.ISIG | termios.ICANON
-        try:
-            group = os.tcgetpgrp(self.master)
-            return local_flags & wanted == wanted and os.getsid(group) == group
-        except OSError:
-            return False
+        self._read_by_key |= termios.tcgetattr(self._slave)[LFLAG] & wanted != wanted
+        return self._read_by_key
 
 
 class _Pipe:

@@ -84,10 +84,11 @@ def test_in_a_pipeline_the_terminal_is_raw_only_while_the_command_wants_it(world
     assert shown.mode() == shown.mode_before
 
 
-def test_job_control_outside_and_inside(world, window):
+@pytest.mark.parametrize("flag", ["--sandbox=w", "--no-sandbox"])
+def test_job_control_outside_and_inside(world, window, flag):
     world.write("job.sh", "echo started; read line; echo got $line")
     shown = window("bash", "--norc", "-i")
-    shown.type("sandgate run -- sh job.sh\r")
+    shown.type(f"sandgate run {flag} -- sh job.sh\r")
     shown.expect("started")
     shown.type("\x1a")
     shown.expect("Stopped")
