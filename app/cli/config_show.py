@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from sandbox_core.config.build_files import is_dot
 from sandbox_core.config.flags import Options
 from sandbox_core.config.jsonc import dotted
-from sandbox_core.config.layers import Merged, default_values
+from sandbox_core.config.layers import ALLOW_READ, ALLOW_WRITE, Merged, default_values, whole
 from sandbox_core.config.store import ConfigStore
 from sandbox_core.config.text import shown
 from sandbox_core.policy.model import Policy
@@ -14,6 +15,7 @@ from .output import Output
 from .text import from_home, width
 
 _WIDEST_COLUMN = 52
+_START_FULL = (dotted(ALLOW_READ), dotted(ALLOW_WRITE))
 
 
 def show(store: ConfigStore, options: Options, *, as_json: bool) -> int:
@@ -26,7 +28,7 @@ def show(store: ConfigStore, options: Options, *, as_json: bool) -> int:
         ],
         "sandbox": policy.sandbox_name,
         "locked": policy.locked,
-        "settings": _settings(store.merged(options), options),
+        "settings": _settings(store.merged(options), options, named=policy.sandbox_name is not None),
         "untrusted": (store.untrusted() or ([], ""))[0],
         "warnings": list(policy.warnings),
     }
@@ -37,15 +39,17 @@ def show(store: ConfigStore, options: Options, *, as_json: bool) -> int:
     return 0
 
 
-def _settings(merged: Merged, options: Options) -> dict[str, Any]:
+def _settings(merged: Merged, options: Options, *, named: bool) -> dict[str, Any]:
     """By dotted key: a value with its source, or for a list, each entry with its source."""
     settings: dict[str, Any] = {}
     for key, default in {**default_values(), **dict.fromkeys(merged.scalars)}.items():
         if isinstance(default, list):
-            settings[dotted(key)] = [{"value": e.text, "source": e.source} for e in merged.entries(key)]
+            idle_dot = named and key in (ALLOW_READ, ALLOW_WRITE)
+            entries = (entry for entry in merged.entries(key) if not (idle_dot and is_dot(entry.text)))
+            settings[dotted(key)] = [{"value": entry.text, "source": entry.source} for entry in entries]
         else:
             settings[dotted(key)] = {
-                "value": merged.scalars.get(key, default),
+                "value": whole(merged.scalars.get(key, default)),
                 "source": merged.sources.get(key, DEFAULT),
             }
     settings["filesystem.allowWrite"] += [{"value": folder, "source": FLAG} for folder in options.add_dirs]
@@ -87,7 +91,9 @@ def _print(output: Output, report: dict[str, Any], policy: Policy) -> None:
 def _rows(name: str, setting: Any) -> list[tuple[str, str, str]]:
     if isinstance(setting, list):
         entries = [("", f"  {shown(entry['value'])}", entry["source"]) for entry in setting]
-        return [(name, "", ""), *entries] if entries else [(name, " []", DEFAULT)]
+        return (
+            [(name, "", ""), *entries] if entries else [(name, " []", "" if name in _START_FULL else DEFAULT)]
+        )
     value, source = setting["value"], setting["source"]
     if name.startswith(("sandboxes.", "bySandbox.")):
         parts = [

@@ -19,7 +19,7 @@ _PATH_LISTS = ("allowRead", "allowWrite", *_DENY_LISTS)
 _HOST_LISTS = ("allowedDomains", "deniedDomains")
 
 FROM_ROOT = re.compile(r"/|(~|\$HOME|\$\{HOME\})(/|$)")
-_OTHER_GLOB = re.compile(r"\?|\{[^{}]*,[^{}]*\}|\[\w-\w|\*[^*/]*\[|\][^*/\]]*\*|^!")
+_OTHER_GLOB = re.compile(r"\?|\{[^{},]*,[^{}]*\}|\[\w-\w|\*[^*/]*\[|\][^*/\]]*\*|^!")
 _UNEXPANDED = re.compile(r"~[^/]|\$(?!HOME(/|$)|\{HOME\}(/|$))[{A-Z]")
 _URL_WITH_PATH = re.compile(r"://[^/]*/.")
 
@@ -56,7 +56,7 @@ def _doubt(name: str, text: str) -> str | None:
         return "is taken literally. Only ~ and $HOME are expanded"
     if name in _DENY_LISTS and _OTHER_GLOB.search(text):
         return "matches ?, [ ], { } and ! literally. Only * and **/ are wildcards"
-    if name in _DENY_LISTS and re.search(r"(?<!^[A-Za-z]:)\\[^*]", text) and not re.match(r"[A-Za-z]:", text):
+    if name in _DENY_LISTS and re.search(r"\\[^*]", text) and not re.match(r"[A-Za-z]:", text):
         return "has a backslash, which counts as part of the name. Separate folders with /"
     if name in _DENY_LISTS and ", " in text:
         return "is one entry, commas and all. Give each path its own quotes"

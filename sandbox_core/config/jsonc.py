@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import ConfigError
+from ..policy.text import shortened
 from .text import line_and_column, shown
 
 MAX_DEPTH = 32
-MAX_VALUES = 200_000
+MAX_VALUES = 50_000
 
 KeyPath = tuple[str | int, ...]
 
@@ -67,7 +68,7 @@ def parse(text: str, path: str) -> Document:
 
 def dotted(keys: Sequence[str | int]) -> str:
     """A key path as a person writes it, such as `sandboxes.work.projects[0]`."""
-    parts = (f"[{key}]" if isinstance(key, int) else "." + shown(key)[1:-1] for key in keys)
+    parts = (f"[{key}]" if isinstance(key, int) else "." + shortened(shown(key)[1:-1], 120) for key in keys)
     return "".join(parts).removeprefix(".")
 
 
@@ -139,7 +140,9 @@ class _Parser:
         if key in siblings:
             # Letting either one win could drop a deny list without a word.
             line = line_and_column(self._text, siblings[key].lead)[0]
-            raise self._error(f"The key {shown(key)} is a duplicate of line {line}. Merge the two.", start)
+            raise self._error(
+                f"The key {shortened(shown(key), 120)} is a duplicate of line {line}. Merge the two.", start
+            )
         if self._peek() != ":":
             raise self._unexpected("a colon")
         self._at += 1
@@ -181,6 +184,8 @@ class _Parser:
             return self._error("This is a merge conflict. Resolve it.")
         if ahead[0] in "'‘’“”„«":
             return self._error(f'Found the quote {ahead[0]} where JSON needs a straight double quote (").')
+        if ahead.startswith("```"):
+            return self._error("This is a Markdown code fence. Remove it, and the one at the end.")
         if ahead[0] == "#":
             return self._error("A comment starts with //, not with #.")
         return self._error(f"Expected {wanted}, but found {shown(ahead[0])}.")

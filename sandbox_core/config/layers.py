@@ -65,6 +65,11 @@ def nest(values: Mapping[Key, Any]) -> dict[str, Any]:
     return data
 
 
+def whole(value: Any) -> Any:
+    """600 for 600.0, as a person would write it."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def default_values() -> dict[Key, Any]:
     return flatten(SandboxFile().model_dump(mode="json", by_alias=True))
 

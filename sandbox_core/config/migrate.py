@@ -1,13 +1,12 @@
 """Folding the other tools' files into `sandbox.json`, so that they can be deleted."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ..policy.types import Scope
 from . import splice
 from .editor import ConfigEditor
 from .jsonc import Document, dotted, parse
-from .layers import Key
+from .layers import Key, whole
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def plan(editor: ConfigEditor, scope: Scope) -> Migration | None:
         for key, value in layer.values.items():
             if key not in held:
                 held[key] = value
-                document = splice.put(document, key, _tidy(value))
+                document = splice.put(document, key, whole(value))
             elif isinstance(value, list):
                 listed = set(held[key])
                 if new := [entry for entry in dict.fromkeys(value) if entry not in listed]:
@@ -63,7 +62,3 @@ def _extended(document: Document, key: Key, entries: list[str]) -> Document:
     if not isinstance(current, list):
         return splice.put(document, key, [current, *entries])
     return splice.extend(document, key, entries)
-
-
-def _tidy(value: Any) -> Any:
-    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -6,7 +6,7 @@ from typing import Any
 from ..policy.text import shortened
 from .entry_checks import project_root
 from .jsonc import dotted
-from .layers import Key, Layer
+from .layers import Key, Layer, whole
 from .named import definitions
 from .snapshot import Snapshot
 from .text import shown
@@ -37,6 +37,7 @@ def warnings(snapshot: Snapshot) -> list[str]:
         *_overridden(snapshot.project_layers),
         *_idle_limits(snapshot),
     ]
+    found += _switched_off(snapshot.global_layers)
     return [*found, snapshot.record.problem] if snapshot.record.problem else found
 
 
@@ -68,7 +69,7 @@ def _differences(old: Any, new: Any) -> Iterator[str]:
         elif key[0] in ("sandboxes", "bySandbox"):
             yield f"{name} was added." if was is None else f"{name} changed."
         else:
-            yield f"{name} is now {shown(now)}."
+            yield f"{name} is now {shown(whole(now))}."
 
 
 def _some(entries: list[str]) -> str:
@@ -86,6 +87,14 @@ def _overridden(layers: tuple[Layer, ...]) -> Iterator[str]:
             if (weaker := seen.get(key)) and weaker.values[key] != value:
                 yield f"{weaker.source}: its {dotted(key)} is ignored, because {layer.source} sets another."
             seen[key] = layer
+
+
+def _switched_off(layers: tuple[Layer, ...]) -> Iterator[str]:
+    """Someone who switched one tool off to use another would not expect this."""
+    deciding = next((layer for layer in reversed(layers) if ("enabled",) in layer.values), None)
+    if deciding and deciding is not layers[-1] and not deciding.values["enabled",]:
+        for other in (layer for layer in layers if layer.values and layer is not deciding):
+            yield f"{deciding.source} switches the sandbox off, so the rules in {other.source} do not apply."
 
 
 def _idle_limits(snapshot: Snapshot) -> Iterator[str]:

@@ -45,6 +45,12 @@ class Snapshot:
     ignore_files: Mapping[str, IgnoreFile]
     record: TrustRecord
 
+    def projects_moved(self) -> bool:
+        """Whether a symlink now leads a project's root to a folder whose files were not read."""
+        sandboxes = (sandbox for sandbox, _ in definitions(self.global_layers).values())
+        projects = (project for sandbox in sandboxes for project in sandbox.get("projects", ()))
+        return any(project_root(p, self.locations.home) not in self.member_layers for p in projects)
+
 
 class Reader:
     """Reads files, and can later tell cheaply whether any has changed."""

@@ -99,17 +99,19 @@ class ConfigStore:
             self._reload(accept_edits=False)
 
     def _good(self) -> Snapshot:
-        if self._snapshot is None:
+        if self._snapshot is not None and self._snapshot.projects_moved():
+            self._reload(accept_edits=False)
+        if self._snapshot is None or (self.problem and self._snapshot.projects_moved()):
             assert self.problem is not None
             raise self.problem.with_traceback(None)
         return self._snapshot
 
     def _make(self, options: Options, grants: tuple[Grant, ...], agent_paths: tuple[str, ...]) -> Policy:
-        snapshot = self._good()
         if grants:
             for grant in grants:
                 check_grant(grant, self.locations)
             return with_grants(self.policy(options, (), agent_paths), grants, self.locations)
+        snapshot = self._good()
         # A build follows symlinks as they are now, so they must be vetted as they are now.
         if self._vetting_used:
             self._vetted = vet(snapshot)

@@ -20,7 +20,7 @@ from .build_files import allowances, is_dot
 from .flags import Options
 from .grants import meaning
 from .jsonc import dotted
-from .layers import ALLOW_READ, ALLOW_WRITE, Key, Layer, default_values
+from .layers import ALLOW_READ, ALLOW_WRITE, Key, Layer, default_values, whole
 from .named import definitions
 from .snapshot import Snapshot
 from .text import shown
@@ -113,7 +113,7 @@ def vet(snapshot: Snapshot) -> Vetted:
 
 def _sentence(wish: Wish, value: Any, is_entry: bool) -> str:
     name = dotted(wish.key)
-    what = shown(value) + (f" (a symlink to {shown(wish.target)})" if wish.target else "")
+    what = shown(whole(value)) + (f" (a symlink to {shown(wish.target)})" if wish.target else "")
     if is_entry:
         return f"{_ENTRY_SENTENCES.get(name, 'Add {}').format(what)} ({name})"
     if wish.key[0] == "tools":

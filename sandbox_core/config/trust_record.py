@@ -1,17 +1,17 @@
 """What the user has accepted from one project's files. It is stored outside the project."""
 
 import json
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ..errors import ConfigError
+from ..errors import ConfigError, SaveError
+from ..host.links import with_targets
 from ..locations import Locations
 from ..policy.patterns import PathRule
 from .layers import ALLOW_READ, ALLOW_WRITE, UNIX_SOCKETS, Key, Layer
 from .saving import replace_file
-from .text import read_bytes
+from .text import MAX_FILE_BYTES, read_bytes
 
 VERSION = 1
 
@@ -32,13 +32,13 @@ class Wish(NamedTuple):
 
 def wishes(layer: Layer, locations: Locations) -> Iterator[tuple[Wish, Any]]:
     """Each part of a layer that might widen the policy, with its value."""
-    real_folders: dict[str, str] = {}
     for key, value in layer.values.items():
         if key[0] == "bySandbox" or (key[-1] in _NARROWING and isinstance(value, list)):
             continue
-        for item in value if isinstance(value, list) else [value]:
-            target = _target(item, locations, real_folders) if key in _PATH_KEYS else ""
-            yield Wish(key, json.dumps(item), target), item
+        items = value if isinstance(value, list) else [value]
+        targets = _targets(items, locations) if key in _PATH_KEYS else {}
+        for item in items:
+            yield Wish(key, json.dumps(item), targets.get(item, "") if targets else ""), item
 
 
 def wish_set(layers: Iterable[Layer], locations: Locations) -> set[Wish]:
@@ -51,13 +51,10 @@ def added(before: Iterable[Wish], after: Iterable[Wish]) -> set[Wish]:
     return {wish for wish in after if (wish.key, wish.value) not in written}
 
 
-def _target(text: str, locations: Locations, real_folders: dict[str, str]) -> str:
-    path = PathRule.parse(text, "", base=locations.project, home=locations.home).anchor
-    folder, name = os.path.split(path)
-    if folder not in real_folders:
-        real_folders[folder] = os.path.realpath(folder)
-    real = os.path.realpath(path) if os.path.islink(path) else os.path.join(real_folders[folder], name)
-    return "" if real == path else real
+def _targets(texts: list[str], locations: Locations) -> dict[str, str]:
+    rules = [PathRule.parse(text, "", base=locations.project, home=locations.home) for text in texts]
+    as_written = set(map(id, rules))
+    return {rule.text: rule.anchor for rule in with_targets(rules) if id(rule) not in as_written}
 
 
 def record_path(locations: Locations) -> str:
@@ -107,6 +104,8 @@ class TrustRecord:
             "declined": _stored(self.declined),
         }
         content = json.dumps(stored).encode() + b"\n"
+        if len(content) > MAX_FILE_BYTES:
+            raise SaveError("The project's files have too many entries to record. Name fewer, wider ones.")
         replace_file(record_path(locations), content, private=True)
 
 

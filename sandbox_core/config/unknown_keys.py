@@ -21,7 +21,9 @@ _HOMES = {
     "deniedDomains": "network",
 }
 _SYNONYMS = {"allowed": "allow", "denied": "deny", "blocked": "deny", "block": "deny", "hosts": "domains"}
+# Two slips turn a short key into another word, so only keys this long may have them.
 _LONG_KEY = 9
+_LONGEST_KEY = 64
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ def unknown_keys(value: Any, annotation: Any, keys: KeyPath = ()) -> Iterator[Un
 
 def closest(name: str, candidates: tuple[str, ...]) -> str | None:
     """The candidate that `name` is a slip of the finger, or another spelling, away from."""
+    if len(name) > _LONGEST_KEY:
+        return None
     for slips in range(3):
         for candidate in candidates:
             if slips < 2 or len(candidate) >= _LONG_KEY:

@@ -169,6 +169,7 @@ def test_a_place_that_is_not_there_is_refused(keys):
         ('{"a": ' + "9" * 5000 + "}", "1:7: This number is too large"),
         ("{\n# note\n}", "2:1: A comment starts with //"),
         ("{\n<<<<<<< HEAD\n}", "2:1: This is a merge conflict"),
+        ("```json\n{}\n```", "1:1: This is a Markdown code fence"),
         ("{} /* open", "1:4: This comment is never closed"),
         ("{} {}", "1:4: Expected the end of the file"),
         ('{"a": [1,,]}', "1:10: Expected a value"),

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sandbox_core.config.flags import Options
 from sandbox_core.config.ignore_files import IgnoreFile
 from sandbox_core.errors import ConfigError, UsageError
 from sandbox_core.policy.types import Action, Approval, Grant, Ground, Scope
@@ -115,6 +116,18 @@ def test_a_sandbox_is_chosen_or_everything_locks(configs, names, default, flags,
 def test_playpen_can_be_switched_off_globally(configs):
     configs.put("playpen", {"enabled": False})
     assert not configs.policy().enabled
+    configs.put("global", {"filesystem": {"denyRead": [".env"]}})
+    assert "switches the sandbox off, so the rules in" in configs.policy().warnings[0]
+
+
+def test_a_project_whose_link_moves_brings_its_new_limits(configs):
+    link = configs.world.home / "current"
+    sandbox(configs, {"root": "~/current", "access": "read-write"})
+    store = configs.store()
+    configs.put(configs.world.outside / ".pi" / PLAYPEN_FILE, {"bySandbox": {"s": {"denyRead": ["x"]}}})
+    link.symlink_to(configs.world.outside)
+    policy = store.policy(Options())
+    assert [configs.outcome("read", link / name, policy) for name in "xy"] == ["deny", "allow"]
 
 
 def test_a_project_narrows_itself_at_once(configs):

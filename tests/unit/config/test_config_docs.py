@@ -1,0 +1,28 @@
+import re
+
+from sandbox_core.config.flags import FLAGS
+from sandbox_core.config.layers import default_values
+from sandbox_core.host.survey import PRESETS
+from tests.support.world import REPOSITORY
+
+MANUAL = (REPOSITORY / "docs/configuration.md").read_text()
+
+
+def test_the_manual_names_every_key_and_preset():
+    names = [*map(".".join, default_values()), *PRESETS]
+    assert [name for name in names if f"`{name}`" not in MANUAL] == []
+
+
+def test_the_migration_page_names_every_flag():
+    page = (REPOSITORY / "docs/migrating.md").read_text()
+    assert [flag.name for flag in FLAGS if f"`{flag.name}" not in page] == []
+
+
+def test_the_manuals_examples_do_what_it_says(configs):
+    plain, named, narrowing = re.findall(r"```jsonc\n(.*?)```", MANUAL, re.DOTALL)
+    configs.put("global", plain)
+    assert (configs.outcome("read", "~/reference/a"), configs.outcome("read", "a/.env")) == ("allow", "deny")
+    configs.put("global", named)
+    configs.put(configs.world.home / "code/app/.pi/sandbox.json", narrowing)
+    paths = ("app/src/a", "docs/drafts/a", "app/a", "app/vendor/a", "docs/a")
+    assert [configs.outcome("write", f"~/code/{path}") for path in paths] == ["allow"] * 2 + ["deny"] * 3
