@@ -1,7 +1,6 @@
 """What every view and dialog needs from the app."""
 
 import asyncio
-import os
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
@@ -13,14 +12,11 @@ from textual.screen import Screen
 from textual.signal import Signal
 from textual.worker import Worker
 
-from sandbox_core.config.editor import ConfigEditor
-from sandbox_core.config.sources import SANDGATE
 from sandbox_core.errors import SandgateError
 from sandbox_core.locations import Locations
-from sandbox_core.policy.types import Scope
 
 from .link import Link
-from .state.feed import Feed
+from .log import Log
 from .state.guard import KeyGuard
 from .state.queue import PromptQueue
 from .text import safe_lines, shorten
@@ -51,22 +47,11 @@ class Context:
         self.no_prompt_showing = asyncio.Event()
         self.no_prompt_showing.set()
         self.history: list[Change] = []
-        self.feed = Feed()
-        self.feed_changed: Signal[None] = Signal(app, "feed")
+        self.log = Log(app, self.link, self.attempt)
 
     @property
     def locations(self) -> Locations:
         return self.link.locations
-
-    @property
-    def editor(self) -> ConfigEditor:
-        """Edits the session's files. It may have started with another agent folder than this pane."""
-        files = self.link.status.config_files if self.link.status else []
-        ours = (file.path for file in files if file.scope is Scope.GLOBAL and file.dialect == SANDGATE)
-        folder = os.path.dirname(next(ours, self.locations.global_config))
-        return ConfigEditor(
-            Locations(self.locations.project, {**self.locations.environ, "PI_CODING_AGENT_DIR": folder})
-        )
 
     def short(self, text: str) -> str:
         return shorten(text, self.locations.project, self.locations.home)

@@ -10,7 +10,7 @@ from sandbox_core.session.views import RuleView
 
 from . import grants
 from .context import Context
-from .files import change, save
+from .files import change, editor_of, save
 from .screens.dialog import ChoiceDialog, confirm
 from .screens.entry import EntryDialog
 from .state.fields import Field, Kind
@@ -76,7 +76,7 @@ class Edits:
             editor.remove(self._scope, line.keys, line.value)
 
     def _require_own(self, line: FormLine, default_too: bool) -> None:
-        editor = self._context.editor
+        editor = editor_of(self._context)
         if line.source == editor.path(self._scope, line.keys) or (default_too and line.source == DEFAULT):
             return
         if line.source == DEFAULT:

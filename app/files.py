@@ -1,18 +1,29 @@
 """The config files, as the panel reads and changes them. Every change can be undone."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 
 from sandbox_core.config.editor import ConfigEditor
 from sandbox_core.config.layers import nest
-from sandbox_core.config.sources import config_files
+from sandbox_core.config.sources import SANDGATE, config_files
 from sandbox_core.config.transaction import read_text
+from sandbox_core.locations import Locations
 from sandbox_core.policy.types import Scope
 
 from .context import Context
 from .state.form import File
 
 Texts = dict[str, str | None]
+
+
+def editor_of(context: Context) -> ConfigEditor:
+    """Edits the session's files. It may have started with another agent folder than this pane."""
+    locations, status = context.locations, context.link.status
+    files = status.config_files if status else []
+    ours = (file.path for file in files if file.scope is Scope.GLOBAL and file.dialect == SANDGATE)
+    folder = os.path.dirname(next(ours, locations.global_config))
+    return ConfigEditor(Locations(locations.project, {**locations.environ, "PI_CODING_AGENT_DIR": folder}))
 
 
 def read_files(editor: ConfigEditor, scope: Scope) -> list[File]:
@@ -25,7 +36,7 @@ async def save(
     context: Context, scope: Scope, edit: Callable[[ConfigEditor], object]
 ) -> Callable[[], Awaitable[None]]:
     """Make an edit, and return what takes it back."""
-    editor = context.editor
+    editor = editor_of(context)
     paths = [file.path for file in config_files(editor.locations) if file.scope is scope]
 
     def texts() -> Texts:

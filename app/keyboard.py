@@ -8,10 +8,10 @@ one is looked at.
 import asyncio
 
 from textual import events
-from textual.widgets import Input, TextArea
 
 from .context import Context
 from .prompts import PromptDesk
+from .screens.dialog import ChoiceDialog
 from .screens.main import MainScreen
 from .widgets.line_input import LineInput
 
@@ -44,6 +44,9 @@ class Keyboard:
             return True
         if not self._admits(event):
             return True
+        if isinstance(self._app.screen, ChoiceDialog):
+            self._app.screen.press(event)
+            return True
         focused = self._app.focused
         if isinstance(focused, LineInput) and focused.take_character(event):
             return True
@@ -57,7 +60,8 @@ class Keyboard:
 
     @property
     def _typing(self) -> bool:
-        return isinstance(self._app.focused, Input | TextArea)
+        focused = self._app.focused
+        return focused is not None and focused.check_consume_key("a", "a")
 
     def _admits(self, event: events.Key) -> bool:
         if self._desk.screen.snatch_guard.covers(event.time):

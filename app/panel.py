@@ -21,8 +21,7 @@ from .context import Context
 from .keyboard import Keyboard
 from .link import Reach
 from .prompts import PromptDesk
-from .screens.main import MainScreen
-from .screens.raw_editor import edit_broken, edit_raw
+from .screens.main import VIEWS, MainScreen
 from .state.guard import GUARD_SECONDS
 from .widgets.state_line import alarm
 
@@ -82,6 +81,7 @@ class Panel(App[None]):
         link.told.subscribe(self, self._hear, immediate=True)
         link.changed.subscribe(self, self._follow_status, immediate=True)
         self.context.prompts_changed.subscribe(self, self._retitle, immediate=True)
+        self.context.log.follow()
         self.run_worker(self._connect())
 
     async def _connect(self) -> None:
@@ -137,8 +137,8 @@ class Panel(App[None]):
             await super().on_event(event)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for index, view in enumerate(self.main.views):
-            yield SystemCommand(view.TITLE, f"Go to view {index + 1}", partial(self.main.action_view, index))
+        for index, title in enumerate(VIEWS):
+            yield SystemCommand(title, f"Go to view {index + 1}", partial(self.main.action_view, index))
         for title, explanation, action in _COMMANDS:
             yield SystemCommand(title, explanation, partial(self.run_action, action))
         for name in themes.THEMES if not self.no_color else ():
@@ -185,9 +185,13 @@ class Panel(App[None]):
         self.context.link.start_again()
 
     def action_edit(self, scope: str) -> None:
+        from .screens.raw_editor import edit_raw
+
         self.context.attempt(edit_raw(self.context, Scope(scope)))
 
     def action_fix(self) -> None:
+        from .screens.raw_editor import edit_broken
+
         self.context.attempt(edit_broken(self.context))
 
     def action_sessions(self) -> None:

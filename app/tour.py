@@ -55,11 +55,11 @@ class TourPanel(Panel):
     def on_mount(self) -> None:
         self.context.link.changed.subscribe(self, self._begin)
 
-    def _begin(self, _: None) -> None:
+    async def _begin(self, _: None) -> None:
         if self.step < 0 and self.context.link.reach is Reach.CONNECTED:
-            self.action_next_step()
+            await self.action_next_step()
 
-    def action_next_step(self) -> None:
+    async def action_next_step(self) -> None:
         if self.step + 1 == len(STEPS) or self.screen is not self.main:
             return
         self.step += 1
@@ -67,7 +67,7 @@ class TourPanel(Panel):
         last = self.step + 1 == len(STEPS)
         onward = safe("q" if last else "ctrl+n", "bold $primary") + dim(" quit" if last else " next")
         self.guide.show([Row(safe(step.text), tail=onward)], f"{self.step + 1} of {len(STEPS)}")
-        self.main.action_view(step.view)
+        await self.main.action_view(step.view)
         if step.command:
             self.main.set_focus(self.main.try_it)
             runner.stop()

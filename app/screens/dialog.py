@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 
 class Dialog(ModalScreen[Result | None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", show=False, priority=True)]
 
     def __init__(self, context: Context, title: str, hints: Sequence[Hint], grave: bool = False) -> None:
         super().__init__()
@@ -96,12 +96,14 @@ class ChoiceDialog(Dialog[str]):
         self._choice_scroller.styles.margin = (int(bool(self.sheet.rows)), 0, 0, 0)
         self.scroller.styles.max_height = room - listed
 
-    def on_key(self, event: events.Key) -> None:
+    def press(self, event: events.Key) -> None:
         page, listing = self.scroller.size.height - 1, bool(self.choices.choices)
         distances = {"pageup": -page, "pagedown": page, "home": -(10**9), "end": 10**9, "up": -1, "down": 1}
         if listing and self.choices.press(event.key):
             y = self.choices.index - self._choice_scroller.size.height // 2
             self._choice_scroller.scroll_to(y=y, animate=False)
+        elif event.key == "escape":
+            self.close(None)
         elif event.key == "enter":
             self.close(self.choices.selected.value if listing else None)
         elif event.key in distances:

@@ -1,11 +1,10 @@
 """The page that `?` opens."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ..text import safe
 from ..widgets.bar import Hint
 from ..widgets.sheet import GAP, Row
-from ..widgets.view import View
 
 _EVERYWHERE = [
     ("1-5", "Go to a view; ←→ go to the next"),
@@ -28,11 +27,9 @@ _PROMPT = [
 ]
 
 
-def help_rows(current: View, views: Sequence[View]) -> Iterator[Row]:
-    sections: list[tuple[str, list[Hint]]] = [(current.TITLE, current.KEYS)]
-    sections += [("Everywhere", _EVERYWHERE), ("In a prompt", _PROMPT)]
-    sections += [(view.TITLE, view.KEYS) for view in views if view is not current]
-    for index, (title, keys) in enumerate(sections):
+def help_rows(current: str, views: dict[str, list[Hint]]) -> Iterator[Row]:
+    sections = {current: views[current], "Everywhere": _EVERYWHERE, "In a prompt": _PROMPT} | views
+    for index, (title, keys) in enumerate(sections.items()):
         if index:
             yield GAP
         yield Row(safe(title, "bold"))

@@ -1,6 +1,7 @@
 """The state line, the tabs, the banners, and one of the five views."""
 
-from typing import ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -11,9 +12,7 @@ from ..context import Context
 from ..widgets.activity import ActivityView
 from ..widgets.banners import Banners
 from ..widgets.bar import KeyBar, TabBar
-from ..widgets.doctor import DoctorView
 from ..widgets.line_input import LineInput
-from ..widgets.settings import SettingsView
 from ..widgets.state_line import StateLine
 from ..widgets.status import StatusView
 from ..widgets.try_it import TryView
@@ -21,8 +20,20 @@ from ..widgets.view import View
 from .dialog import ChoiceDialog
 from .help import help_rows
 
+if TYPE_CHECKING:
+    from ..widgets.doctor import DoctorView
+    from ..widgets.settings import SettingsView
+
+# Each view's title, and the attribute that holds it.
+VIEWS = {
+    "Status": "status",
+    "Activity": "activity",
+    "Settings": "settings",
+    "Try": "try_it",
+    "Doctor": "doctor",
+}
 _KEYS = {
-    **{str(index + 1): f"view({index})" for index in range(5)},
+    **{str(index + 1): f"view({index})" for index in range(len(VIEWS))},
     "question_mark,f1": "help",
     "o": "app.switch",
     "l": "app.level",
@@ -48,31 +59,36 @@ class MainScreen(Screen[None]):
     def __init__(self, context: Context, extras: list[Widget]) -> None:
         super().__init__()
         self.context, self._extras = context, extras
-        self.status, self.activity = StatusView(context), ActivityView(context)
-        self.settings, self.try_it = SettingsView(context), TryView(context)
-        self.doctor = DoctorView(context)
-        self.views: list[View] = [self.status, self.activity, self.settings, self.try_it, self.doctor]
-        for view in self.views[1:]:
-            view.display = False
-        self.tabs = TabBar([view.TITLE for view in self.views])
+        self.status, self.activity, self.try_it = StatusView(context), ActivityView(context), TryView(context)
+        self.tabs = TabBar(list(VIEWS))
+        self.view: View = self.status
         self.banners, self.keys = Banners(context), KeyBar()
 
-    @property
-    def view(self) -> View:
-        return self.views[self.tabs.current]
+    # These two load the config's models and the backends, which would double the time to open.
+    @cached_property
+    def settings(self) -> "SettingsView":
+        from ..widgets.settings import SettingsView
+
+        return SettingsView(self.context)
+
+    @cached_property
+    def doctor(self) -> "DoctorView":
+        from ..widgets.doctor import DoctorView
+
+        return DoctorView(self.context)
 
     @property
     def typing(self) -> bool:
         return isinstance(self.focused, LineInput)
 
     def compose(self) -> ComposeResult:
-        yield from (StateLine(self.context), self.tabs, self.banners, *self._extras, *self.views, self.keys)
+        yield from (StateLine(self.context), self.tabs, self.banners, *self._extras, self.status, self.keys)
 
     def on_mount(self) -> None:
         self.bindings_updated_signal.subscribe(self, self._show_keys)
         for signal in (self.context.link.changed, self.context.link.live_changed):
             signal.subscribe(self, self._show_keys)
-        self.action_view(self.tabs.current)
+        self.view.enter()
 
     def _show_keys(self, _: object) -> None:
         self.keys.show([*self.view.hints(), *([] if self.typing else [("question_mark", "help")])])
@@ -81,17 +97,21 @@ class MainScreen(Screen[None]):
         # In a box that holds text, the arrows belong to its cursor.
         return action != "step" or not (isinstance(self.focused, LineInput) and self.focused.value)
 
-    def action_view(self, index: int) -> None:
-        self.tabs.current = index
-        self.tabs.refresh()
-        for view in self.views:
-            view.display = view is self.view
-        self.view.enter()
+    async def action_view(self, index: int) -> None:
+        view: View = getattr(self, list(VIEWS.values())[index])
+        with self.app.batch_update():
+            self.view.display, view.display = False, True
+            if view.parent is None:
+                await self.mount(view)
+            self.view, self.tabs.current = view, index
+            self.tabs.refresh()
+            view.enter()
         self._show_keys(None)
 
-    def action_step(self, distance: int) -> None:
-        self.action_view((self.tabs.current + distance) % len(self.views))
+    async def action_step(self, distance: int) -> None:
+        await self.action_view((self.tabs.current + distance) % len(VIEWS))
 
     def action_help(self) -> None:
-        page = ChoiceDialog(self.context, "Keys", help_rows(self.view, self.views))
+        keys = {title: getattr(self, name).KEYS for title, name in VIEWS.items()}
+        page = ChoiceDialog(self.context, "Keys", help_rows(list(VIEWS)[self.tabs.current], keys))
         self.context.attempt(self.context.ask(page))

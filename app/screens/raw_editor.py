@@ -15,7 +15,7 @@ from sandbox_core.errors import ConfigError, SandgateError, UsageError
 from sandbox_core.policy.types import Scope
 
 from ..context import Context
-from ..files import change
+from ..files import change, editor_of
 from ..state.merge import merge
 from ..text import dim, safe
 from ..widgets.line_input import masked
@@ -45,7 +45,7 @@ class RawEditor(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", show=False, priority=True)]
 
     def __init__(self, context: Context, scope: Scope, text: str | None) -> None:
-        self._editor, self._scope = context.editor, scope
+        self._editor, self._scope = editor_of(context), scope
         hints = [("ctrl+s", "save"), ("ctrl+z", "undo"), ("escape", "close")]
         super().__init__(context, context.short(self._editor.path(scope)), hints)
         # What was on disk when the text in the box last agreed with it.
@@ -136,12 +136,12 @@ class RawEditor(Dialog[None]):
 
 
 async def edit_raw(context: Context, scope: Scope) -> None:
-    await context.ask(RawEditor(context, scope, context.editor.read_raw(scope)))
+    await context.ask(RawEditor(context, scope, editor_of(context).read_raw(scope)))
 
 
 async def edit_broken(context: Context) -> None:
     """Open whichever file the session's complaint names."""
-    status, editor = context.link.status, context.editor
+    status, editor = context.link.status, editor_of(context)
     if status is None or status.problem is None:
         return
     for scope in (Scope.PROJECT, Scope.GLOBAL):

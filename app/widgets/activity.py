@@ -1,6 +1,5 @@
 """The Activity view: what runs, what it reaches, and every decision."""
 
-import asyncio
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -9,14 +8,13 @@ from textual.containers import Vertical
 
 from sandbox_core.errors import SandgateError
 from sandbox_core.policy.types import Scope
-from sandbox_core.session.audit import read_entries
-from sandbox_core.session.views import AuditEntry, CommandView
+from sandbox_core.session.views import CommandView
 
 from .. import grants
 from ..context import Context
 from ..grants import Offer
 from ..screens.dialog import ChoiceDialog
-from ..state.feed import MAX_LINES, Feed, Line
+from ..state.feed import MAX_LINES, Line
 from ..text import clip, dim, safe
 from ..work import restart
 from . import activity_text as words
@@ -28,12 +26,8 @@ from .rule_editor import LONG_RULE
 from .sheet import GAP, Card, Row, fact
 from .view import View
 
-# The rest of a long log is read when this view is first opened.
-RECENT_ENTRIES = 500
-
 
 class ActivityView(View):
-    TITLE = "Activity"
     KEYS: ClassVar[list[Hint]] = [
         ("↑↓", "Pick a line; End follows the feed again"),
         ("enter", "Explain it in full, and grant it at any scope"),
@@ -53,7 +47,7 @@ class ActivityView(View):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.feed = context.feed
+        self.feed = context.log.feed
         self.decisions: Rows[Line] = Rows(
             lambda line, width: words.feed_line(line, width, context), follow=True, id="feed", classes="card"
         )
@@ -62,8 +56,6 @@ class ActivityView(View):
         self.network, self.detail = Card("Network"), Card("")
         self.offer: Offer | str = ""
         self._offered_for: Line | None = None
-        # How much of the log has been asked for so far.
-        self._depth = 0
 
     def compose(self) -> ComposeResult:
         yield Vertical(self.commands, self.network, id="now")
@@ -73,10 +65,9 @@ class ActivityView(View):
         self.decisions.border_title, self.commands.border_title = "Decisions", "Running"
         self.commands.empty = "Nothing is running."
         self.filter.display = False
-        self.link.audited.subscribe(self, self._add, immediate=True)
         self.link.live_changed.subscribe(self, self._show_live)
         self.link.changed.subscribe(self, self._policy_changed)
-        self.context.feed_changed.subscribe(self, self._show_feed)
+        self.context.log.changed.subscribe(self, self._show_feed)
         self.set_interval(1, self.commands.refresh)
 
     def enter(self) -> None:
@@ -99,28 +90,10 @@ class ActivityView(View):
         stop = [("s", "stop")] if self.link.live.commands else []
         return [*hints, ("slash", "filter"), *stop, ("n", "network")]
 
-    def _add(self, entries: list[AuditEntry]) -> None:
-        self.feed.extend(entries)
-        self.context.feed_changed.publish(None)
-
     def _policy_changed(self, _: None) -> None:
-        if status := self.link.status:
-            depth = MAX_LINES if self.display else RECENT_ENTRIES
-            if depth > self._depth:
-                self._depth = depth
-                self.context.attempt(self._read_log(status.audit_log, depth))
-            if self.display:
-                self._explain()
-
-    async def _read_log(self, path: str, depth: int) -> None:
-        def read() -> Feed:
-            return Feed(entry for entry in read_entries(path, depth) if entry.time < self.feed.live_since)
-
-        self.feed.fix_start()
-        past = await asyncio.to_thread(read)
-        if depth == self._depth:
-            self.feed.set_past(past)
-            self.context.feed_changed.publish(None)
+        if self.display and self.link.status:
+            self.context.log.read(MAX_LINES)
+            self._explain()
 
     def _show_feed(self, _: None = None) -> None:
         if not self.display:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
+from sandbox_core.policy.network_hosts import endpoint
 from sandbox_core.policy.types import Outcome, Quiet
 from sandbox_core.session.views import AuditEntry, CommandView, Live
 
@@ -118,7 +119,7 @@ def host_rows(live: Live, most: int | None = None) -> Iterator[Row]:
 
 def connection_rows(live: Live) -> Iterator[Row]:
     for connection in live.connections:
-        name = safe(f"{connection.host}:{connection.port}") + (
+        name = safe(endpoint(connection.host, connection.port) if connection.port else connection.host) + (
             dim(" inbound") if connection.inbound else BLANK
         )
         yield Row(name, safe("● ", "$success"), _bytes(connection.sent, connection.received))

@@ -35,7 +35,6 @@ def _probe(locations: Locations) -> dict[str, list[Check]]:
 
 
 class DoctorView(View):
-    TITLE = "Doctor"
     KEYS: ClassVar[list[Hint]] = [("r", "Try every mechanism again"), ("a", "The backend's actions")]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "probe", show=False),

@@ -13,7 +13,7 @@ from sandbox_core.policy.types import DEFAULT, Scope
 
 from ..context import Context
 from ..edits import Edits, spoken
-from ..files import read_files
+from ..files import editor_of, read_files
 from ..screens.entry import SETTLE_SECONDS, meaning
 from ..screens.raw_editor import edit_raw
 from ..state.fields import Kind, describe
@@ -51,7 +51,6 @@ class ScopeBar(Bar):
 
 
 class SettingsView(View):
-    TITLE = "Settings"
     KEYS: ClassVar[list[Hint]] = [
         ("enter", "Change a value, open a sandbox, or move a session grant to a file"),
         ("a", "Add to this list"),
@@ -116,7 +115,7 @@ class SettingsView(View):
             restart(self, self._read)
 
     async def _read(self) -> None:
-        editor = self.context.editor
+        editor = editor_of(self.context)
         self._own_file = editor.path(self.scope)
         self.scopes.scope, self.scopes.file = self.scope, self.context.short(self._own_file)
         self.scopes.refresh()
@@ -184,7 +183,7 @@ class SettingsView(View):
             "It ends with the agent, unless you move it to a file." if line.grant else line.field.description
         )
         rows = [Row(safe(about))]
-        if line.role is Role.VALUE and line.source != DEFAULT:
+        if line.role is Role.VALUE and line.source != DEFAULT and not line.field.required:
             default = spoken(line.field.default)
             rows.append(Row(dim(f"Set in {self.context.short(line.source)}. The default is {default}.")))
         name = "" if line.grant else ".".join(map(str, line.keys))

@@ -60,7 +60,7 @@ class Latest(Card):
         self.context = context
 
     def on_mount(self) -> None:
-        self.context.feed_changed.subscribe(self, self._update)
+        self.context.log.changed.subscribe(self, self._update)
 
     def on_resize(self) -> None:
         self._update(None)
@@ -69,13 +69,12 @@ class Latest(Card):
         await self.run_action("screen.view(1)")
 
     def _update(self, _: None) -> None:
-        lines = self.context.feed.lines[-max(2, self.app.size.height // 10) :]
+        lines = self.context.log.feed.lines[-max(2, self.app.size.height // 10) :]
         rows = [Row(feed_line(line, self.size.width or 36, self.context)) for line in lines]
         self.show(rows, "2 for more")
 
 
 class StatusView(View):
-    TITLE = "Status"
     KEYS: ClassVar[list[Hint]] = [("↑↓", "Scroll, as do PgUp, PgDn, Home and End")]
     BINDINGS: ClassVar[list[BindingType]] = [Binding("a", "app.backend", show=False)]
 

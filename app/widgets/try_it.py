@@ -44,7 +44,6 @@ def questions(text: str) -> list[tuple[Action, str]]:
 
 
 class TryView(View, can_focus=True):
-    TITLE = "Try"
     KEYS: ClassVar[list[Hint]] = [
         ("tab", "Complete a path, or go to the other box; ↑↓ go there too"),
         ("enter", "Grant what was asked about, or run the command"),

@@ -9,7 +9,6 @@ from .bar import Hint
 
 
 class View(Widget):
-    TITLE: ClassVar[str]
     # Each key with what it does, for the help page.
     KEYS: ClassVar[list[Hint]]
 

@@ -35,7 +35,7 @@ class Driver:
         words = " ".join(self.lines).translate(dict.fromkeys(map(ord, "│▎▌"), " "))
         return " ".join(words.split())
 
-    async def until(self, condition, what="the condition", seconds=30):
+    async def until(self, condition, what="the condition", seconds=20):
         deadline = time.monotonic() + seconds
         while not (value := condition()):
             assert time.monotonic() < deadline, f"gave up waiting for {what}:\n" + "\n".join(self.lines)

@@ -95,7 +95,7 @@ async def test_the_timeout_keeps_it_blocked_and_closes_the_prompt(world, secret)
         await panel.sees("aborts in 0:0")
         assert (await command)["status"] == 1
         await panel.loses("Abort")
-        await panel.until(lambda: any(line.entry.by == "timeout" for line in panel.context.feed.lines))
+        await panel.until(lambda: any(line.entry.by == "timeout" for line in panel.context.log.feed.lines))
 
 
 async def test_typing_as_a_prompt_opens_answers_nothing(world, secret):
@@ -151,6 +151,7 @@ async def test_once_runs_one_command_outside_and_grants_nothing(world):
 
 
 async def test_a_tool_prompt_shows_its_arguments_and_a_write_its_diff(world, secret):
+    world.configure(filesystem={"allowRead": [".", str(secret)]})
     async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
         tool = asyncio.ensure_future(agent.call("tool", name="deploy", arguments={"to": "staging"}))
         await panel.sees("Use a tool", "deploy", '"to": "staging"')
