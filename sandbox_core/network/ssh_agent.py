@@ -42,3 +42,14 @@ class ForwardedAgent:
         self._acceptor.remove(self._listener)
         with contextlib.suppress(OSError):
             os.unlink(self.path)
+
+
+def forward_agent(caller: Caller, acceptor: Acceptor, relay: Relay) -> ForwardedAgent | None:
+    real_path = caller.env.get("SSH_AUTH_SOCK")
+    if not real_path or not caller.gatekeeper.policy.network.forward_ssh_agent:
+        return None
+    try:
+        return ForwardedAgent(caller, real_path, acceptor, relay)
+    except OSError as error:
+        caller.gatekeeper.remark(f"The SSH agent cannot be forwarded: {error.strerror or error}.")
+        return None

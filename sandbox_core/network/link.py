@@ -1,0 +1,70 @@
+"""The `CommandNetwork` of one command."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from ..policy.network import shares_host_network
+from . import admission
+from .callers import Arrival, Caller, Callers
+from .environment import proxy_environment
+from .explanations import STARTED_WHEN_OPEN, looked_up_directly
+from .loopback import PrivateLoopback, SharedLoopback
+from .ssh_agent import ForwardedAgent
+
+PROXY_ADDRESS = "127.0.0.1"
+
+
+class Link:
+    """`proxy_port` is 0 for a command that uses the host's network."""
+
+    def __init__(
+        self,
+        caller: Caller,
+        proxy_port: int,
+        agent: ForwardedAgent | None,
+        callers: Callers,
+        loopback: PrivateLoopback | SharedLoopback,
+        on_close: Callable[["Link"], None],
+    ) -> None:
+        self.proxy_port = proxy_port
+        self.env = {"SSH_AUTH_SOCK": agent.path} if agent else {}
+        if proxy_port:
+            self.env |= proxy_environment(
+                caller.env, proxy_port, caller.secret, direct_loopback=caller.guarded
+            )
+        self._caller, self._agent = caller, agent
+        self._callers, self._loopback, self._on_close = callers, loopback, on_close
+
+    def admit(self, address: str, port: int, program: str | None) -> Future[bool]:
+        if self._caller.ended:
+            return admission.settled(False)
+        if not self.proxy_port:
+            return admission.settled(self._still_shares())
+        if port == self.proxy_port and address.removeprefix("::ffff:") == PROXY_ADDRESS:
+            self._callers.expect(Arrival(self._caller, program))
+            return admission.settled(True)
+        return admission.admit(self._loopback, self._caller, address, port, program)
+
+    def _still_shares(self) -> bool:
+        """It has no proxy, so under a narrower policy its hosts could not be judged by name."""
+        gatekeeper = self._caller.gatekeeper
+        if shares_host_network(gatekeeper.policy) or not gatekeeper.policy.confined:
+            return True
+        gatekeeper.remark(STARTED_WHEN_OPEN)
+        return False
+
+    def listening(self, port: int, inode: int = 0) -> None:
+        if self.proxy_port:
+            self._loopback.listening(self._caller, port, inode)
+
+    def looked_up(self, program: str | None) -> None:
+        if self.proxy_port:
+            self._caller.gatekeeper.remark(looked_up_directly(program))
+
+    def close(self) -> None:
+        """Connections that are open go on, so that what the command sent last still arrives."""
+        self._callers.remove(self._caller)
+        if self._agent:
+            self._agent.close()
+        self._loopback.refresh()
+        self._on_close(self)
