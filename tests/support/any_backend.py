@@ -1,6 +1,8 @@
 """Runs commands on a real backend of any kind, with no session."""
 
 import os
+import secrets
+import subprocess
 import tempfile
 from dataclasses import dataclass
 
@@ -13,6 +15,26 @@ from tests.support.policies import Keeper, make_policy
 PATIENCE = 60
 
 
+class Sleeper:
+    """A `sleep` command that the host can tell from every other."""
+
+    def __init__(self):
+        self.seconds = f"300.{secrets.randbelow(10**9):09}"
+
+    def __str__(self):
+        return f"sleep {self.seconds}"
+
+    def count(self):
+        listing = subprocess.run(["ps", "-A", "-ww", "-o", "args="], capture_output=True, errors="replace")
+        commands = (line.split() for line in listing.stdout.splitlines())
+        return sum(len(words) == 2 and words[1] == self.seconds for words in commands)
+
+
+def git(world, *arguments):
+    options = {"cwd": world.project, "env": world.env, "capture_output": True, "text": True}
+    return subprocess.run(["git", *arguments], check=True, **options).stdout
+
+
 @dataclass
 class Result:
     status: int
@@ -22,13 +44,13 @@ class Result:
 
 
 class Running:
-    def __init__(self, backend, argv, keeper, world, stdin=b"", env=None, cwd=None):
+    def __init__(self, backend, argv, keeper, world, stdin=b"", env=None, cwd=None, **fields):
         self.keeper = keeper
         self._files = [tempfile.TemporaryFile() for _ in range(3)]  # noqa: SIM115
         os.pwrite(self._files[0].fileno(), stdin, 0)
         env = command_environment(keeper.policy, {**world.env, **(env or {})})
         descriptors = [file.fileno() for file in self._files]
-        command = Command(tuple(map(str, argv)), str(cwd or world.project), env, *descriptors)
+        command = Command(tuple(map(str, argv)), str(cwd or world.project), env, *descriptors, **fields)
         self.process = backend.start(command, keeper)
 
     def output(self, stream=1):
@@ -51,6 +73,9 @@ class Bench:
             make_private_folder(folder)
         self.backend = select.create(locations, settings)
         self._started = []
+
+    def probe(self):
+        return select.probe(self.world.locations, self.settings)
 
     def policy(self, **rules):
         return make_policy(self.world, **{"backend": self.settings, **rules})

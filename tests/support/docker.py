@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
@@ -20,6 +21,8 @@ IMAGE = "sandgate-test:latest"
 GIVEN_ENGINE = os.environ.get("SANDGATE_TEST_DOCKER_HOST")
 _CLIENT = shutil.which("docker")
 _DAEMON = shutil.which("dockerd", path=f"{os.environ['PATH']}:/usr/sbin")
+# Elsewhere the tests that need an engine are not collected.
+POSSIBLE = sys.platform == "linux" and bool(GIVEN_ENGINE or os.getuid() == 0)
 _HOST_PROGRAMS = ("bash", "curl", "git", "rg", "ssh-add")
 
 
@@ -46,6 +49,7 @@ class DockerEngine:
 @contextlib.contextmanager
 def running_engine():
     folder = Path(tempfile.mkdtemp(prefix="sg-docker-", dir="/tmp"))
+    folder.chmod(0o711)
     (folder / "daemon.json").write_text("{}")
     engine = DockerEngine(f"unix://{folder}/socket")
     places = {"config-file": "daemon.json", "data-root": "data", "exec-root": "exec", "pidfile": "pid"}
@@ -88,7 +92,7 @@ def _shared_engine(config):
 @pytest.fixture
 def engine(request, world):
     """The engine, which the world's commands will use."""
-    if not _CLIENT or not (GIVEN_ENGINE or (_DAEMON and os.getuid() == 0)):
+    if not _CLIENT or not POSSIBLE or not (GIVEN_ENGINE or _DAEMON):
         pytest.skip("needs dockerd and root, or SANDGATE_TEST_DOCKER_HOST")
     shared = _shared_engine(request.config)
     shared.serve(world)

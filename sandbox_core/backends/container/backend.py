@@ -15,7 +15,9 @@ from ...network.service import Network
 from ...policy.model import Policy
 from ...policy.patterns import within
 from ...policy.settings import BackendSettings
+from ...policy.types import Request
 from ..base import Abilities, Backend, Check, Command, Process
+from ..denials import suspected_requests
 from . import descriptions, image, maintenance
 from .berth import Berth
 from .engine import PATIENCE_SECONDS, Engine
@@ -88,6 +90,14 @@ class DockerBackend(Backend):
         if self._berth.binds_project:
             return descriptions.bind_weaknesses(policy, self._berth.why_no_view)
         return []
+
+    def guess_refusals(self, policy: Policy, stderr: str, command: str, cwd: str) -> list[Request]:
+        """Of the paths in the container's messages, only those in a bound project are the host's."""
+        if not self._berth.binds_project:
+            return []
+        stderr, command = (text.replace(f"{WORKSPACE}/", f"{policy.project}/") for text in (stderr, command))
+        guesses = suspected_requests(policy, stderr, command, cwd)
+        return [guess for guess in guesses if within(guess.target, policy.project)]
 
     def traffic(self) -> Traffic:
         return self._network.traffic()

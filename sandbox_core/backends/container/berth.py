@@ -5,7 +5,7 @@ The caller holds one lock around everything here.
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -13,10 +13,10 @@ from ...errors import BackendError
 from ...locations import Locations, make_private_folder
 from ...policy.model import Policy
 from ...policy.settings import ContainerSettings
+from ..restricted import Access, Restrictions
 from .container import IMAGE_USER, Container, Plan, View, ViewError
 from .engine import Engine
-from .masks import Masks
-from .mounts import WORKSPACE, Mount, skill_folders
+from .mounts import WORKSPACE, Mount, moved, skill_folders
 from .relay import Destination, Relay
 from .tags import Tags
 
@@ -27,6 +27,8 @@ def view_maker(engine: Engine, locations: Locations) -> ViewMaker:
     """Raises ViewError with the reason if the project can only be bound."""
     if sys.platform != "linux" or not engine.facts.native:
         raise ViewError("The engine runs in a virtual machine, where Sandgate cannot check each call.")
+    if "fuse" in locations.environ.get("SANDGATE_WITHOUT", "").split(","):
+        raise ViewError("SANDGATE_WITHOUT switches FUSE off.")
     from .view.mount import ProjectView, choose_mounting
 
     return partial(ProjectView, choose_mounting(engine, locations), locations)
@@ -37,7 +39,7 @@ class Berth:
         self._engine, self._locations, self._settings, self._tags = engine, locations, settings, tags
         self.container: Container | None = None
         self._relay: Relay | None = None
-        self._masks: Masks | None = None
+        self._restrictions: Restrictions | None = None
         self._binds: tuple[Mount, ...] = ()
         # The files of a container that was replaced, until its successor has started.
         self._inheritance: str | None = None
@@ -115,18 +117,27 @@ class Berth:
             raise BackendError("The project is /, which cannot be mounted. Start in the project's folder.")
         mounts: list[Mount] = []
         if self.binds_project:
-            mounts += self._masks_for(policy).plan(policy.project, WORKSPACE)
+            mounts += self._bind(policy, policy.project, WORKSPACE)
         if self._settings.mount_skills:
             for path, target in skill_folders(self._locations, policy).items():
-                mounts += self._masks_for(policy).plan(os.path.realpath(path), target, skill=True)
+                mounts += self._bind(policy, os.path.realpath(path), target, lent=True)
         return tuple(mounts)
 
-    def _masks_for(self, policy: Policy) -> Masks:
-        if self._masks is None or self._masks.policy is not policy:
-            blank = f"{self._locations.session_dir}/denied"
-            if not os.path.exists(blank):
-                make_private_folder(self._locations.runtime_root)
-                make_private_folder(self._locations.session_dir)
-                os.close(os.open(blank, os.O_CREAT | os.O_RDONLY, 0))
-            self._masks = Masks(policy, blank)
-        return self._masks
+    def _bind(self, policy: Policy, root: str, target: str, *, lent: bool = False) -> Iterator[Mount]:
+        """Only what exists is mounted over, since the engine would create a missing mount point."""
+        if self._restrictions is None or self._restrictions.policy is not policy:
+            self._restrictions = Restrictions(policy)
+        for item in self._restrictions.below(root, lent=lent):
+            place = moved(item.path, root, target)
+            if item.access is Access.NONE:
+                yield Mount(place, None if item.folder else self._unreadable_file(), inode=item.inode)
+            else:
+                yield Mount(place, item.path, item.access is Access.WRITE, item.inode)
+
+    def _unreadable_file(self) -> str:
+        path = f"{self._locations.session_dir}/denied"
+        if not os.path.exists(path):
+            make_private_folder(self._locations.runtime_root)
+            make_private_folder(self._locations.session_dir)
+            os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0))
+        return path

@@ -38,7 +38,7 @@ MAX_PROCESSES = 512
 _HELPER_FILES = ("run.sh", "signal.sh", "shell.sh", "relay.js")
 _KEEPER = "echo ready; exec cat >/dev/null"
 _JANITOR = """
-cat >/dev/null
+read -r _
 docker=$1 name=$2 label=$3 reusable=$4
 shift 4
 if [ -n "$reusable" ]; then "$docker" kill "$name"; else "$docker" rm --force --volumes "$name"; fi

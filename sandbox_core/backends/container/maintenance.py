@@ -85,6 +85,12 @@ def containers_of(engine: Engine, project: str) -> dict[str, str]:
     return dict(line.partition(" ")[::2] for line in listing.splitlines())
 
 
+def stop_all(engine: Engine, project: str) -> list[str]:
+    """Stop a project's containers from outside their session, which notices."""
+    running = [name for name, state in containers_of(engine, project).items() if state == "running"]
+    return [name for name in running if engine.attempt("kill", name).returncode == 0]
+
+
 def prune(engine: Engine) -> str:
     """Remove the stopped containers that carry Sandgate's label, and the snapshots that they kept."""
     wanted = (f"--filter=label={LABEL}", "--filter=status=exited", "--filter=status=dead")

@@ -128,7 +128,8 @@ class ContainerProcess(Process):
     def _spawn(
         self, command: Command, mark: str, streams: str, options: tuple[str, ...], output: int
     ) -> subprocess.Popen[bytes]:
-        script = ("/bin/sh", f"{HELPERS}/run.sh", str(self._tag), mark, streams, command.cwd, *command.argv)
+        setting = (str(self._tag), mark, streams, command.cwd, f"{command.umask:03o}")
+        script = ("/bin/sh", f"{HELPERS}/run.sh", *setting, *command.argv)
         # Arguments show in every user's `ps`, and the proxy's address holds a secret.
         with tempfile.TemporaryFile() as variables:
             options += ("--interactive", *_environment_options(command.env, variables))

@@ -1,11 +1,12 @@
 #!/bin/sh
-# run.sh TAG MARK STREAMS FOLDER PROGRAM [ARGUMENT...]
+# run.sh TAG MARK STREAMS FOLDER UMASK PROGRAM [ARGUMENT...]
 #
 # The tag is a hard limit on resident memory, which Linux ignores, every child inherits and none can
 # raise. It shows whose a process is even after setsid and env -i.
 ulimit -m "$1" || exit 125
 tag=$(($1 * 1024)) mark=$2 streams=$3 folder=$4
-shift 4
+umask "$5"
+shift 5
 
 if [ "$streams" = terminal ]; then
     cd "$folder" || exit 126

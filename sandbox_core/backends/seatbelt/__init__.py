@@ -1,0 +1,1 @@
+"""Commands under macOS's `sandbox-exec`."""
