@@ -54,8 +54,9 @@ class ScriptedModel:
         for message in messages:
             if message["role"] == "assistant":
                 turn = turn + 1 if message.get("tool_calls") else 0
-            elif message["role"] == "user" and turn == 0:
-                prompt = text_of(message)
+            elif message["role"] == "user" and "image_url" not in str(message["content"]):
+                # A tool's image also arrives as the user's message, but starts no new script.
+                prompt, turn = text_of(message), 0
                 script = json.loads(prompt) if prompt.startswith("[") else self.script
         step = script[turn] if turn < len(script) else "Done."
         if isinstance(step, str):

@@ -13,6 +13,7 @@ import * as tui from "@mariozechner/pi-tui";
 
 const TYPING_PAUSE_MS = 700;
 const RELOAD_GRACE_MS = 5000;
+const MOST_SKILLS = 900;
 const MAX_REQUEST_CHARACTERS = 60 * 1024 * 1024;
 
 // /reload runs this file anew, and an in-process subagent runs it again. What must outlast that lives here.
@@ -57,11 +58,18 @@ class Link {
     if (socket !== this.#socket) return;
     socket?.destroy();
     this.#socket = this.#connected = undefined;
-    const lost = new Error("Sandgate's session ended, so this call was stopped. The next one starts a new session.");
+    const lost = new Error(
+      "Sandgate's session ended, so this call was stopped. The next one starts a new session.",
+    );
     for (const { reject } of this.#pending.values()) reject(lost);
     for (const { closed } of this.prompts.values()) closed.abort();
     this.prompts.clear();
-    this.owner?.hear({ event: "lost" });
+    this.#announce({ event: "lost" });
+  }
+
+  /** Drawing may fail, as when pi has just disposed of its session. That must not bring pi down. */
+  #announce(message) {
+    this.owner?.hear(message).catch(() => {});
   }
 
   async #connect() {
@@ -74,7 +82,7 @@ class Link {
       // A level or a sandbox that the user switched to must survive a new session.
       const flags = this.state?.flags ?? this.hello.flags;
       await this.#request("hello", { ...this.hello, flags, can_prompt: Boolean(this.owner?.canPrompt) });
-      this.owner?.hear({ event: "changed" });
+      this.#announce({ event: "changed" });
     } catch (error) {
       this.close();
       throw new Error(`Sandgate is not available, so nothing was run. ${error.message}`);
@@ -96,7 +104,8 @@ class Link {
     if (signal?.aborted) throw new Error("aborted");
     const [socket, id] = [this.#socket, ++this.#lastId];
     const line = JSON.stringify({ ...fields, id, op }, (_, value) => value?.toWellFormed?.() ?? value);
-    if (line.length > MAX_REQUEST_CHARACTERS) throw new Error("This call is too large for Sandgate. Split it up.");
+    if (line.length > MAX_REQUEST_CHARACTERS)
+      throw new Error("This call is too large for Sandgate. Split it up.");
     if (!socket) throw new Error("Sandgate's session ended, so nothing was run.");
     const cancel = () => this.tell("cancel", { request: id });
     signal?.addEventListener("abort", cancel);
@@ -135,7 +144,7 @@ class Link {
       this.prompts.get(message.prompt)?.closed.abort();
       this.prompts.delete(message.prompt);
     }
-    this.owner?.hear(message);
+    this.#announce(message);
   }
 }
 
@@ -153,11 +162,13 @@ function typedFlags(pi, setup) {
 /** What pi tells the model to read: its docs, the user's skills, and output that it saved. */
 function agentPaths(pi) {
   const root = agent.getPackageDir?.() ?? dirname(dirname(realpathSync(process.argv[1])));
-  const skills = pi.getCommands().filter(({ source, sourceInfo }) => source === "skill" && sourceInfo.scope !== "project");
+  const skills = pi
+    .getCommands()
+    .filter(({ source, sourceInfo }) => source === "skill" && sourceInfo.scope !== "project");
   return [
     ...["README.md", "docs", "examples"].map((name) => join(root, name)),
     ...[agent.getAgentDir(), join(homedir(), ".agents")].map((folder) => join(folder, "skills")),
-    ...skills.map(({ sourceInfo }) => sourceInfo.path.replace(/\/SKILL\.md$/, "")),
+    ...skills.slice(0, MOST_SKILLS).map(({ sourceInfo }) => sourceInfo.path.replace(/\/SKILL\.md$/, "")),
     ...["bash", "codemode", "mcp", "clipboard"].map((kind) => join(tmpdir(), `pi-${kind}-*`)),
     join(agent.getAgentDir(), "bin"),
   ];
@@ -225,7 +236,8 @@ const BUILDERS = {
     const operations = {
       async exists(path) {
         ({ entries } = await call("file.list", { path }));
-        for (const { name } of [{ name: "" }, ...entries.filter(({ folder }) => folder)]) folders.add(join(path, name));
+        for (const { name } of [{ name: "" }, ...entries.filter(({ folder }) => folder)])
+          folders.add(join(path, name));
         return true;
       },
       stat: (path) => ({ isDirectory: () => folders.has(join(path, "")) }),
@@ -234,7 +246,8 @@ const BUILDERS = {
     return agent.createLsToolDefinition(ctx.cwd, { operations });
   },
   find({ ctx, call }) {
-    const glob = async (pattern, path, { limit }) => (await call("file.find", { path, pattern, limit })).paths;
+    const glob = async (pattern, path, { limit }) =>
+      (await call("file.find", { path, pattern, limit })).paths;
     return agent.createFindToolDefinition(ctx.cwd, { operations: { exists: () => true, glob } });
   },
   // pi's grep always starts the host's ripgrep, so all of it is replaced.
@@ -245,7 +258,9 @@ const BUILDERS = {
 
 async function fetchFile(call, path, tool) {
   const chunks = [];
-  const { image } = await call("file.read", { path, tool }, ({ data }) => chunks.push(Buffer.from(data, "base64")));
+  const { image } = await call("file.read", { path, tool }, ({ data }) =>
+    chunks.push(Buffer.from(data, "base64")),
+  );
   return { image, content: Buffer.concat(chunks) };
 }
 
@@ -256,8 +271,14 @@ function writer(call, tool) {
 /** pi does not export the way it reads `~`, `@` and `file://`, but its ls tool shows the result. */
 async function resolvedPath(path, ctx) {
   let resolved;
-  const operations = { exists: (found) => (resolved = found), stat: () => ({ isDirectory: () => true }), readdir: () => [] };
-  await agent.createLsToolDefinition(ctx.cwd, { operations }).execute("", { path }, undefined, undefined, ctx);
+  const operations = {
+    exists: (found) => (resolved = found),
+    stat: () => ({ isDirectory: () => true }),
+    readdir: () => [],
+  };
+  await agent
+    .createLsToolDefinition(ctx.cwd, { operations })
+    .execute("", { path }, undefined, undefined, ctx);
   return resolved;
 }
 
@@ -284,7 +305,8 @@ async function browse(link, input, signal) {
   const onEvent = ({ data }) => data && chunks.push(Buffer.from(data, "base64"));
   const { failed, footer, images } = await link.call("pi.browser", input, { signal, onEvent });
   const page = Buffer.concat(chunks);
-  const rest = page.length > agent.DEFAULT_MAX_BYTES ? "\n\n[The page goes on. Use a selector for the rest.]" : "";
+  const rest =
+    page.length > agent.DEFAULT_MAX_BYTES ? "\n\n[The page goes on. Use a selector for the rest.]" : "";
   const text = `${page.subarray(0, agent.DEFAULT_MAX_BYTES)}${rest}\n${footer}`.trim();
   if (failed) throw new Error(text);
   return { content: [{ type: "text", text }, ...images], details: {} };
@@ -293,13 +315,21 @@ async function browse(link, input, signal) {
 async function complete(ctx, { model: name, system, text }) {
   const registry = ctx.modelRegistry;
   const named = (model) => name === `${model.provider}/${model.id}`;
-  const model = name ? (registry.getAll().find(named) ?? registry.getAvailable().find(({ id }) => id === name)) : ctx.model;
+  const model = name
+    ? (registry.getAll().find(named) ?? registry.getAvailable().find(({ id }) => id === name))
+    : ctx.model;
   if (!model) throw new Error(name ? `pi has no model called ${name}.` : "pi has no active model.");
-  const context = { systemPrompt: system, messages: [{ role: "user", content: text, timestamp: Date.now() }] };
+  const context = {
+    systemPrompt: system,
+    messages: [{ role: "user", content: text, timestamp: Date.now() }],
+  };
   const reply = registry.complete
     ? await registry.complete(model, context)
-    : await (await import("@mariozechner/pi-ai")).complete(model, context, await registry.getApiKeyAndHeaders(model));
-  if (reply.stopReason !== "stop") throw new Error(reply.errorMessage || `The reply ended early (${reply.stopReason}).`);
+    : await (
+        await import("@mariozechner/pi-ai")
+      ).complete(model, context, await registry.getApiKeyAndHeaders(model));
+  if (reply.stopReason !== "stop")
+    throw new Error(reply.errorMessage || `The reply ended early (${reply.stopReason}).`);
   return reply.content.map((part) => part.text ?? "").join("");
 }
 
@@ -343,13 +373,15 @@ class Sheet {
     if (is("cancel")) this.done(back);
     else if (this.#typing) this.#lastTyped = Date.now();
     else if (is("pageUp") || is("pageDown")) this.#top += is("pageUp") ? -this.#page : this.#page;
-    else if (is("confirm")) this.done(field ? [...field.words, this.field.getValue()] : (choices[this.#chosen]?.words ?? back));
+    else if (is("confirm"))
+      this.done(field ? [...field.words, this.field.getValue()] : (choices[this.#chosen]?.words ?? back));
     else if (field && step) this.#stepField(-step);
     else if (field) this.field.handleInput(data);
     else if (tab && tui.matchesKey(data, "tab")) this.done(tab);
     else if (tui.matchesKey(data, "home")) this.#top = 0;
     else if (tui.matchesKey(data, "end")) this.#top = Number.MAX_SAFE_INTEGER;
-    else if (step && choices.length) this.#chosen = Math.min(Math.max(this.#chosen + step, 0), choices.length - 1);
+    else if (step && choices.length)
+      this.#chosen = Math.min(Math.max(this.#chosen + step, 0), choices.length - 1);
     else if (step) this.#top += step;
     else this.#lastTyped = Date.now();
     this.terminal.requestRender();
@@ -357,7 +389,8 @@ class Sheet {
 
   render(width) {
     const { screen, theme } = this;
-    const wrap = ({ text, tone }) => tui.wrapTextWithAnsi(text, Math.max(width - 2, 1)).map((row) => ` ${theme.fg(tone, row)}`);
+    const wrap = ({ text, tone }) =>
+      tui.wrapTextWithAnsi(text, Math.max(width - 2, 1)).map((row) => ` ${theme.fg(tone, row)}`);
     if (this.wrapped?.width !== width) this.wrapped = { width, rows: screen.lines.flatMap(wrap) };
     const { rows } = this.wrapped;
     const choices = screen.choices.flatMap(({ label }, index) => {
@@ -369,8 +402,14 @@ class Sheet {
     this.#top = Math.max(Math.min(this.#top, rows.length - this.#page), 0);
     const end = Math.min(this.#top + this.#page, rows.length);
     const seconds = this.entry?.deadline && Math.max(Math.ceil((this.entry.deadline - Date.now()) / 1000), 0);
-    const hint = [this.#typing ? "Keys count once you stop typing" : screen.hint, seconds && `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")} left`];
-    const more = rows.length > this.#page ? `Lines ${this.#top + 1}–${end} of ${rows.length} · PgUp/PgDn for the rest` : "";
+    const hint = [
+      this.#typing ? "Keys count once you stop typing" : screen.hint,
+      seconds && `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")} left`,
+    ];
+    const more =
+      rows.length > this.#page
+        ? `Lines ${this.#top + 1}–${end} of ${rows.length} · PgUp/PgDn for the rest`
+        : "";
     const border = theme.fg(this.entry ? "warning" : "border", "─".repeat(width));
     return [
       border,
@@ -416,7 +455,11 @@ async function show(ctx, screen, entry) {
     return typed === undefined ? screen.back : [...screen.field.words, typed];
   }
   if (!screen.choices.length) return ctx.ui.notify(text, "info") ?? screen.back;
-  const label = await ctx.ui.select(text, screen.choices.map((choice) => choice.label), { signal });
+  const label = await ctx.ui.select(
+    text,
+    screen.choices.map((choice) => choice.label),
+    { signal },
+  );
   return screen.choices.find((choice) => choice.label === label)?.words ?? screen.back;
 }
 
@@ -440,7 +483,15 @@ export default function bridge(pi, setup) {
       const inherited = parent?.SANDGATE_PI_FLAGS ?? shared.parentFlags;
       const flags = [...JSON.parse(inherited ?? "[]"), ...typedFlags(pi, setup)];
       const ceiling = parent?.PI_SANDBOX_LEVEL ?? shared.ceiling;
-      const hello = { version: 1, role: "agent", name: "pi", flags, ceiling, can_review: true, agent_paths: agentPaths(pi) };
+      const hello = {
+        version: 1,
+        role: "agent",
+        name: "pi",
+        flags,
+        ceiling,
+        can_review: true,
+        agent_paths: agentPaths(pi),
+      };
       hello.global_config = join(agent.getAgentDir(), "sandbox.json");
       shared.links.set(ctx.cwd, new Link(setup.python, ctx.cwd, hello));
     }
@@ -460,25 +511,38 @@ export default function bridge(pi, setup) {
 
   function showFooter(footer) {
     const ui = home?.ctx.hasUI && home.ctx.ui;
-    if (ui) ui.setStatus("sandgate", !footer ? undefined : inTerminal(home.ctx) ? ui.theme.fg(footer.tone, footer.text) : footer.text);
+    if (ui)
+      ui.setStatus(
+        "sandgate",
+        !footer ? undefined : inTerminal(home.ctx) ? ui.theme.fg(footer.tone, footer.text) : footer.text,
+      );
   }
 
   function offerBrowser(tool) {
     if (Boolean(tool) === browserOffered) return;
     if (browserOffered === undefined) {
       if (!tool || pi.getAllTools().some(({ name }) => name === "browser")) return;
-      pi.registerTool({ ...tool, execute: (_id, input, signal, _onUpdate, ctx) => browse(linkFor(ctx), input, signal) });
+      pi.registerTool({
+        ...tool,
+        execute: (_id, input, signal, _onUpdate, ctx) => browse(linkFor(ctx), input, signal),
+      });
     } else {
-      pi.setActiveTools([...pi.getActiveTools().filter((name) => name !== "browser"), ...(tool ? ["browser"] : [])]);
+      pi.setActiveTools([
+        ...pi.getActiveTools().filter((name) => name !== "browser"),
+        ...(tool ? ["browser"] : []),
+      ]);
     }
     browserOffered = Boolean(tool);
   }
 
   async function converse(ctx, op, fields, entry) {
-    const onEvent = ({ text }) => ctx.ui.setWidget("sandgate", [text]);
-    for (let words = []; words && !entry?.closed.signal.aborted; ) {
+    let progress;
+    const onEvent = ({ text }) => ctx.ui.setWidget("sandgate", (progress = [text]));
+    for (let words = []; words && !entry?.closed.signal.aborted;) {
       const request = { ...fields, words, prompt: entry?.prompt, keyboard: Boolean(inTerminal(ctx)) };
-      const screen = await linkFor(ctx).call(op, request, { onEvent }).finally(() => ctx.ui.setWidget("sandgate", undefined));
+      const screen = await linkFor(ctx)
+        .call(op, request, { onEvent })
+        .finally(() => progress && ctx.ui.setWidget("sandgate", undefined));
       words = await show(ctx, screen, entry);
       fields = { ...fields, typed: undefined };
     }
@@ -488,8 +552,14 @@ export default function bridge(pi, setup) {
     if (asking) return;
     asking = true;
     try {
-      for (let entry; home && (entry = [...home.link.prompts.values()].find(({ done }) => !done)); entry.done = true) {
-        await converse(home.ctx, "pi.prompt", {}, entry).catch(() => home?.link.tell("answer", { prompt: entry.prompt.id, answer: "abort" }));
+      for (
+        let entry;
+        home && (entry = [...home.link.prompts.values()].find(({ done }) => !done));
+        entry.done = true
+      ) {
+        await converse(home.ctx, "pi.prompt", {}, entry).catch(() =>
+          home?.link.tell("answer", { prompt: entry.prompt.id, answer: "abort" }),
+        );
       }
     } finally {
       asking = false;
@@ -501,14 +571,17 @@ export default function bridge(pi, setup) {
     get canPrompt() {
       return home.ctx.hasUI && (inTerminal(home.ctx) || !shared.parentFlags);
     },
-    hear(message) {
+    async hear(message) {
       const { link, ctx } = home;
-      if (message.event === "prompt") askInTurn();
+      if (message.event === "prompt") await askInTurn();
       else if (message.event === "lost") showFooter({ text: "Sandgate is not connected", tone: "error" });
-      else if (message.event === "changed" && link.alive) refresh(ctx).catch(() => {});
+      else if (message.event === "changed" && link.alive) await refresh(ctx);
       else if (message.event === "review") {
         const reply = (outcome) => link.tell("reviewed", { review: message.review, ...outcome });
-        complete(ctx, message).then((text) => reply({ text }), (error) => reply({ error: error.message }));
+        complete(ctx, message).then(
+          (text) => reply({ text }),
+          (error) => reply({ error: error.message }),
+        );
       }
     },
   };
@@ -519,7 +592,11 @@ export default function bridge(pi, setup) {
   for (const { name, description } of setup.commands) {
     pi.registerCommand(name, {
       description,
-      getArgumentCompletions: (typed) => home?.link.call("pi.complete", { name, typed }).then(({ items }) => items, () => null),
+      getArgumentCompletions: (typed) =>
+        home?.link.call("pi.complete", { name, typed }).then(
+          ({ items }) => items,
+          () => null,
+        ),
       handler: (typed, ctx) =>
         converse(ctx, "pi.command", { name, typed })
           .then(() => refresh(ctx))
@@ -527,7 +604,8 @@ export default function bridge(pi, setup) {
     });
   }
   registerTools(pi, setup, linkFor);
-  globalThis.declareSandboxTool = (name, { capabilities }) => void shared.declared.set(name, [...capabilities]);
+  globalThis.declareSandboxTool = (name, { capabilities }) =>
+    void shared.declared.set(name, [...capabilities]);
 
   pi.on("session_start", async (event, ctx) => {
     // Before `defaultActive`, registering a tool switched it on.
@@ -540,7 +618,10 @@ export default function bridge(pi, setup) {
       link.owner = owner;
       link.tell("can_prompt", { value: owner.canPrompt });
     }
-    const notice = await refresh(ctx).then(({ notice }) => notice, (error) => ({ text: error.message, kind: "error" }));
+    const notice = await refresh(ctx).then(
+      ({ notice }) => notice,
+      (error) => ({ text: error.message, kind: "error" }),
+    );
     if (notice && ctx.hasUI && event.reason !== "new") ctx.ui.notify(notice.text, notice.kind);
   });
 
@@ -552,11 +633,19 @@ export default function bridge(pi, setup) {
     link.tell("can_prompt", { value: false });
     if (event.reason === "reload") shared.declared.clear();
     // The next bridge takes the link over, with its session grants. If none loads, the panel must hear of it.
-    setTimeout(() => link.owner || link.close(), RELOAD_GRACE_MS).unref();
+    const leave = async () => {
+      const moved = [...shared.links.values()].some((other) => other.owner);
+      if (moved && link.alive) await link.call("goodbye").catch(() => {});
+      if (!link.owner) link.close();
+    };
+    setTimeout(() => link.owner || leave(), RELOAD_GRACE_MS).unref();
   });
 
   pi.on("before_agent_start", async (event, ctx) => {
-    const text = await refresh(ctx).then(({ instructions }) => instructions, (error) => error.message);
+    const text = await refresh(ctx).then(
+      ({ instructions }) => instructions,
+      (error) => error.message,
+    );
     const sections = event.systemPromptOptions?.sections;
     if (!sections) return { systemPrompt: `${event.systemPrompt}\n\n<sandbox>\n${text}\n</sandbox>` };
     sections.sandbox = text;
@@ -564,13 +653,20 @@ export default function bridge(pi, setup) {
 
   // This must not throw: an older pi would then run the command itself.
   pi.on("user_bash", (event, ctx) => ({
-    operations: shellOperations(() => linkFor(ctx), () => ({ ...shellFields(pi, ctx), shell: event.command, user: true })),
+    operations: shellOperations(
+      () => linkFor(ctx),
+      () => ({ ...shellFields(pi, ctx), shell: event.command, user: true }),
+    ),
   }));
 
   pi.on("tool_call", async ({ toolName: name, input }, ctx) => {
     try {
       const source = pi.getAllTools().find((tool) => tool.name === name)?.sourceInfo.path ?? "";
-      if (source === setup.loader || (source.startsWith("/") && realpathSync(source) === realpathSync(setup.loader))) return;
+      if (
+        source === setup.loader ||
+        (source.startsWith("/") && realpathSync(source) === realpathSync(setup.loader))
+      )
+        return;
       const fields = { name, arguments: input, source, capabilities: shared.declared.get(name) };
       await linkFor(ctx).call("pi.tool", fields, { signal: ctx.signal });
       // The tool may start a child pi, which must inherit the level as it is now.

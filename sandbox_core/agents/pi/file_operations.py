@@ -1,6 +1,5 @@
 """The six file tools. Each is carried out here, so what is opened is what was checked."""
 
-import base64
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Literal
@@ -78,9 +77,7 @@ def _read(call: Call, asked: Read) -> Result:
             files.refuse_denied_write(asked.path)
         data = files.read(asked.path)
     for start in range(0, len(data), _CHUNK_BYTES):
-        chunk = base64.b64encode(data[start : start + _CHUNK_BYTES]).decode()
-        event = {"event": "output", "request": call.id, "stream": "stdout", "data": chunk}
-        call.peer.connection.send_paced(event, call.cancelled)
+        call.output("stdout", data[start : start + _CHUNK_BYTES])
     if call.cancelled.is_set():
         raise RefusedError("The read was aborted.")
     return {"image": image_type(data)}

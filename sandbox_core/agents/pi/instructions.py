@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ...policy.model import Policy
+from ...policy.settings import BackendName
 from ...policy.text import shortened, visible
 from ...policy.types import Approval, Level, NetworkMode
 
@@ -16,7 +17,13 @@ def instructions(policy: Policy, backend_notes: list[str]) -> str:
     if not policy.confined:
         return "The sandbox is off. Commands and file tools have all of the user's access."
     asks = policy.approval is not Approval.NEVER
-    lines = ["Commands and file tools run in a sandbox.", *_files(policy), _network(policy), *backend_notes]
+    if policy.backend.name is BackendName.DOCKER:
+        # The host's allowances mean nothing in a container, and its notes say what is there.
+        hosts = [_network(policy)] if policy.backend.container.network else []
+        lines = [*backend_notes, *_denials(policy), *hosts]
+    else:
+        lines = ["Commands and file tools run in a sandbox.", *_allowances(policy), *_denials(policy)]
+        lines += [_network(policy), *backend_notes]
     if asks:
         lines.append("Other access asks the user by itself, so make the call and wait for it.")
     else:
@@ -27,14 +34,14 @@ def instructions(policy: Policy, backend_notes: list[str]) -> str:
             "Only when a command cannot work in a sandbox at all, set sandbox_permissions to "
             '"require_escalated" and give an escalation_reason.'
         )
-    return "\n".join(lines)
+    return "\n".join(filter(None, lines))
 
 
 def unusable(why: str) -> str:
     return f"The sandbox cannot be used, so every tool will refuse. Tell the user: {visible(why)}"
 
 
-def _files(policy: Policy) -> list[str]:
+def _allowances(policy: Policy) -> list[str]:
     files = policy.files
     reads, writes = [rule.text for rule in files.allow_read], [rule.text for rule in files.allow_write]
     if policy.level is Level.READ:
@@ -43,11 +50,15 @@ def _files(policy: Policy) -> list[str]:
         lines = [
             _listed("Readable and writable", writes),
             _listed("Also readable", (text for text in reads if text not in writes)),
-            _listed("Never writable", (rule.text for rule in files.deny_write)),
         ]
-    lines.append(_listed("Never readable", (rule.text for rule in files.deny_read)))
-    lines.append(f"For temporary files use $TMPDIR ({policy.private_temp}), which can always be written.")
-    return [line for line in lines if line]
+    return [*lines, f"For temporary files use $TMPDIR ({policy.private_temp}), which can always be written."]
+
+
+def _denials(policy: Policy) -> list[str]:
+    return [
+        _listed("Never writable", (rule.text for rule in policy.files.deny_write)),
+        _listed("Never readable", (rule.text for rule in policy.files.deny_read)),
+    ]
 
 
 def _network(policy: Policy) -> str:

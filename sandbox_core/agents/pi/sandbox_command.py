@@ -2,11 +2,12 @@
 
 import difflib
 
+from ...backends.container.toggles import TOGGLES
 from ...backends.select import probe_all
 from ...config.flag_table import LEVELS
 from ...errors import UsageError
 from ...policy.settings import BackendName
-from ...policy.types import Level, NetworkMode
+from ...policy.types import FLAG, Level, NetworkMode
 from . import path_menus, reports
 from .screens import Choice, Screen, Text, Words, paragraph, say
 from .visit import Visit
@@ -38,7 +39,6 @@ SUBCOMMANDS = {
     "prune": "docker: remove stopped containers",
 }
 _MENU = ("menu",)
-TOGGLES = ("network", "cwd", "skills", "ssh")
 
 
 def converse(visit: Visit, words: Words) -> Screen:
@@ -192,5 +192,10 @@ def _toggle(visit: Visit, name: str, on: bool) -> Screen:
         saved = visit.save({("network", "mode"): NetworkMode.ASK if on else NetworkMode.OFF})
         return say(f"Hosts that are not listed {'now ask' if on else 'are now refused'}. {saved}")
     _require_docker(visit, name)
-    key = {"network": "network", "cwd": "mountCwd", "skills": "mountSkills", "ssh": "mountSsh"}[name]
-    return say(visit.save({("container", key): on}))
+    toggle = TOGGLES[name]
+    saved = visit.save({toggle.key_path: on})
+    if visit.policy.source_of(".".join(toggle.key_path)) == FLAG:
+        return say(
+            f"{saved} A flag sets it for this pi, so that applies once pi starts without it.", "warning"
+        )
+    return say(f"{toggle.sentence(on)} {saved}")

@@ -1,0 +1,106 @@
+"""pi in a real terminal: the launcher's side pane, and the dialog by keyboard."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.pi import call
+from tests.support.world import eventually
+
+pytestmark = pytest.mark.native
+
+
+class Terminal:
+    def __init__(self, world, env):
+        self._world, self._env = world, env
+
+    def tmux(self, *words, check=True):
+        command = ["tmux", "-u", "-f", "/dev/null", "-S", self._world.root / "tmux", *words]
+        options = {"env": self._env, "cwd": self._world.project, "capture_output": True, "text": True}
+        return subprocess.run(command, check=check, **options).stdout
+
+    def open(self, *argv):
+        self.tmux("new-session", "-d", "-x", "150", "-y", "32", *argv)
+        self.expect("● sandbox on")
+
+    def press(self, *keys):
+        self.tmux("send-keys", "-t", "%0", *keys)
+
+    def expect(self, text, pane="%0", colours=False):
+        def screen():
+            return self.tmux("capture-pane", "-pe" if colours else "-p", "-t", pane)
+
+        try:
+            eventually(lambda: text in screen(), 60)
+        except AssertionError:
+            raise AssertionError(f"{text!r} never appeared in:\n{screen()}") from None
+        return screen()
+
+
+@pytest.fixture
+def terminal(world, pi):
+    made = Terminal(world, pi.env)
+    yield made
+    made.tmux("kill-server", check=False)
+
+
+def test_in_tmux_the_panel_opens_once_and_gets_the_prompt(world, pi, terminal):
+    pi.model.script = [call("read", path=str(world.write(world.outside / "a.txt")))]
+    terminal.open(*pi.argv())
+    eventually(lambda: json.loads(world.sandgate("status", "--json").stdout)["panels"], 60)
+    terminal.press("go", "Enter")
+    terminal.expect("Abort", pane="%1")
+    assert "Abort" not in terminal.expect("a.txt")
+
+    terminal.tmux("new-window", *pi.argv())
+    terminal.expect("● sandbox on", pane="%2")
+    assert terminal.tmux("list-panes", "-a", "-F", "#{pane_id}").split() == ["%0", "%1", "%2"]
+
+
+def test_the_dialog_by_keyboard_and_typing_grants_nothing(world, pi, terminal):
+    path = world.write(world.home / "data/ref/a.txt", "the reference")
+    pi.model.script = [call("bash", command=f"cat {path}"), "All finished."]
+    terminal.open("env", "-u", "TMUX", *pi.argv())
+    terminal.press("go", "Enter")
+    terminal.expect("Allow reading this?")
+    terminal.press("j", "just typing ", "Down", "Enter", "s", "Space", "Enter")
+    # The hint changes once typing has paused.
+    assert "→ Abort" in terminal.expect("Tab edit the rule")
+
+    terminal.press("Tab")
+    terminal.expect("> ~/data/ref")
+    terminal.press("Up")
+    terminal.expect("> ~/data\n")
+    terminal.press("Enter")
+    terminal.expect("Rule  ~/data\n")
+    terminal.press("Down", "Down", "Enter")
+    terminal.expect("Save this rule?")
+    assert not Path(world.locations.project_config).exists()
+    terminal.press("Enter")
+    assert "the reference" in terminal.expect("All finished.")
+    assert json.loads(Path(world.locations.project_config).read_text())["filesystem"]["allowRead"] == [
+        ".",
+        "~/data",
+    ]
+
+
+def test_completion_and_the_scrolling_status(world, pi, terminal):
+    terminal.open("env", "-u", "TMUX", *pi.argv())
+    terminal.press("/sandbox yo")
+    terminal.expect("no sandbox")
+    terminal.press("Tab")
+    terminal.expect("/sandbox yolo")
+    terminal.press("C-u", "/sandbox status", "Enter")
+    terminal.expect("Lines 1–")
+    terminal.press("Down")
+    terminal.expect("Lines 2–")
+    terminal.press("End")
+    terminal.expect("operating system")
+    terminal.press("Home")
+    terminal.expect("Lines 1–")
+    terminal.press("Enter", "!echo $((6 * 7)) $TMPDIR")
+    terminal.expect("!echo")
+    terminal.press("Enter")
+    assert "Lines" not in terminal.expect(f"42 {world.locations.private_temp}")
