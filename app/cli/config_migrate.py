@@ -39,6 +39,8 @@ def migrate(locations: Locations, *, confirmed: bool, dry_run: bool) -> int:
     for migration in migrations:
         for path in migration.originals:
             output.line(f"  {from_home(path, locations.home)}")
+    if any(migration.left_behind for migration in migrations):
+        output.field("", "Before you delete one, see the warnings above: another extension may use it.")
     return 0
 
 

@@ -1,5 +1,6 @@
 """The kinds of value that config files hold. Each says why it rejects one."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable
@@ -43,6 +44,12 @@ def _text(value: str) -> str:
         raise ValueError("is empty. Fill it in, or remove it")
     if "\0" in value or len(value) > MAX_ENTRY_LENGTH:
         raise ValueError(f"may hold at most {MAX_ENTRY_LENGTH} characters, and no NUL")
+    try:
+        os.fsencode(value)
+    except UnicodeEncodeError:
+        raise ValueError(
+            "has a letter that this locale lacks. Use a UTF-8 one, as with LC_ALL=C.UTF-8"
+        ) from None
     return value
 
 

@@ -30,10 +30,10 @@ class Migration:
 
 
 def plan(editor: ConfigEditor, scope: Scope) -> Migration | None:
-    """None if the scope has no other tool's file."""
+    """None if the scope has no other tool's file that sets anything."""
     path, before = editor.path(scope), editor.read_raw(scope)
     layers = editor.layers(scope)
-    others = [layer for layer in layers if layer.source != path and (layer.values or layer.warnings)]
+    others = [layer for layer in layers if layer.source != path and layer.values]
     if not others:
         return None
     held = {key: value for layer in layers if layer.source == path for key, value in layer.values.items()}

@@ -19,7 +19,7 @@ def test_the_migration_page_names_every_flag():
 
 
 def test_the_manuals_examples_do_what_it_says(configs):
-    plain, named, narrowing = re.findall(r"```jsonc\n(.*?)```", MANUAL, re.DOTALL)
+    plain, named, narrowing = re.findall(r"```jsonc?\n(.*?)```", MANUAL, re.DOTALL)
     configs.put("global", plain)
     assert (configs.outcome("read", "~/reference/a"), configs.outcome("read", "a/.env")) == ("allow", "deny")
     configs.put("global", named)
