@@ -6,8 +6,10 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
 from .relay import reset_on_close
+from .workers import Workers
 
 MAX_CONNECTIONS = 4096
 
@@ -27,7 +29,7 @@ class Acceptor:
         self._selector = selectors.DefaultSelector()
         self._stop_reader, self._stop_writer = socket.socketpair()
         self._selector.register(self._stop_reader, selectors.EVENT_READ)
-        self._slots = threading.Semaphore(MAX_CONNECTIONS)
+        self._workers = Workers(MAX_CONNECTIONS)
         self._listeners: dict[socket.socket, Handler] = {}
         self._thread: threading.Thread | None = None
         self._closed = False
@@ -91,22 +93,13 @@ class Acceptor:
         except OSError:
             time.sleep(_PAUSE_WHEN_OUT_OF_DESCRIPTORS)
             return False
-        if self._slots.acquire(blocking=False):
-            arguments = (self._listeners[listener], connection)
-            try:
-                threading.Thread(target=self._serve, args=arguments, name="network", daemon=True).start()
-            except RuntimeError:
-                self._slots.release()
-            else:
-                return True
-        reset_on_close(connection)
-        connection.close()
+        if not self._workers.start(partial(_serve, self._listeners[listener], connection)):
+            reset_on_close(connection)
+            connection.close()
         return True
 
-    def _serve(self, handler: Handler, connection: socket.socket) -> None:
-        try:
-            # A peer may go away at any point, and that ends only its own connection.
-            with connection, contextlib.suppress(OSError):
-                handler(connection)
-        finally:
-            self._slots.release()
+
+def _serve(handler: Handler, connection: socket.socket) -> None:
+    # A peer may go away at any point, and that ends only its own connection.
+    with connection, contextlib.suppress(OSError):
+        handler(connection)

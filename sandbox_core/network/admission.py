@@ -5,13 +5,12 @@ import threading
 from concurrent.futures import Future, InvalidStateError
 
 from ..errors import UsageError
-from ..policy.decide import decide
 from ..policy.network_hosts import endpoint, is_loopback, normal_host
-from ..policy.types import Decision, Outcome
+from ..policy.types import Decision
 from .callers import Caller
 from .explanations import went_direct
 from .host_relays import Ticket, host_request
-from .loopback import PrivateLoopback, Server, SharedLoopback
+from .loopback import PrivateLoopback, SharedLoopback
 
 
 def settled(answer: bool) -> Future[bool]:
@@ -28,17 +27,13 @@ def admit(
         if not is_loopback(address):
             caller.gatekeeper.remark(went_direct(program, endpoint(address, port)))
             return settled(False)
-        if isinstance(loopback, PrivateLoopback) and not loopback.could_reach_host(address, port):
+        if loopback.sandbox_serves(caller, [address], port):
             return settled(True)
-        server = loopback.server_at(caller, [address], port)
     except (UsageError, OSError):
         return settled(False)
-    if server is Server.SANDBOX:
-        return settled(True)
-    if server is Server.NONE:
+    if not loopback.host_may_serve([address], port):
         # Scripts poll for a server that is still starting. That must fail as usual, not ask.
-        decision = decide(caller.gatekeeper.policy, host_request(address, port))
-        return settled(not caller.private and decision.outcome is Outcome.ALLOW)
+        return settled(not caller.private and caller.allows(host_request(address, port)))
     return _ask_for_host_port(loopback, caller, address, port, program)
 
 

@@ -51,10 +51,19 @@ class Caller:
 
     def revocation_check(self, request: Request, asked_under: Policy) -> Callable[[], bool]:
         """For a request that was just let through: a test of whether it still may go on."""
-        if decide(asked_under, request).allowed or self.allows(request):
-            return lambda: self.allows(request)
-        # It was approved with no rule, so an unrelated change of policy must not cut it.
-        return lambda: decide(self.gatekeeper.policy, request).outcome is not Outcome.DENY
+        answered_under = self.gatekeeper.policy
+
+        def still_allowed() -> bool:
+            policy = self.gatekeeper.policy
+            if policy is asked_under is answered_under:
+                return True
+            outcome = decide(policy, request).outcome
+            if outcome is not Outcome.ASK:
+                return outcome is Outcome.ALLOW
+            # If it was approved with no rule, then no rule has been taken from it.
+            return not any(decide(then, request).allowed for then in (asked_under, answered_under))
+
+        return still_allowed
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ TUNNEL_OPEN = b"HTTP/1.1 200 Connection established\r\n\r\n"
 
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _URL = re.compile(rb"(https?)://(?:[^/?#\\@]*@)?([^/?#\\@]+)([/?][^#]*)?(?:#.*)?", re.IGNORECASE)
+_CONNECT = re.compile(rb"CONNECT (\S+) HTTP/1\.[01]\r?\n")
+_BASIC = re.compile(rb"\nproxy-authorization:[ \t]*basic +(\S*)", re.IGNORECASE)
 _STATUS = re.compile(rb"HTTP/1\.[01] (\d{3})\b")
 _UNPRINTABLE = re.compile(r"[^ -~]")
 _HOP_BY_HOP = frozenset(
@@ -28,12 +30,18 @@ _HOP_BY_HOP = frozenset(
 
 
 @dataclass(frozen=True)
-class HttpRequest:
+class TunnelRequest:
     host: str
     port: int
     # The password of Proxy-Authorization.
     secret: bytes | None
-    # Empty for CONNECT.
+
+
+@dataclass(frozen=True)
+class HttpRequest:
+    host: str
+    port: int
+    secret: bytes | None
     scheme: str
     path: bytes
     message: h11.Request
@@ -50,15 +58,19 @@ def split_head(data: bytes) -> tuple[bytes, bytes] | None:
     return None
 
 
-def parse_request(data: bytes) -> tuple[HttpRequest, bytes] | None:
+def parse_request(data: bytes) -> tuple[TunnelRequest | HttpRequest, bytes] | None:
     if data and not data[:1].isalpha():
         raise malformed("This proxy speaks HTTP and SOCKS5, and that is neither.")
     if (split := split_head(data)) is None:
         return None
     head, rest = split
-    if head.startswith(b"CONNECT "):
-        # Small clients leave out Host, which h11 demands of HTTP/1.1 and a tunnel does not need.
-        head = head.replace(b" HTTP/1.1", b" HTTP/1.0", 1)
+    # None of a tunnel's head is passed on, so it needs no strict and slow parser.
+    if connect := _CONNECT.match(head):
+        return TunnelRequest(*_host_and_port(connect[1], None), _password(head)), rest
+    return _parse_plain(head), rest
+
+
+def _parse_plain(head: bytes) -> HttpRequest:
     reader = h11.Connection(h11.SERVER, MAX_HEAD_BYTES)
     reader.receive_data(head)
     try:
@@ -71,28 +83,25 @@ def parse_request(data: bytes) -> tuple[HttpRequest, bytes] | None:
     headers = dict(message.headers)
     if b"content-length" in headers and b"transfer-encoding" in headers:
         raise malformed("A request cannot have both Content-Length and Transfer-Encoding.")
+    if message.method == b"CONNECT" or not (url := _URL.fullmatch(message.target)):
+        raise malformed("This is a proxy: send a whole http:// URL, or CONNECT host:port.")
+    scheme, path = url[1].decode().lower(), b"/" + (url[3] or b"").removeprefix(b"/")
+    host, port = _host_and_port(url[2], DEFAULT_PORTS[scheme])
+    return HttpRequest(host, port, _password(head), scheme, path, message, reader)
 
-    if message.method == b"CONNECT":
-        scheme, authority, path = "", message.target, b""
-    elif url := _URL.fullmatch(message.target):
-        scheme, authority, path = url[1].decode().lower(), url[2], url[3] or b"/"
-    else:
-        raise malformed("This is a proxy: send a whole http:// URL, or CONNECT.")
+
+def _host_and_port(authority: bytes, default_port: int | None) -> tuple[str, int]:
     try:
-        host, port = split_endpoint(authority.decode(errors="replace"), DEFAULT_PORTS.get(scheme))
+        return split_endpoint(authority.decode(errors="replace"), default_port)
     except UsageError as error:
         raise malformed(error.message) from None
-    secret = _password(headers.get(b"proxy-authorization", b""))
-    path = b"/" + path if path.startswith(b"?") else path
-    return HttpRequest(host, port, secret, scheme, path, message, reader), rest
 
 
-def _password(authorization: bytes) -> bytes | None:
-    kind, _, encoded = authorization.partition(b" ")
-    if kind.lower() != b"basic":
+def _password(head: bytes) -> bytes | None:
+    if not (basic := _BASIC.search(head)):
         return None
     try:
-        return binascii.a2b_base64(encoded).partition(b":")[2]
+        return binascii.a2b_base64(basic[1]).partition(b":")[2]
     except binascii.Error:
         return b""
 

@@ -4,7 +4,6 @@ import contextlib
 import socket
 import threading
 from collections.abc import Sequence
-from enum import Enum, auto
 
 from ..policy.network import reaches_loopback
 from .acceptor import Acceptor
@@ -20,12 +19,6 @@ from .relay import Relay
 _POLL_SECONDS = 0.25
 
 
-class Server(Enum):
-    SANDBOX = auto()
-    HOST = auto()
-    NONE = auto()
-
-
 class SharedLoopback:
     """There is no namespace, so a command's servers sit among the host's."""
 
@@ -33,14 +26,13 @@ class SharedLoopback:
         self._lock = threading.Lock()
         self._own_inodes: set[int] = set()
 
-    def server_at(self, caller: Caller, addresses: Sequence[str], port: int) -> Server:
-        if (found := _answering(host_listeners(), addresses, port)) is None:
-            return Server.HOST
-        if not found:
-            return Server.NONE
+    def sandbox_serves(self, caller: Caller, addresses: Sequence[str], port: int) -> bool:
+        found = _answering(host_listeners(), addresses, port) if caller.guarded and self._own_inodes else None
         # By inode, not port: a command could listen on 127.0.0.2:5432 beside the host's database.
-        own = caller.guarded and all(listener.inode in self._own_inodes for listener in found)
-        return Server.SANDBOX if own else Server.HOST
+        return bool(found) and all(listener.inode in self._own_inodes for listener in found or ())
+
+    def host_may_serve(self, addresses: Sequence[str], port: int) -> bool:
+        return _answering(host_listeners(), addresses, port) != []
 
     def dial_sandbox(self, addresses: Sequence[str], port: int) -> socket.socket:
         return dial(addresses, port)
@@ -77,14 +69,11 @@ class PrivateLoopback:
     def _host_listeners(self) -> list[Listener] | None:
         return self._published.without_own(host_listeners)
 
-    def server_at(self, caller: Caller, addresses: Sequence[str], port: int) -> Server:
-        if port in self._relays.inside_ports():
-            return Server.SANDBOX
-        return Server.NONE if _answering(self._host_listeners(), addresses, port) == [] else Server.HOST
+    def sandbox_serves(self, caller: Caller, addresses: Sequence[str], port: int) -> bool:
+        return port in self._relays.inside_ports()
 
-    def could_reach_host(self, address: str, port: int) -> bool:
-        """A quick test that spares most connections inside the slower `server_at()`."""
-        return port in self._relays.ports() or _answering(self._host_listeners(), [address], port) != []
+    def host_may_serve(self, addresses: Sequence[str], port: int) -> bool:
+        return _answering(self._host_listeners(), addresses, port) != []
 
     def dial_sandbox(self, addresses: Sequence[str], port: int) -> socket.socket:
         return dial(addresses, port, self._space.make_socket)

@@ -15,7 +15,7 @@ from . import http_messages, socks
 from .callers import Arrival, Callers
 from .explanations import NothingListens, Refusal, unreachable
 from .handshake import Handshake
-from .http_messages import HttpRequest, RequestBody, ResponseHead
+from .http_messages import HttpRequest, RequestBody, ResponseHead, TunnelRequest
 from .relay import End, Relay, reset_on_close
 from .router import Route, Router
 from .upstream import secured
@@ -70,18 +70,16 @@ class Proxy:
         if client is None:
             sentence = "Use the whole of HTTPS_PROXY, with its user and password, from a running command."
             raise Refusal(HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, sentence)
-        wait = partial(_wait, handshake.peer)
+        connect = partial(
+            self._router.open, client, request.host, request.port, partial(_wait, handshake.peer)
+        )
+        if isinstance(request, TunnelRequest):
+            return self._tunnel(handshake, connect(), http_messages.TUNNEL_OPEN)
         try:
-            route = self._router.open(
-                client, request.host, request.port, wait, plain_http=request.scheme == "http"
-            )
+            route = connect(plain_http=request.scheme == "http")
         except NothingListens:
-            if not request.scheme:
-                raise
             return reset_on_close(handshake.peer)
-        if request.scheme:
-            return self._forward(handshake, request, route)
-        return self._tunnel(handshake, route, http_messages.TUNNEL_OPEN)
+        return self._forward(handshake, request, route)
 
     def _tunnel(self, handshake: Handshake, route: Route, opened: bytes) -> None:
         with route.socket:

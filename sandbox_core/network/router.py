@@ -18,7 +18,7 @@ from .callers import Arrival
 from .dialing import MAX_ADDRESSES, Dialer, Resolver
 from .explanations import NothingListens, Refusal, refused, unreachable
 from .ledger import Flow
-from .loopback import PrivateLoopback, Server, SharedLoopback
+from .loopback import PrivateLoopback, SharedLoopback
 from .upstream import Upstream, secured, upstream_for
 
 # Blocks until the user has answered, and raises OSError if the client goes away first.
@@ -46,10 +46,10 @@ class Router:
         caller, request = client.caller, Request(Action.CONNECT, endpoint(host, port))
         if is_loopback(host):
             addresses = self._addresses(host)
-            server = self._loopback.server_at(caller, addresses, port)
-            if server is Server.SANDBOX:
+            if self._loopback.sandbox_serves(caller, addresses, port):
                 return self._into_sandbox(client, addresses, request, port)
-            if server is Server.NONE and decide(caller.gatekeeper.policy, request).outcome is Outcome.ASK:
+            would_ask = decide(caller.gatekeeper.policy, request).outcome is Outcome.ASK
+            if would_ask and not self._loopback.host_may_serve(addresses, port):
                 raise NothingListens(request.target)
 
         still_allowed = _require(client, request, wait)
@@ -92,7 +92,7 @@ class Router:
     def _direct(self, client: Arrival, request: Request, flow: Flow, wait: Waiter) -> Route:
         caller, addresses = client.caller, self._addresses(flow.host)
         alias = not is_loopback(flow.host) and all(map(is_loopback, addresses))
-        if alias and self._loopback.server_at(caller, addresses, flow.port) is Server.SANDBOX:
+        if alias and self._loopback.sandbox_serves(caller, addresses, flow.port):
             return replace(self._into_sandbox(client, addresses, request, flow.port), flow=flow)
         checks = _check_addresses(client, request, flow, addresses, wait)
         try:

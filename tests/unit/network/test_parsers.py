@@ -57,7 +57,7 @@ def test_an_http_request_is_forwarded_as_one_request_for_the_judged_host(data):
             return
         request, rest = parsed
         assert normal_host(request.host) == request.host and 0 < request.port < 65536
-        if not request.scheme:
+        if isinstance(request, http_messages.TunnelRequest):
             return
         sent = http_messages.forwarded_head(request) + http_messages.RequestBody(request).feed(rest)
     except Refusal:

@@ -8,6 +8,7 @@ import pytest
 
 from sandbox_core.network import proxy, socks
 from sandbox_core.network.base import HostTotal, OpenConnection
+from sandbox_core.policy.decide import decide
 from sandbox_core.policy.network import propose_connect
 from tests.support.network import PUBLIC, network_policy
 from tests.support.servers import (
@@ -251,6 +252,34 @@ def test_revoking_resets_that_hosts_connections_and_no_others(lab, servers):
                 read_all(cut)
         assert echoes(other)
         assert [connection.host for connection in lab.network.traffic().connections] == ["b.example.com"]
+
+
+def test_a_connection_approved_with_no_rule_lasts_until_it_is_denied(lab, servers):
+    command = lab.command()
+    with command.request(f"CONNECT example.com:{servers.start(echo).port}") as client:
+        (request, question), *_ = eventually(lambda: command.keeper.waiting)
+        question.set_result(decide(network_policy(["*"]), request))
+        assert read_head(client).startswith(b"HTTP/1.1 200")
+        command.keeper.policy = network_policy(["other.example.com"])
+        lab.network.policy_changed()
+        assert echoes(client)
+        command.keeper.policy = network_policy(denied=["example.com"])
+        lab.network.policy_changed()
+        with pytest.raises(ConnectionResetError):
+            read_all(client)
+
+
+def test_revoking_a_grant_cuts_even_if_the_very_same_policy_comes_back(lab, servers):
+    command = lab.command()
+    before = command.keeper.policy
+    with command.request(f"CONNECT example.com:{servers.start(echo).port}") as client:
+        eventually(lambda: command.keeper.waiting)
+        command.keeper.grant(network_policy(["example.com"]))
+        assert read_head(client) and echoes(client)
+        command.keeper.policy = before
+        lab.network.policy_changed()
+        with pytest.raises(ConnectionResetError):
+            read_all(client)
 
 
 def test_revoking_an_address_cuts_a_name_that_led_to_it(lab, servers):
