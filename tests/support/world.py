@@ -13,7 +13,8 @@ from sandbox_core.locations import Locations
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 TOOLS = REPOSITORY / ".tools" / "bin"
-SANDGATE = str(Path(sys.executable).parent / "sandgate")
+# The install check points this at a copy outside the checkout.
+SANDGATE = os.environ.get("SANDGATE_TEST_COMMAND") or str(Path(sys.executable).parent / "sandgate")
 
 
 def eventually(condition, seconds=20, what="the condition"):

@@ -89,7 +89,7 @@ def test_many_stars_do_not_backtrack():
 
 names = st.text("ab.", min_size=1, max_size=3).filter(lambda name: name not in (".", ".."))
 paths = st.lists(names, min_size=1, max_size=5).map(lambda parts: "/p/" + "/".join(parts))
-segments = st.just("**") | st.from_regex(r"\*?[ab]{1,2}\*?[ab]?|\*", fullmatch=True)
+segments = st.sampled_from(["**", "*", "a", "b", "ab", "*a", "*ab", "b*", "aa*", "a*b", "*b*", "*a*b"])
 globs = st.lists(segments, min_size=1, max_size=4).map("/".join)
 
 

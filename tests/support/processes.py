@@ -1,0 +1,37 @@
+"""Looking at the processes that a test started, through /proc."""
+
+import contextlib
+from pathlib import Path
+
+
+def children(pid):
+    found = []
+    for task in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            found += map(int, task.read_text().split())
+    return found
+
+
+def descendants(pid):
+    return [one for child in children(pid) for one in (child, *descendants(child))]
+
+
+def mentioning(text):
+    """Processes whose arguments hold `text`, such as a world's own folder."""
+    found = []
+    for arguments in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if str(text).encode() in arguments.read_bytes():
+                found.append(int(arguments.parent.name))
+    return found
+
+
+def usage(pid):
+    """Descriptors, threads, and resident and peak memory in MB."""
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return {
+        "descriptors": len(list(Path(f"/proc/{pid}/fd").iterdir())),
+        "threads": int(status["Threads"]),
+        "memory": int(status["VmRSS"].split()[0]) / 1024,
+        "peak": int(status["VmHWM"].split()[0]) / 1024,
+    }
