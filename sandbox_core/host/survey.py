@@ -77,6 +77,10 @@ def _own(locations: Locations) -> Iterator[PathRule]:
     yield from _rules(locations, (locations.global_config, locations.project_config), "its config")
     yield from _rules(locations, (locations.state_dir,), "its trust records and audit log")
     yield from _rules(locations, (f"{locations.agent_dir}/extensions/sandgate.js",), "its bridge to pi")
+    # pi keeps the compiled bridge, and its own bytecode, in the system's temp folder.
+    for temp in dict.fromkeys(filter(os.path.isabs, ("/tmp", locations.environ.get("TMPDIR", "")))):
+        caches = (f"{temp}/jiti", f"{temp}/node-compile-cache")
+        yield from _rules(locations, caches, "the compiled copy of its bridge to pi")
     code = [os.path.dirname(os.path.dirname(__file__))]
     if (app := find_spec("sandgate_app")) and app.origin:
         code.append(os.path.dirname(app.origin))

@@ -128,6 +128,10 @@ def _can_prompt(call: Call, asked: params.Flag) -> None:
     call.session.queue.reroute()
 
 
+def _goodbye(call: Call, _: params.Nothing) -> None:
+    call.peer.said_goodbye = True
+
+
 def _stop(call: Call, _: params.Nothing) -> None:
     call.session.stopping.set()
 
@@ -153,5 +157,6 @@ OPERATIONS = {
     "backend": Operation(params.BackendAction, _backend),
     "reviewed": Operation(params.Reviewed, _reviewed, in_order=True),
     "can_prompt": Operation(params.Flag, _can_prompt, in_order=True),
+    "goodbye": Operation(params.Nothing, _goodbye, in_order=True),
     "stop": Operation(params.Nothing, _stop, in_order=True),
 }

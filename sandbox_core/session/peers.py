@@ -36,6 +36,8 @@ class Peer:
     can_prompt: bool = False
     can_review: bool = False
     umask: int = 0o022
+    # An agent that says goodbye has moved on to another project, and has not detached.
+    said_goodbye: bool = False
     # What an agent switched for itself alone, by the names of `Options`.
     switched: dict[str, Any] = field(default_factory=dict)
 
@@ -66,7 +68,8 @@ class Peers:
         with self._lock:
             self._connected = tuple(other for other in self._connected if other is not peer)
             self._last_seen = self._clock()
-            if peer.role is Role.AGENT and all(other.pid != peer.pid for other in self.of(Role.AGENT)):
+            still_here = any(other.pid == peer.pid for other in self.of(Role.AGENT))
+            if peer.role is Role.AGENT and not (still_here or peer.said_goodbye):
                 self._departed_agents[peer.pid] = (peer, self._clock())
 
     def of(self, *roles: Role) -> list[Peer]:
