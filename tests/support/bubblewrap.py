@@ -1,8 +1,11 @@
-"""Running commands on the bubblewrap backend directly, with a scripted gatekeeper."""
+"""Running commands on the bubblewrap backend: directly, with a scripted gatekeeper, or as a user."""
 
+import json
 import os
 import subprocess
 import tempfile
+import threading
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,6 +90,59 @@ class Rig:
         self.backend.close()
 
 
+class User:
+    """Drives the real command line: `sandgate prompts` in one process, and `sandgate run` in others."""
+
+    def __init__(self, world):
+        self.world = world
+        self.requests = []
+        self._answers = []
+        self._prompts = None
+
+    def _sit_down(self):
+        """Only when first needed, since the session looks at the machine as it starts."""
+        self._prompts = self.world.start("prompts")
+        assert json.loads(self._prompts.stdout.readline()) == {"event": "ready"}
+        self._reader = threading.Thread(target=self._answer, daemon=True)
+        self._reader.start()
+
+    def _answer(self):
+        for event in map(json.loads, self._prompts.stdout):
+            if event["event"] == "request":
+                answer = self._answers.pop(0) if self._answers else "abort"
+                self.requests.append(event)
+                if answer:
+                    self.answer(event, answer)
+
+    def answer(self, request, answer):
+        print(json.dumps({"id": request["id"], "answer": answer}), file=self._prompts.stdin, flush=True)
+
+    def will_answer(self, *answers):
+        """None leaves a prompt open. Prompts beyond these are aborted."""
+        self.requests, self._answers = [], list(answers)
+        if not self._prompts:
+            self._sit_down()
+
+    def run(self, script, *answers):
+        self.will_answer(*answers)
+        return self.world.sandgate("run", "--", "bash", "-ec", script, timeout=110)
+
+    def runs_quietly(self, script):
+        done = self.run(script)
+        assert (done.returncode, self.asked) == (0, []), done.stdout + done.stderr
+        assert "[sandgate]" not in done.stderr
+        return done.stdout
+
+    @property
+    def asked(self):
+        return [(request["action"], request["target"]) for request in self.requests]
+
+    def close(self):
+        if self._prompts:
+            self._prompts.terminate()
+            self._reader.join()
+
+
 def descendants(pid):
     """Each live process below `pid`, with its depth: 1 is a launcher, 2 a relay and 3 a process 1."""
     rows = subprocess.run(["ps", "-eo", "pid=,ppid=,stat=,comm="], capture_output=True, text=True).stdout
@@ -100,6 +156,11 @@ def descendants(pid):
         depths |= found
     del depths[pid]
     return depths
+
+
+def unique_seconds():
+    """A long time to sleep, by which the process can be found from outside."""
+    return f"300.{uuid.uuid4().int % 10**12}"
 
 
 def processes_named(marker):

@@ -13,6 +13,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from ...errors import BackendError
+from ...network.host_ports import listeners_seen_by
 from . import bubblewrap
 from .helper.channel import DONE, FAILED, JOB, MAKE_SOCKET, Channel
 
@@ -40,6 +41,8 @@ class Launcher:
         self._channel: Channel | None = None
         self._keeper: threading.Thread | None = None
         self._pid = 0
+        self._diagnostics: socket.socket | None = None
+        self._diagnostics_lock = threading.Lock()
 
     def fork(self, kind: bytes, job: dict[str, Any], descriptors: Sequence[int]) -> Channel:
         """Have a new process do `job`, and return the channel on which it reports."""
@@ -75,6 +78,21 @@ class Launcher:
         return socket.socket(fileno=descriptors[0])
 
     def listening_ports(self) -> frozenset[int]:
+        with self._diagnostics_lock:
+            try:
+                self._diagnostics = self._diagnostics or self.make_socket(socket.AF_NETLINK)
+                return frozenset(listener.port for listener in listeners_seen_by(self._diagnostics))
+            except OSError:
+                self._close_diagnostics()
+        return self._listening_ports_in_proc()
+
+    def _close_diagnostics(self) -> None:
+        if self._diagnostics:
+            self._diagnostics.close()
+        self._diagnostics = None
+
+    def _listening_ports_in_proc(self) -> frozenset[int]:
+        """For a kernel without sock_diag. It walks every socket on the machine, which takes milliseconds."""
         ports = set()
         for table in ("tcp", "tcp6"):
             with contextlib.suppress(OSError), open(f"/proc/{self._pid}/net/{table}") as lines:
@@ -86,6 +104,8 @@ class Launcher:
         with self._lock:
             self._closed = True
             self._stop()
+        with self._diagnostics_lock:
+            self._close_diagnostics()
 
     def _send(self, kind: bytes, data: bytes, descriptors: Sequence[int] = ()) -> Channel:
         if self._channel:

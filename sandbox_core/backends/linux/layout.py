@@ -5,6 +5,7 @@ import os
 import select
 import stat
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from .features import Features
 from .plan import Disk, Found, Plan, closing_anchors, make_plan, opening_rules
 from .scan import MAX_FOLDERS, MAX_MATCHES, Scan
 from .searches import Search, searches_for
+
+MAX_SEARCH_SECONDS = 20
 
 _REMEMBERED_POLICIES = 8
 _MAX_LINKS = 40
@@ -36,6 +39,8 @@ class Layouts:
         self._layouts: OrderedDict[Policy, _Layout] = OrderedDict()
         self._scans: dict[Search, Scan] = {}
         self._changes = select.epoll()
+        self._deadline = 0.0
+        self._stopping = False
 
     def fileno(self) -> int:
         """Readable when something changed in a searched folder. `take_events()` clears it."""
@@ -44,10 +49,15 @@ class Layouts:
     def take_events(self) -> bool:
         """Whether any search now has other results."""
         with self._lock:
+            self._deadline = time.monotonic() + MAX_SEARCH_SECONDS
             before = [scan.version for scan in self._scans.values()]
             for scan in self._scans.values():
                 scan.take_events()
             return before != [scan.version for scan in self._scans.values()]
+
+    def stop(self) -> None:
+        """Cut short any search, and refuse to plan from now on."""
+        self._stopping = True
 
     def close(self) -> None:
         with self._lock:
@@ -58,8 +68,9 @@ class Layouts:
     def plan(self, policy: Policy) -> Plan:
         """The plan for the disk as it is now. It is the same object until something changes."""
         with self._lock:
-            if self._changes.closed:
+            if self._stopping:
                 raise BackendError("The sandbox has been closed.")
+            self._deadline = time.monotonic() + MAX_SEARCH_SECONDS
             layout = self._layouts.get(policy) or _Layout(_anchors(policy, self._features))
             self._layouts[policy] = layout
             self._layouts.move_to_end(policy)
@@ -86,10 +97,13 @@ class Layouts:
         if scan := self._scans.get(search):
             scan.refresh()
             return scan
-        scan = self._scans[search] = Scan(search.root, search.matches)
+        scan = self._scans[search] = Scan(search.root, search.matches, self._out_of_time)
         if scan.events:
             self._changes.register(scan.events, select.EPOLLIN)
         return scan
+
+    def _out_of_time(self) -> bool:
+        return self._stopping or time.monotonic() > self._deadline
 
     def _drop_unused_scans(self) -> None:
         used = {search for layout in self._layouts.values() for search in layout.versions}
@@ -128,8 +142,9 @@ class Layouts:
         """With both mechanisms, the gate serves such a folder: slowly, but to the letter."""
         if scan.too_large and self._features != Features():
             raise BackendError(
-                f"Cannot enforce {search.subject} in {search.root}: it has more than {MAX_MATCHES:,} matches "
-                f"or {MAX_FOLDERS:,} folders. Name the folders that hold the matches, or allow a smaller one."
+                f"Cannot enforce {search.subject} in {search.root}: the search stops at {MAX_MATCHES:,} "
+                f"matches, {MAX_FOLDERS:,} folders or {MAX_SEARCH_SECONDS} seconds. "
+                "Name the folders that hold the matches, or allow a smaller one."
             )
         return scan.too_large
 

@@ -82,8 +82,9 @@ class Pool:
         with self._lock:
             if self._closed.is_set():
                 return
-            os.eventfd_write(self._bell, 1)
             self._closed.set()
+            os.eventfd_write(self._bell, 1)
+            self.layouts.stop()
             sandboxes = list(self._all)
         for sandbox in sandboxes:
             sandbox.close()

@@ -26,7 +26,9 @@ Matcher = Callable[[str, bool], bool]
 @dataclass(eq=False, slots=True)
 class _Folder:
     watch: int | None
-    stamp: tuple[int, int] | None = None
+    # Without a watch: its inode and change time, and whether any later change must alter that time.
+    stamp: tuple[int, int] = (0, 0)
+    settled: bool = False
     folders: set[str] = field(default_factory=set)
     matches: set[str] = field(default_factory=set)
 
@@ -34,13 +36,15 @@ class _Folder:
 class Scan:
     """What matches is not entered. `version` changes whenever the results do."""
 
-    def __init__(self, root: str, matcher: Matcher, *, watches: int | None = None) -> None:
+    def __init__(
+        self, root: str, matcher: Matcher, out_of_time: Callable[[], bool] = bool, watches: int | None = None
+    ) -> None:
         self.root = root
         self.version = 0
         self.matches: set[str] = set()
         self.unlistable: set[str] = set()
         self.too_large = False
-        self._matcher = matcher
+        self._matcher, self._out_of_time = matcher, out_of_time
         self._folders: dict[str, _Folder] = {}
         self._watched: dict[int, str] = {}
         self._unwatched: set[str] = set()
@@ -50,7 +54,8 @@ class Scan:
             self.events: Inotify | None = Inotify()
         except OSError:
             self.events = None
-        self._enter(root)
+        self._root_identity = _identity(root)
+        self._enter([root])
 
     def close(self) -> None:
         if self.events:
@@ -59,43 +64,44 @@ class Scan:
 
     def refresh(self) -> None:
         self.take_events()
-        if self.too_large:
-            return
+        # No folder above the root is watched, so nothing says when one of those moves.
+        if self._root_identity != (identity := _identity(self.root)):
+            self._root_identity = identity
+            self._start_again(self.root)
         for path in list(self._unwatched):
             folder = self._folders.get(path)
-            if folder and (folder.stamp is None or folder.stamp != _stamp(path)):
-                self._enter_all(self._list(path, folder))
-        # No folder above the root is watched, so nothing says when it is replaced.
-        if self._root_identity != _identity(self.root):
-            self._start_again()
+            if folder is None or (folder.settled and folder.stamp == _stamp(path)):
+                continue
+            if folder.stamp[0] == _stamp(path)[0]:
+                self._enter(self._list(path, folder))
+            else:
+                self._start_again(path)
 
     def take_events(self) -> None:
         for watch, mask, name in list(self.events.events()) if self.events else ():
-            if self.too_large:
-                return
             if mask & inotify.LOST_TRACK:
-                self._start_again()
+                self._start_again(self.root)
                 return
-            if name and (parent := self._watched.get(watch)):
-                folder, path = self._folders[parent], f"{parent}/{name}"
-                self._forget(folder, path)
-                if mask & inotify.APPEARED and self._note(folder, path, bool(mask & inotify.IS_FOLDER)):
-                    self._enter_all([path])
+            if (parent := self._watched.get(watch)) is None:
+                continue
+            if mask & inotify.FOLDER_LEFT:
+                self._start_again(parent)
+                continue
+            folder, path = self._folders[parent], f"{parent}/{name}"
+            self._forget(folder, path)
+            if mask & inotify.APPEARED and self._note(folder, path, bool(mask & inotify.IS_FOLDER)):
+                self._enter([path])
 
-    def _start_again(self) -> None:
-        self._leave(self.root)
-        self._enter(self.root)
+    def _start_again(self, path: str) -> None:
+        self._leave(path)
+        self._enter([path])
 
-    def _enter(self, root: str) -> None:
-        self._root_identity = _identity(root)
-        self._enter_all([root])
-
-    def _enter_all(self, paths: list[str]) -> None:
+    def _enter(self, paths: list[str]) -> None:
         while paths and not self.too_large:
             path = paths.pop()
             folder = self._folders[path] = _Folder(self._watch(path))
             paths += self._list(path, folder)
-            if len(self._folders) > MAX_FOLDERS or len(self.matches) > MAX_MATCHES:
+            if len(self._folders) > MAX_FOLDERS or len(self.matches) > MAX_MATCHES or self._out_of_time():
                 self._leave(self.root)
                 self.too_large = True
                 self.version += 1
@@ -114,12 +120,10 @@ class Scan:
     def _list(self, path: str, folder: _Folder) -> list[str]:
         """Bring one folder up to date, and return its new subfolders."""
         if folder.watch is None:
-            stamp = _stamp(path)
-            settled = stamp and time.time_ns() - stamp[1] > _CLOCK_TICK_NANOSECONDS
-            folder.stamp = stamp if settled else None
+            folder.stamp = _stamp(path)
+            folder.settled = time.time_ns() - folder.stamp[1] > _CLOCK_TICK_NANOSECONDS
         try:
-            with os.scandir(path) as entries:
-                present = {entry.path: entry.is_dir(follow_symlinks=False) for entry in entries}
+            present = _names_in(path)
         except (FileNotFoundError, NotADirectoryError):
             present = {}
         except OSError:
@@ -172,6 +176,16 @@ class Scan:
                 self.events.remove(folder.watch)
 
 
+def _names_in(folder: str) -> dict[str, bool]:
+    """Each path, and whether it is a folder. A symlink may have taken this folder's place."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        with os.scandir(descriptor) as entries:
+            return {f"{folder}/{entry.name}": entry.is_dir(follow_symlinks=False) for entry in entries}
+    finally:
+        os.close(descriptor)
+
+
 def _identity(path: str) -> tuple[int, int] | None:
     try:
         found = os.lstat(path)
@@ -180,9 +194,9 @@ def _identity(path: str) -> tuple[int, int] | None:
     return found.st_dev, found.st_ino
 
 
-def _stamp(path: str) -> tuple[int, int] | None:
+def _stamp(path: str) -> tuple[int, int]:
     try:
         found = os.lstat(path)
     except OSError:
-        return None
+        return 0, 0
     return found.st_ino, found.st_ctime_ns

@@ -54,23 +54,36 @@ def searches_for(policy: Policy, plan: Plan, matched: Iterable[str]) -> Iterator
         return
     writable = [m.path for m in folders if m.access is Access.WRITE and m.over is not Access.WRITE]
     writable += [path for path, access in stops if access is Access.WRITE]
+    if plan.access_at(policy.project) is Access.WRITE:
+        writable.append(policy.project)
     for folder in writable:
-        if folder != policy.private_temp:
+        globs = tuple(_reaching(policy.files.deny_write, folder))
+        if is_vast(policy, folder):
+            yield from (Search(root, globs, for_writes=True) for root in _roots(folder, globs, ()))
+        elif folder != policy.private_temp:
             depth = policy.project.count("/") + 1 if within(folder, policy.project) else 0
-            globs = tuple(_reaching(policy.files.deny_write, folder))
             yield Search(folder, globs, for_writes=True, project_depth=depth)
+
+
+def is_vast(policy: Policy, folder: str) -> bool:
+    """A home folder, or one such as /usr: too much to walk just for protected names."""
+    return folder != policy.project and (within(policy.home, folder) or folder.count("/") == 1)
+
+
+def _roots(folder: str, globs: Iterable[PathRule], ignores: Iterable[IgnoreRules]) -> list[str]:
+    starts = [rule.anchor for rule in globs] + [ignore.root for ignore in ignores]
+    roots: list[str] = []
+    for start in sorted({max(start, folder, key=len) for start in starts}):
+        if not any(within(start, root) for root in roots):
+            roots.append(start)
+    return roots
 
 
 def _for_reads(policy: Policy, folder: str) -> Iterator[Search]:
     files = policy.files
     globs = _reaching(files.deny_read, folder) + _reaching(files.host.secrets, folder)
     ignores = [ignore for ignore in files.ignores if _overlap(ignore.root, folder)]
-    starts = [rule.anchor for rule in globs] + [ignore.root for ignore in ignores]
-    roots: list[str] = []
-    for start in sorted({max(start, folder, key=len) for start in starts}):
-        if not any(within(start, root) for root in roots):
-            roots.append(start)
-    for root in roots:
+    for root in _roots(folder, globs, ignores):
         yield Search(
             root,
             tuple(rule for rule in globs if _overlap(rule.anchor, root)),

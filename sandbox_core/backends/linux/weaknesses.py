@@ -8,7 +8,7 @@ from ...policy.patterns import PathRule
 from ...policy.types import Level
 from .features import Features
 from .plan import Access, Plan
-from .searches import Search
+from .searches import Search, is_vast
 
 _MAX_NAMED = 6
 
@@ -60,6 +60,12 @@ def _without_guard(policy: Policy, plan: Plan) -> list[str]:
             f"{lead} protected paths (such as .envrc, .pi and git hooks) are read-only if they exist, but a "
             "command can create one that does not.",
         ]
+        writable = (mount.path for mount in plan.mounts if mount.over is not Access.WRITE is mount.access)
+        if vast := [path for path in writable if is_vast(policy, path)]:
+            sentences.append(
+                f"{lead} {_listed(vast)} is not searched for protected names, "
+                "so those of other projects in it can be written."
+            )
         for name, rules in (("denyWrite", files.deny_write), ("denyRead", files.deny_read)):
             if open_ended := [rule for rule in rules if rule.pieces or _is_creatable(plan, rule)]:
                 sentences.append(
@@ -101,6 +107,9 @@ def _is_unbound(plan: Plan, rule: PathRule) -> bool:
 
 
 def _named(rules: Iterable[PathRule]) -> str:
-    texts = list(dict.fromkeys(rule.text for rule in rules))
+    return _listed(list(dict.fromkeys(rule.text for rule in rules)))
+
+
+def _listed(texts: list[str]) -> str:
     more = f" and {len(texts) - _MAX_NAMED} more" if len(texts) > _MAX_NAMED else ""
     return ", ".join(texts[:_MAX_NAMED]) + more

@@ -12,6 +12,8 @@ from . import mounts, relay
 from .channel import CLOSED, DONE, FAILED, MAKE_SANDBOX, MAKE_SOCKET, REHEARSE, Channel, close_all
 from .forking import Step, describe, die_with_parent, fork
 
+_SOCK_DIAG = 4
+
 
 def main() -> None:
     """Standard input is the channel. Its first message brings the namespaces."""
@@ -62,7 +64,8 @@ def _serve(channel: Channel) -> None:
 
 def _make_socket(channel: Channel, family: int) -> None:
     try:
-        made = socket.socket(family, socket.SOCK_STREAM)
+        kind = (socket.SOCK_DGRAM, _SOCK_DIAG) if family == socket.AF_NETLINK else (socket.SOCK_STREAM, 0)
+        made = socket.socket(family, *kind)
     except OSError as error:
         channel.send(FAILED, b"%d" % (error.errno or 0))
         return
