@@ -10,6 +10,7 @@ import ctypes
 import errno
 import os
 import struct
+import sys
 
 # name: (x86-64, arm64). arm64 has only the newer form of many calls.
 _TABLE: dict[str, tuple[int, int | None]] = {
@@ -174,6 +175,9 @@ _CAPABILITY_VERSION = 0x20080522
 _LANDLOCK_CREATE_RULESET_VERSION = 1
 _LANDLOCK_RULE_PATH_BENEATH = 1
 
+_OPEN_HOW = struct.Struct("QQQ")
+_ENCODING = sys.getfilesystemencoding()
+
 _syscall = ctypes.CDLL(None, use_errno=True).syscall
 _syscall.restype = ctypes.c_long
 
@@ -206,13 +210,28 @@ def setns(descriptor: int, kind: int = 0) -> None:
     call("setns", descriptor, kind)
 
 
+# The guard makes the next three for every file, so they skip `call()`. Their integers fit an int.
+
+
 def openat2(folder: int, path: str | bytes, flags: int, resolve: int, mode: int = 0) -> int:
-    how = struct.pack("QQQ", flags | os.O_CLOEXEC, mode, resolve)
-    return call("openat2", folder, os.fsencode(path), how, len(how))
+    name = path.encode(_ENCODING, "surrogateescape") if isinstance(path, str) else path
+    how = _OPEN_HOW.pack(flags | os.O_CLOEXEC, mode, resolve)
+    result: int = _syscall(NUMBERS["openat2"], folder, name, how, 24)
+    if result < 0:
+        raise last_error()
+    return result
 
 
 def pidfd_getfd(process: int, descriptor: int) -> int:
-    return call("pidfd_getfd", process, descriptor, 0)
+    result: int = _syscall(NUMBERS["pidfd_getfd"], process, descriptor, 0)
+    if result < 0:
+        raise last_error()
+    return result
+
+
+def utimensat(folder: int, path: bytes | None, times: bytes | None) -> None:
+    if _syscall(NUMBERS["utimensat"], folder, path, times, 0) < 0:
+        raise last_error()
 
 
 def socket_option(descriptor: int, name: int) -> int:

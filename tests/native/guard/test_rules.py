@@ -228,3 +228,23 @@ def test_a_terminal_of_the_users_stays_closed_even_with_everything_allowed(box):
     assert len(command.words) == 2 and set(command.words) <= {"EACCES", "ENOENT"}
     os.close(master)
     os.close(terminal)
+
+
+def test_a_long_run_of_allowed_files_does_not_dull_the_rules(box, world):
+    command = box.start_python(
+        """
+        for number in range(100):
+            open(f'file{number}', 'w').close()
+        for name in ('x.key', 'named', '.envrc', 'plain'):
+            attempt(open, name, 'w')
+        while not os.path.exists('go'):
+            time.sleep(0.02)
+        attempt(open, 'late', 'w')
+        """,
+        deny_write=("*.key", "./named"),
+        ask=False,
+    )
+    eventually(lambda: len(command.words) == 4)
+    command.keeper.policy = box.policy(allow_write=())
+    world.write("go")
+    assert command.finish().words == ["EACCES", "EACCES", "EACCES", "ok", "EACCES"]

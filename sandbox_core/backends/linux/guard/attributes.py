@@ -72,8 +72,10 @@ def _set_owner(target: Target, user: int, group: int) -> int:
 
 def _set_times(target: Target, times: bytes | None) -> int:
     if isinstance(target, int):
-        return syscalls.call("utimensat", target, None, times, 0)
-    return syscalls.call("utimensat", AT_FDCWD, target.encode(), times, 0)
+        syscalls.utimensat(target, None, times)
+    else:
+        syscalls.utimensat(AT_FDCWD, target.encode(), times)
+    return 0
 
 
 def _utimensat(call: Call, start: int, path: int, times: int, flags: int, *_: int) -> int:

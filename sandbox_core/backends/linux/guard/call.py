@@ -68,7 +68,18 @@ class Post:
 
 
 class Call:
-    __slots__ = ("approved", "arguments", "handler", "id", "opened", "paused", "post", "progress", "thread")
+    __slots__ = (
+        "approved",
+        "arguments",
+        "handler",
+        "id",
+        "opened",
+        "paused",
+        "post",
+        "progress",
+        "thread",
+        "usual_umask",
+    )
 
     def __init__(self, post: Post, notification: tuple[int, ...], handler: "Handler") -> None:
         self.post = post
@@ -81,6 +92,7 @@ class Call:
         # Closed when the handler ends.
         self.opened: list[int] = []
         self.paused = False
+        self.usual_umask: int | None = None
         # Bytes that a send has got rid of before it had to wait.
         self.progress = 0
 
@@ -99,6 +111,9 @@ class Call:
         return descriptor
 
     def release(self) -> None:
+        if self.usual_umask is not None:  # The gatekeeper may make its log on this thread.
+            os.umask(self.usual_umask)
+            self.usual_umask = None
         while self.opened:
             os.close(self.opened.pop())
 
@@ -130,17 +145,17 @@ class Call:
         mask = self.caller.umask()
         if not self.post.has_own_umask:
             return mode & 0o7777 & ~mask
-        os.umask(mask)
+        self.usual_umask = os.umask(mask)
         return mode & 0o7777
 
     def require(self, *requests: Request, could_work: Callable[[], None] | None = None) -> None:
         """Return only if all are allowed. `could_work` raises the error that a grant would not prevent."""
         gatekeeper = self.gatekeeper
-        question = None
+        program, question = self.caller.program(), None
         for request in requests:
             if self.approved and request in self.approved:
                 continue
-            decision = gatekeeper.check(request)
+            decision = gatekeeper.check(request, program)
             if decision.outcome is Outcome.ALLOW:
                 continue
             if decision.outcome is Outcome.DENY or decision.quiet is not None:
@@ -149,7 +164,7 @@ class Call:
         if question is not None:
             if could_work is not None:
                 could_work()
-            raise Wait(gatekeeper.ask(question, self.caller.program()), question)
+            raise Wait(gatekeeper.ask(question, program), question)
 
     def hand_over(self, descriptor: int, flags: int, *, close_first: bool) -> int:
         """Answer with one of `opened`.

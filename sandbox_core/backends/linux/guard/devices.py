@@ -49,6 +49,8 @@ def open_virtual(call: Call, path: str, flags: int) -> int:
         return _new_terminal(call, flags)
     if _TERMINAL.fullmatch(path):
         handle = _terminal_named(call, path)
+    elif path == "/dev/console" and call.post.view.private_devices:
+        handle = _controlling_terminal(call)
     elif path in _PROCESS_SETTINGS:
         handle = call.keep(os.open(path.replace("self", str(call.thread)), os.O_PATH))
     else:

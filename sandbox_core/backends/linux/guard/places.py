@@ -85,11 +85,22 @@ class Unnamed(Exception):
 
 
 class Virtual(PermissionError):
-    """The path is in /proc or /dev/pts, where the host's names are not the sandbox's."""
+    """The path is in /proc, or a terminal's, where the host's names are not the sandbox's."""
 
     def __init__(self, path: str) -> None:
         super().__init__(errno.EACCES, os.strerror(errno.EACCES))
         self.path = path
+
+
+def is_plain(path: str) -> bool:
+    """Whether an absolute path is its own resolved form, provided that it holds no symlink."""
+    return (
+        path[:1] == "/"
+        and path[-1] not in "/."
+        and "//" not in path
+        and "./" not in path
+        and not path.startswith(_SPECIAL)
+    )
 
 
 def locate(call: Call, start: int, path: str, *, follow: bool) -> Place:
@@ -101,10 +112,7 @@ def locate(call: Call, start: int, path: str, *, follow: bool) -> Place:
         if base[0] != "/":
             raise failure(errno.ENOTDIR)
         path = f"{base}/{path.removeprefix('./')}"
-    plain = path.rstrip("/")
-    place = None
-    if plain and "/./" not in path and "/../" not in path and "//" not in plain and plain[-1] != ".":
-        place = _directly(call, plain, follow)
+    place = _directly(call, plain, follow) if is_plain(plain := path.rstrip("/")) else None
     if place is None:
         place = _open(call, _resolve(call, path, follow))
         written = os.path.normpath("/" + path.lstrip("/"))
@@ -128,8 +136,6 @@ def locate_open_file(call: Call, handle: int) -> Place | None:
 
 def _directly(call: Call, path: str, follow: bool) -> Place | None:
     """The usual case, in which no symlink is involved."""
-    if path.startswith(_SPECIAL):
-        return None
     folder, _, name = path.rpartition("/")
     try:
         opened = syscalls.openat2(syscalls.AT_FDCWD, folder or "/", _FOLDER, syscalls.RESOLVE_NO_SYMLINKS)
@@ -142,7 +148,7 @@ def _directly(call: Call, path: str, follow: bool) -> Place | None:
 
 
 def _open(call: Call, path: str) -> Place:
-    if path.startswith(("/proc/", "/dev/pts/")):
+    if path.startswith(("/proc/", "/dev/pts/")) or path == "/dev/console":
         raise Virtual(path)
     folder, _, name = path.rpartition("/")
     if (private := _private_folder(call, path)) is not None:
@@ -206,7 +212,7 @@ def _is_own_process(call: Call, name: str) -> bool:
 def _link_target(call: Call, path: str, last: bool) -> str | None:
     if path.startswith("/proc/"):
         return _process_link_target(call, path, last)
-    if path.startswith("/dev/pts/") or path == "/dev/ptmx":
+    if path.startswith("/dev/pts/") or path in ("/dev/ptmx", "/dev/console"):
         return None
     folder = _private_folder(call, path)
     name = path if folder is None else path.rpartition("/")[2]

@@ -14,6 +14,7 @@ from .. import syscalls
 from . import attributes, messages, names, opening, processes, renaming, sockets
 from .call import ANSWERED, LET_THROUGH, Call, NeedsPause, Post, Wait
 from .commons import Commons
+from .express import Express
 from .listener import Listener
 from .outlived import outlived_writes
 from .proc import all_processes, pid_namespace
@@ -49,6 +50,7 @@ class Guard:
         self._bell: int | None = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         self._bell_lock = threading.Lock()
         self._waiting = WaitingRoom(self._ring)
+        self._express = Express(self._post)
         self._closing = False
         self._namespace: str | None = None
         if attached is not None:
@@ -126,6 +128,9 @@ class Guard:
         except (FileNotFoundError, InterruptedError):
             return
         self._namespace = self._namespace or pid_namespace(notification[1])
+        with self._turn:
+            if self._express.settle(notification):
+                return
         self._attempt(Call(post, notification, HANDLERS[notification[2]]))
 
     def _attempt(self, call: Call) -> None:

@@ -1,0 +1,84 @@
+"""The guard's memory of allowed folders never disagrees with `decide()`."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sandbox_core.backends.linux.guard.siblings import Siblings
+from sandbox_core.policy.decide import decide
+from sandbox_core.policy.file_rules import Fence, FileRules, HostRules
+from sandbox_core.policy.model import Policy
+from sandbox_core.policy.patterns import PathRule
+from sandbox_core.policy.protected import PROTECTED_CHILDREN, PROTECTED_IN_GIT, PROTECTED_NAMES
+from sandbox_core.policy.rule_set import RuleSet
+from sandbox_core.policy.types import Action, Request
+from tests.support.policies import Keeper
+
+FOLDERS = ["/p", "/p/a", "/p/node_modules/a", "/p/.git", "/p/.git/hooks", "/p/.git/modules/a", "/o", "/h"]
+FOLDERS += [f"/p/{name}" for name in PROTECTED_CHILDREN]
+NAMES = [
+    "a",
+    "A",
+    "b",
+    "x.key",
+    "x.sample",
+    "temp",
+    "\u00e9",
+    "e\u0301",
+    ".git",
+    *PROTECTED_NAMES,
+    *PROTECTED_IN_GIT,
+]
+NAMES += [name for names, _ in PROTECTED_CHILDREN.values() for name in names]
+ENTRIES = [
+    ".",
+    "a",
+    "./a/b",
+    "/o",
+    "/o/a",
+    "/o/*.key",
+    "*.key",
+    "\u00e9",
+    "./*/b",
+    ".git/config",
+    "/h/A",
+    "~",
+]
+
+
+def rule_sets(deny):
+    def parse(texts, fold_case):
+        rules = (PathRule.parse(text, "test", base="/p", home="/h", deny=deny) for text in texts)
+        return RuleSet(rules, fold_case=deny and fold_case)
+
+    return st.builds(parse, st.lists(st.sampled_from(ENTRIES), max_size=2 if deny else 4), st.booleans())
+
+
+allows, denies = rule_sets(False), st.one_of(st.just(RuleSet()), rule_sets(True))
+files = st.builds(
+    FileRules,
+    allow_read=allows,
+    allow_write=allows,
+    deny_read=denies,
+    deny_write=denies,
+    fences=st.lists(st.builds(Fence, st.just("/p/a"), st.just("test"), writable=allows), max_size=1).map(
+        tuple
+    ),
+    host=st.builds(HostRules, own=denies, secrets=denies, protected=denies, runtime_write=allows),
+)
+
+
+@settings(max_examples=60)
+@given(files=files, names=st.permutations(NAMES))
+def test_remembered_answers_match_the_policy(files, names):
+    policy = Policy("/p", "/h", "/o/temp", files)
+    siblings = Siblings(Keeper(policy), policy)
+    for path in [f"{folder}/{name}" for folder in FOLDERS for name in names] * 2:
+        assert siblings.may_create(path) == decide(policy, Request(Action.WRITE, path)).allowed, path
+
+
+def test_a_folder_of_ordinary_files_is_not_decided_file_by_file():
+    project = RuleSet([PathRule.literal("/p", "test")])
+    keeper = Keeper(Policy("/p", "/h", "/t", FileRules(allow_write=project)))
+    siblings = Siblings(keeper, keeper.policy)
+    assert all(siblings.may_create(f"/p/src/{number}.txt") for number in range(1000))
+    assert 0 < len(keeper.checked) < 50
