@@ -13,9 +13,16 @@ pytestmark = pytest.mark.native
 # The test image has no Chromium, and the container's own tests cover the real program.
 WITH_BROWSER = f"""
 FROM {IMAGE}
-RUN printf '#!/bin/sh\\necho "$@"\\n[ $1 != screenshot ] || echo png > $3\\n[ $1 != html ]' > /bin/sandgate-browser
-RUN chmod 755 /bin/sandgate-browser
+RUN printf '%s\\n' '#!/bin/sh' 'echo "$@"' '[ $1 != screenshot ] || echo png > $3' '[ $1 != html ]' \\
+    > /bin/sandgate-browser && chmod 755 /bin/sandgate-browser
 """
+
+
+@pytest.fixture
+def pi(pi, world, engine):  # noqa: F811
+    """A pi that knows only the tests' own engine."""
+    pi.env |= {name: world.env[name] for name in ("DOCKER_HOST", "PATH")}
+    return pi
 
 
 def offered(pi):

@@ -1,49 +1,21 @@
 """pi in a real terminal: the launcher's side pane, and the dialog by keyboard."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support.pi import call
+from tests.support.tmux import Terminal
 from tests.support.world import eventually
 
 pytestmark = pytest.mark.native
 
 
-class Terminal:
-    def __init__(self, world, env):
-        self._world, self._env = world, env
-
-    def tmux(self, *words, check=True):
-        command = ["tmux", "-u", "-f", "/dev/null", "-S", self._world.root / "tmux", *words]
-        options = {"env": self._env, "cwd": self._world.project, "capture_output": True, "text": True}
-        return subprocess.run(command, check=check, **options).stdout
-
-    def open(self, *argv):
-        self.tmux("new-session", "-d", "-x", "150", "-y", "32", *argv)
-        self.expect("● sandbox on")
-
-    def press(self, *keys):
-        self.tmux("send-keys", "-t", "%0", *keys)
-
-    def expect(self, text, pane="%0", colours=False):
-        def screen():
-            return self.tmux("capture-pane", "-pe" if colours else "-p", "-t", pane)
-
-        try:
-            eventually(lambda: text in screen(), 60)
-        except AssertionError:
-            raise AssertionError(f"{text!r} never appeared in:\n{screen()}") from None
-        return screen()
-
-
 @pytest.fixture
 def terminal(world, pi):
-    made = Terminal(world, pi.env)
-    yield made
-    made.tmux("kill-server", check=False)
+    with Terminal(world, pi.env) as made:
+        yield made
 
 
 def test_in_tmux_the_panel_opens_once_and_gets_the_prompt(world, pi, terminal):

@@ -389,8 +389,15 @@ class Sheet {
 
   render(width) {
     const { screen, theme } = this;
-    const wrap = ({ text, tone }) =>
-      tui.wrapTextWithAnsi(text, Math.max(width - 2, 1)).map((row) => ` ${theme.fg(tone, row)}`);
+    const wrap = ({ text, tone }) => {
+      // Wrapped text stays behind its label or bar, so the agent's words never pass for a line of ours.
+      const [, lead = "", rest] = text.match(/^(│ |→ |[^│]{0,11}\S {2,12}(?! )| {2})?(.*)$/s);
+      const hang = lead === "│ " ? lead : " ".repeat(lead.length);
+      const rows = tui.wrapTextWithAnsi(rest, Math.max(width - 2 - lead.length, 1));
+      return rows.map((row, index) =>
+        tui.truncateToWidth(` ${theme.fg(tone, (index ? hang : lead) + row)}`, width),
+      );
+    };
     if (this.wrapped?.width !== width) this.wrapped = { width, rows: screen.lines.flatMap(wrap) };
     const { rows } = this.wrapped;
     const choices = screen.choices.flatMap(({ label }, index) => {

@@ -90,7 +90,7 @@ def _question(
 def _request(prompt: Prompt) -> list[Text]:
     # A line break in a path must not pass for a line of this dialog, so only a command keeps its own.
     is_command = prompt.action is Action.COMMAND
-    lines = paragraph(prompt.target, indent="│ ") if is_command else [Text(prompt.target)]
+    lines = paragraph(prompt.target, indent="│ ") if is_command else [Text(f"│ {prompt.target}")]
     if prompt.command and not is_command:
         program = f"{prompt.program}, in " if prompt.program else ""
         lines.append(Text(f"From  {program}{prompt.command}", "muted"))
@@ -99,7 +99,7 @@ def _request(prompt: Prompt) -> list[Text]:
         rating = f"{review.risk} risk, {review.complexity} complexity. " if review.risk else ""
         lines.append(Text(f"Review  {rating}{review.reason}", "warning"))
     if prompt.detail and is_command:
-        lines.append(Text(f"The agent says: {prompt.detail}", "muted"))
+        lines.append(Text(f"Note  {'' if prompt.rerun else 'The agent says: '}{prompt.detail}", "muted"))
     elif prompt.detail:
         tones = _DIFF_TONES if prompt.action is Action.WRITE else {}
         details = prompt.detail.expandtabs(4).split("\n")

@@ -104,7 +104,7 @@ def rule_line(visit: Visit, rule: RuleView) -> str:
 
 
 def row(label: str, value: object) -> Text:
-    return Text(f"{label:<12} {value}")
+    return Text(f"{label:<11}  {value}")
 
 
 def section(title: str, entries: list[str], tone: Tone = "text") -> list[Text]:
