@@ -72,6 +72,17 @@ def test_dialling_moves_on_from_an_address_that_refuses(servers):
         assert connection.getpeername() == ("127.0.0.1", port)
 
 
+def test_dialling_does_not_wait_for_an_address_that_is_silent(servers):
+    port = servers.start(echo).port
+    # With its backlog full, a listener drops new attempts without a word.
+    with (
+        socket.create_server(("127.0.0.2", port), backlog=0),
+        socket.create_connection(("127.0.0.2", port)),
+        dial(["127.0.0.2", "127.0.0.1"], port) as connection,
+    ):
+        assert connection.getpeername() == ("127.0.0.1", port)
+
+
 def test_the_ssh_agent_is_forwarded_only_while_the_setting_is_on(lab, servers, world):
     servers.start(echo, str(world.outside / "agent"))
     env, temp = {"SSH_AUTH_SOCK": str(world.outside / "agent")}, {"private_temp": str(world.root / "tmp")}
