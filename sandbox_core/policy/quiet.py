@@ -4,7 +4,7 @@ import posixpath
 
 from .model import Policy
 from .patterns import within
-from .types import Quiet, Request
+from .types import Action, Quiet, Request
 
 # What tools look for in each folder above the one that they run in.
 SEARCHED_UPWARDS = frozenset(
@@ -49,6 +49,26 @@ INCIDENTAL_WRITES = (
     ".config/go/telemetry",
     ".cargo/.global-cache",
 )
+# Below the home folder. A package manager that reads its cache writes to it a moment later.
+DOWNLOAD_CACHES = (
+    ".npm",
+    ".yarn/berry",
+    ".bun/install",
+    ".m2/repository",
+    ".gradle/caches",
+    *(
+        f"{caches}/{tool}"
+        for caches in (".cache", "Library/Caches")
+        for tool in ("pip", "uv", "pypoetry", "yarn", "pnpm", "node-gyp", "deno", "go-build", "pre-commit")
+    ),
+)
+
+
+def is_cache_read(policy: Policy, request: Request) -> bool:
+    """Asking about the write straight away saves a second prompt."""
+    if request.action is not Action.READ or not request.by_shell:
+        return False
+    return any(within(request.target, f"{policy.home}/{cache}") for cache in DOWNLOAD_CACHES)
 
 
 def quiet_read(policy: Policy, request: Request) -> Quiet | None:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from ..policy.model import Policy
+from ..policy.patterns import as_entry
 from ..policy.text import shortened, visible
 from ..policy.types import BUILT_IN, DEFAULT, Action, Ground
 from . import rules
@@ -41,7 +42,13 @@ def _remedy(policy: Policy, refusal: Refusal) -> str:
     if refusal.by == "user":
         return "Do not try to get around that."
     if decision.ground is Ground.DENIED and decision.source not in (BUILT_IN, DEFAULT):
-        return f"Only the user can change that rule, in {decision.source}."
+        is_file = decision.source.startswith("/")
+        place = (
+            as_entry(decision.source, project=policy.project, home=policy.home)
+            if is_file
+            else decision.source
+        )
+        return f"Only the user can change that rule, in {place}."
     if decision.ground is Ground.LEVEL:
         return "Only the user can change the level."
     if decision.ground not in (Ground.DEFAULT, Ground.SECRET, Ground.PROTECTED):

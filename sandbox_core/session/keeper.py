@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from ..errors import SandgateError
 from ..policy.decide import decide
 from ..policy.model import Policy
+from ..policy.quiet import is_cache_read
 from ..policy.types import Action, Decision, Ground, Outcome, Request, Scope
 from .journal import Journal
 from .peers import Peer
@@ -126,7 +127,14 @@ class Keeper:
     def ask(
         self, request: Request, program: str | None = None, detail: str | None = None
     ) -> Future[Decision]:
-        return self.submit(Held(self, request, self.check(request, program), program, detail))
+        decision = self.check(request, program)
+        if _is_plain_question(decision) and is_cache_read(self.policy, request):
+            writing = replace(request, action=Action.WRITE)
+            if _is_plain_question(decide(self.policy, writing)):
+                request, decision = writing, self.check(writing, program)
+                if decision.outcome is Outcome.ASK:
+                    decision = replace(decision, reason="It is a download cache, which tools read and write.")
+        return self.submit(Held(self, request, decision, program, detail))
 
     def submit(self, held: Held) -> Future[Decision]:
         """As `ask`, for a request that has been checked."""
@@ -228,6 +236,10 @@ class Keeper:
             program=program,
             client=self.peer.name,
         )
+
+
+def _is_plain_question(decision: Decision) -> bool:
+    return decision.outcome is Outcome.ASK and decision.ground is Ground.DEFAULT and decision.quiet is None
 
 
 def _key(request: Request) -> Hashable:
