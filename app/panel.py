@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from textual import events
 from textual.app import App, SystemCommand
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
@@ -135,6 +136,15 @@ class Panel(App[None]):
             isinstance(event, events.Key) and not event.is_forwarded and await self._keyboard.take(event)
         ):
             await super().on_event(event)
+
+    def pop_screen(self) -> AwaitComplete:
+        """A screen that dismisses itself pops whichever is on top, and that may by now be a prompt."""
+        interrupted = self.desk.showing
+        self.desk.put_aside()
+        popped = super().pop_screen()
+        if interrupted:
+            self.desk.open()
+        return popped
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for index, title in enumerate(VIEWS):

@@ -57,8 +57,8 @@ class PromptDesk:
         if self.showing:
             self.screen.stop_editing()
             self._context.guard.arm()
-            self._context.app.pop_screen()
             self._context.no_prompt_showing.set()
+            self._context.app.pop_screen()
             self._context.prompts_changed.publish(None)
 
     def _follow(self, before: Waiting | None) -> None:

@@ -40,11 +40,11 @@ def script(port):
     }
     return [
         call("bash", command="grep -n background src/checkout.css"),
+        call("bash", command="cat ~/work/design-system/tokens/colors.json"),
         call("bash", command="python3 -m http.server 8000 >/dev/null 2>&1 &"),
         call("bash", command="cat .env"),
-        call("bash", command="cat ~/work/design-system/tokens/colors.json"),
         call("bash", command=f"curl -so brand.woff2 http://localhost:{port}/brand.woff2"),
-        call("bash", command="for day in 1 2 3; do touch certs/dev.pem; done"),
+        call("bash", command="touch certs/dev.pem"),
         call("edit", path="~/work/design-system/CHANGELOG.md", edits=[changelog]),
         "The button now uses the brand colour.",
     ]
@@ -91,18 +91,14 @@ class Tmux:
         self.keys("Enter")
 
 
-def save(name, *screens):
-    picture(list(screens), OUTPUT / f"{name}.png")
-    print(f"screenshots/{name}.png")
-
-
 def play(tmux):
+    """Each picture's name, and its screens."""
     tmux.wait_for("Agents    pi")
     tmux("resize-pane", "-t", tmux.PANEL, "-x", 54)
     tmux.keys("Match the checkout button to our design system", "Enter", pane=tmux.PI)
     tmux.wait_for("Abort")
     tmux.keys("s")
-    save("beside-pi", tmux.capture(tmux.PI), tmux.capture())
+    yield "beside-pi", [tmux.capture(tmux.PI), tmux.capture()]
     tmux.keys("Tab")
     prompts = [tmux.capture()]
     tmux.keys("Enter", "p", "Enter", "Enter")
@@ -110,24 +106,26 @@ def play(tmux):
     tmux.keys("s", "Enter")
     tmux.wait_for("Changes")
     tmux.keys("s")
-    save("prompt", *prompts, tmux.capture())
+    yield "prompt", [*prompts, tmux.capture()]
     tmux.keys("Enter")
     tmux.wait_for("brand colour.", tmux.PI)
-    save("status", tmux.capture())
+    yield "status", [tmux.capture()]
 
     tmux("resize-pane", "-Z", "-t", tmux.PANEL)
     tmux("resize-window", "-t", "shots", "-x", 120, "-y", 30)
     tmux.keys("2", "Home", *["Down"] * 3)
-    save("activity", tmux.capture())
+    yield "activity", [tmux.capture()]
     tmux.keys("5")
     tmux.wait_for("works")
-    save("doctor", tmux.capture())
+    yield "doctor", [tmux.capture()]
+    tmux("resize-window", "-t", "shots", "-y", 16)
     tmux.keys("4", "~/.ssh/id_ed25519", "Down", "ls src; cat .env", "Enter")
     tmux.wait_for("exit 1")
-    save("try", tmux.capture())
+    yield "try", [tmux.capture()]
+    tmux("resize-window", "-t", "shots", "-y", 30)
     tmux.keys("Escape", "3", "s", "/", "*.pem", "Enter")
     tmux.theme("light")
-    save("settings", tmux.capture(colours=LIGHT))
+    yield "settings", [tmux.capture(colours=LIGHT)]
 
 
 def main():
@@ -164,12 +162,15 @@ def main():
                 world.project,
                 *pi.argv(),
             )
-            play(tmux)
+            pictures = dict(play(tmux))
         finally:
             tmux("kill-server")
             server.shutdown()
             world.close()
             shutil.rmtree(ROOT, ignore_errors=True)
+    for name, screens in pictures.items():
+        picture(screens, OUTPUT / f"{name}.png")
+        print(f"screenshots/{name}.png")
 
 
 if __name__ == "__main__":

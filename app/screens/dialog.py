@@ -41,7 +41,7 @@ class Dialog(ModalScreen[Result | None]):
         yield self.keys
 
     def close(self, result: Result | None) -> None:
-        """Leave now, or as soon as the prompt that lies on top has gone."""
+        """Leave now, or as soon as whatever lies on top has gone."""
         if not self._outcome:
             self._outcome.append(result)
             self.on_screen_resume()

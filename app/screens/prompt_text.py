@@ -58,11 +58,14 @@ def body(waiting: Waiting, context: Context, cramped: bool) -> list[Row]:
         if review.complexity:
             verdict += dim(f" {review.complexity} complexity")
         rows += [Row(verdict), quoted(safe_lines(review.reason)), GAP]
-    askers = [safe(name, "$secondary") for name in (prompt.program, prompt.client) if name]
-    if askers:
+    program, command = prompt.program, prompt.command
+    if command.partition(" ")[2] == prompt.target:
+        # A file tool's command is just its name and the target.
+        program, command = program or command.partition(" ")[0], command if program else ""
+    if askers := [safe(name, "$secondary") for name in (program, prompt.client) if name]:
         rows.append(fact("By", dim(" for ").join(askers), COLUMN))
-    if prompt.command and prompt.command != prompt.target:
-        rows.append(fact("In", safe(prompt.command), COLUMN))
+    if command and command != prompt.target:
+        rows.append(fact("In", safe(command), COLUMN))
     if prompt.reason:
         rows.append(fact("Why", context.short(prompt.reason), COLUMN))
     if safe(waiting.rule).cell_length > LONG_RULE:
@@ -74,10 +77,12 @@ def body(waiting: Waiting, context: Context, cramped: bool) -> list[Row]:
 
 
 def diff(text: str) -> list[Row]:
-    lines = text.removesuffix("\n").split("\n")
+    lines, rows = text.removesuffix("\n").split("\n"), []
     if len(lines) > 2 and lines[0].startswith("--- ") and lines[1].startswith("+++ "):
-        lines = lines[2:]
-    rows = []
+        old, new, *lines = lines
+        # The header's paths repeat the target, but it may also say that the old content is hidden.
+        note = "a new file" if old == "--- /dev/null" else old[4:].removeprefix(new[4:]).strip(" ()")
+        rows += [quoted(safe(note, "$warning"), "$warning")] if note else []
     for line in lines:
         colour = _DIFF_COLOURS.get(line[:1], "dim")
         sign, rest = (line[0], line[1:]) if line[:1] in ("+", "-", " ") else (" ", line)

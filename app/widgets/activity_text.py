@@ -32,6 +32,9 @@ _STATE_MARKS = {"running": ("▶", "$success"), "held": ("‖", "$warning"), "ba
 def _mark(entry: AuditEntry) -> tuple[str, str]:
     if entry.action == "policy":
         return "◆", "$secondary"
+    if (entry.action, entry.decision, entry.by, entry.escalated) == ("command", Outcome.ALLOW, "rule", False):
+        # Starting a command is routine, and a tick would read as if all that it tries were allowed.
+        return "$", "dim"
     return ("○", "dim") if entry.quiet else OUTCOME_MARKS[entry.decision]
 
 

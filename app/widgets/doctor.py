@@ -92,7 +92,10 @@ class DoctorView(View):
             card = Card(name)
             await (self._others if index else self._first).mount(card)
             card.show(self._rows(checks), f"{sum(check.passed for check in checks)} of {len(checks)}")
-            card.border_title = safe(f"{name} ") + label(*_verdict(checks))
+            verdict, colour = _verdict(checks)
+            in_use = self.link.status and self.link.status.backend and self.link.status.backend.name == name
+            idle = colour == "$error" and index and not in_use
+            card.border_title = safe(f"{name} ") + (dim("optional") if idle else label(verdict, colour))
         self.report = report
 
     def _rows(self, checks: list[Check]) -> Iterator[Row]:

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Vertical
 from textual.content import Content
 
 from sandbox_core.config.models import SandboxFile
@@ -18,7 +19,7 @@ from ..screens.entry import SETTLE_SECONDS, meaning
 from ..screens.raw_editor import edit_raw
 from ..state.fields import Kind, describe
 from ..state.form import File, FormLine, Keys, Role, grant_lines, page
-from ..text import BLANK, RULED, clip, dim, safe, spread
+from ..text import BLANK, RULED, clip, dim, safe, safe_lines, spread
 from ..work import restart
 from .bar import Bar, Hint
 from .line_input import LineInput
@@ -26,6 +27,7 @@ from .rows import Rows
 from .sheet import Card, Row, bullet
 from .view import View
 
+PREVIEW_LENGTH = 4000
 _SCOPES = (Scope.PROJECT, Scope.GLOBAL)
 _ENTER_WORDS = {Role.HOLDER: "add", Role.MEMBER: "open", Role.GRANT: "to a file"}
 _REMOVE_WORDS = {Role.VALUE: "reset", Role.GRANT: "revoke"}
@@ -80,13 +82,14 @@ class SettingsView(View):
         # The member whose page is open, and those above it.
         self._trail: list[FormLine] = []
         self.scopes, self.about = ScopeBar(), Card("", id="about")
+        self.preview = Card("The file", id="preview")
         self.finder = LineInput(placeholder="Find a setting")
         self.form: Rows[FormLine] = Rows(
             self._line, selectable=lambda line: line.role not in (Role.GAP, Role.HEADING), classes="card"
         )
 
     def compose(self) -> ComposeResult:
-        yield from (self.scopes, self.finder, self.form, self.about)
+        yield from (self.scopes, self.finder, self.form, Vertical(self.about, self.preview, id="side"))
 
     def on_mount(self) -> None:
         self.finder.display = False
@@ -120,6 +123,8 @@ class SettingsView(View):
         self.scopes.scope, self.scopes.file = self.scope, self.context.short(self._own_file)
         self.scopes.refresh()
         try:
+            text = editor.read_raw(self.scope) or "Not made yet. Your first change makes it."
+            self.preview.show([Row(safe_lines(text[:PREVIEW_LENGTH], "dim"))], "r edits it")
             self._files = await asyncio.to_thread(read_files, editor, self.scope)
         except SandgateError as error:
             self._files, self.form.empty = [], f"{self.context.short(error.message)} Press f to fix it."
@@ -168,6 +173,8 @@ class SettingsView(View):
             return spread(safe(line.title), origin + value + safe(" •" if own else "  ", "$secondary"), width)
         mark = dim(" ›") if line.role is Role.MEMBER else safe(" •" if own else "  ", "$secondary")
         name = safe(line.title, "bold $secondary" if own else "$secondary")
+        if line.title == ".":
+            name += dim("  the project")
         return Content("  ") + spread(name, source + mark, width - 2, keep_end=True)
 
     def on_rows_moved(self) -> None:

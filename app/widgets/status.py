@@ -20,9 +20,9 @@ from .view import View
 
 COLUMN = 10
 LEVEL_NOTES = {
-    Level.READ: "nothing is written",
-    Level.WRITE: "writes follow the rules",
-    Level.YOLO: "no sandbox at all",
+    Level.READ: "no writes",
+    Level.WRITE: "by the rules",
+    Level.YOLO: "no sandbox",
 }
 _APPROVAL_NOTES = {
     Approval.ON_REQUEST: "access asks",

@@ -11,8 +11,8 @@ ODD_PATH = (
     + "very-long-folder-name/" * 3
     + "notes.md"
 )
-DIFF = """--- a/hooks/pre-commit
-+++ b/hooks/pre-commit
+DIFF = """--- hooks/pre-commit
++++ hooks/pre-commit
 @@ -1,3 +1,4 @@
  #!/bin/sh
 -exec make lint

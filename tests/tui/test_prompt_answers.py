@@ -151,7 +151,6 @@ async def test_once_runs_one_command_outside_and_grants_nothing(world):
 
 
 async def test_a_tool_prompt_shows_its_arguments_and_a_write_its_diff(world, secret):
-    world.configure(filesystem={"allowRead": [".", str(secret)]})
     async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
         tool = asyncio.ensure_future(agent.call("tool", name="deploy", arguments={"to": "staging"}))
         await panel.sees("Use a tool", "deploy", '"to": "staging"')
@@ -159,7 +158,7 @@ async def test_a_tool_prompt_shows_its_arguments_and_a_write_its_diff(world, sec
         await tool
         words = base64.b64encode(b"new words\n").decode()
         write = asyncio.ensure_future(agent.call("file.write", path=str(secret), data=words))
-        await panel.sees("Changes", "- the content", "+ new words")
+        await panel.sees("By write for pi", "all of it is replaced", "+ new words")
         await panel.press("s", "enter")
         await write
         assert secret.read_text() == "new words\n"

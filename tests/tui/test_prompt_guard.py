@@ -146,6 +146,26 @@ async def test_a_prompt_interrupts_a_dialog_and_gives_it_back(world, stage):
         await panel.sees("// mine", "^s save")
 
 
+async def test_a_palette_that_closes_late_does_not_take_the_prompt_with_it(world, stage):
+    async with open_panel(world.locations) as panel:
+        await panel.press("ctrl+p")
+        await panel.sees("Backend actions")
+        palette = panel.app.screen
+        await shown(panel, stage)
+        palette.call_later(lambda: palette.dismiss() and None)
+        await panel.until(lambda: panel.app.screen_stack == [panel.main, panel.app.desk.screen])
+        await panel.press("escape")
+        await panel.loses("Abort")
+    assert [sent["answer"] for sent in stage.sent("answer")] == ["abort"]
+
+
+async def test_keys_sent_in_one_burst_keep_their_order(world, stage):
+    async with open_panel(world.locations) as panel:
+        await panel.hammer("2", "slash", *"loq", "backspace", "g")
+        await panel.until(lambda: panel.main.activity.filter.value == "log")
+        assert panel.app.screen is panel.main
+
+
 async def test_a_prompt_rings_and_can_be_put_aside(world, stage, monkeypatch):
     async with open_panel(world.locations) as panel:
         rings = []
