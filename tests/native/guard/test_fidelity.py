@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from sandbox_core.backends.linux.guard import attributes, names, opening, renaming
 from sandbox_core.backends.linux.syscalls import NUMBERS
 from tests.support.guarded import PRELUDE, PYTHON
 
@@ -92,9 +93,10 @@ def test_standard_streams_and_devices_are_the_callers(box):
 
 def test_dev_tty_is_the_commands_terminal(box):
     master, terminal = os.openpty()
-    box.shell(
+    command = box.shell(
         "sh -c 'echo here > /dev/tty' < /dev/null > /dev/null 2>&1", stdio=(terminal,) * 3, terminal=True
     )
+    assert command.status == 0
     assert os.read(master, 100) == b"here\r\n"
     os.close(master)
     os.close(terminal)
@@ -158,3 +160,27 @@ def test_shared_memory_works_and_is_not_the_hosts(box, world):
     assert command.words == ["3", "1", "ok"]
     assert not os.path.exists(f"/dev/shm/{name}")
     assert command.keeper.asked == []
+
+
+def test_garbage_arguments_get_errors_and_the_guard_lives_on(box):
+    handlers = [*attributes.HANDLERS, *names.HANDLERS, *opening.HANDLERS, *renaming.HANDLERS]
+    numbers = [NUMBERS[name] for name in (*handlers, "sendmsg", "sendmmsg") if name in NUMBERS]
+    command = box.python(f"""
+        import random, struct
+        random.seed(1)
+        os.mkdir('play'); os.chdir('play')
+        near, far = socket.socketpair()
+        near.setblocking(False)
+        threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
+        piece = ctypes.create_string_buffer(struct.pack('QQ', 2**64 - 9, 9000))
+        header = struct.pack('7Q', 0, 0, ctypes.addressof(piece), 1, 0, 0, 0)
+        values = [0, -1, -100, -100, 8, 65, 0x1000, 2**31, 2**32 + 9, -2**63, near.fileno(), near.fileno(),
+                  b'a', b'b', b'a/b', b'', b'\\xff' * 99, b'x/' * 3000, header]
+        for _ in range(3000):
+            try:
+                raw(random.choice({numbers}), *random.choices(values, k=6))
+            except OSError as error:
+                assert error.errno != errno.ENOSYS
+        attempt(open, os.environ['TMPDIR'] + '/last', 'w')
+    """)
+    assert command.words == ["ok"], command.output

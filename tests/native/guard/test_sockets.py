@@ -49,6 +49,19 @@ def test_a_hosts_socket_in_the_project_is_closed_until_it_is_named(box, world, s
     assert was_reached(server)
 
 
+def test_a_hosts_socket_cannot_be_moved_to_where_sockets_are_open(box, world, serve):
+    (world.project / "run").mkdir()
+    serve(world.project / "run" / "host.sock")
+    command = box.python("""
+        temp = os.environ['TMPDIR']
+        attempt(os.link, 'run/host.sock', temp + '/s')
+        attempt(os.rename, 'run/host.sock', temp + '/s')
+        attempt(os.rename, 'run', temp + '/run')
+        attempt(os.rename, 'run', 'still-closed')
+    """)
+    assert command.words == ["EACCES", "EACCES", "EACCES", "ok"]
+
+
 def test_no_datagram_reaches_a_hosts_socket(box, world, serve):
     server = serve(world.project / "host.sock", socket.SOCK_DGRAM)
     command = box.python("""

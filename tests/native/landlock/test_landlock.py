@@ -217,3 +217,12 @@ def test_commands_leave_no_descriptor_or_thread_behind(box):
     for _ in range(20):
         run()
     eventually(lambda: all(now <= then for now, then in zip(in_use(), before, strict=True)))
+
+
+def test_one_thread_can_name_another(box):
+    command = box.python("""
+        thread = threading.Thread(target=time.sleep, args=(60,), daemon=True); thread.start()
+        print(libc.pthread_setname_np(ctypes.c_ulong(thread.ident), b'worker'))
+        print(open(f'/proc/self/task/{thread.native_id}/comm').read())
+    """)
+    assert command.words == ["0", "worker"]

@@ -113,6 +113,10 @@ class Caller:
     def process(self) -> int:
         return int(self.status(b"Tgid")[0])
 
+    def process_inside(self) -> str:
+        """Its process's name in the sandbox's /proc."""
+        return self.status(b"NStgid")[0].rpartition(b"\t")[2].decode()
+
     def program(self) -> str | None:
         try:
             return os.path.basename(os.readlink(f"/proc/{self.thread}/exe"))

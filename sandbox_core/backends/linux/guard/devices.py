@@ -7,6 +7,7 @@ import os
 import re
 import stat
 import struct
+from collections.abc import Iterator
 
 from .call import Call
 from .caller import failure, own_link
@@ -18,6 +19,7 @@ _HARMLESS = frozenset(os.makedev(1, minor) for minor in (3, 5, 7, 8, 9))
 _OWN_TERMINAL, _NEW_TERMINAL = os.makedev(5, 0), os.makedev(5, 2)
 _TIOCGPTN = 0x80045430
 _TERMINAL = re.compile(r"/dev/pts/([0-9]+|ptmx)")
+_THREAD_NAME = re.compile(r"/proc/self/task/[0-9]+/comm")
 _PROCESS_SETTINGS = ("/proc/self/comm", "/proc/self/oom_score_adj", "/proc/self/coredump_filter")
 MAX_TERMINALS = 256
 
@@ -51,6 +53,9 @@ def open_virtual(call: Call, path: str, flags: int) -> int:
         handle = _terminal_named(call, path)
     elif path == "/dev/console" and call.post.view.private_devices:
         handle = _controlling_terminal(call)
+    elif _THREAD_NAME.fullmatch(path):  # The kernel lets only the thread's own process write there.
+        own = call.caller.process_inside()
+        handle = call.keep(os.open(f"/proc/{call.thread}/root" + path.replace("self", own), os.O_PATH))
     elif path in _PROCESS_SETTINGS:
         handle = call.keep(os.open(path.replace("self", str(call.thread)), os.O_PATH))
     else:
@@ -86,11 +91,18 @@ def _terminal_named(call: Call, path: str) -> int:
 def _controlling_terminal(call: Call) -> int:
     """/proc gives only the device's number, which each /dev/pts reuses, so find it among open files."""
     session, device = map(int, process_fields(call.thread)[3:5])
-    for process in (call.thread, session) if device else ():
-        for link, target in open_files(process).items():
-            if target.startswith(("/dev/pts/", "/dev/console")):
-                handle = call.keep(os.open(link, os.O_PATH))
-                found = os.fstat(handle)
-                if stat.S_ISCHR(found.st_mode) and found.st_rdev == device:
-                    return handle
+    for path in _likely_terminals(call, session) if device else ():
+        with contextlib.suppress(OSError):
+            handle = call.keep(os.open(path, os.O_PATH))
+            found = os.fstat(handle)
+            if stat.S_ISCHR(found.st_mode) and found.st_rdev == device:
+                return handle
     raise failure(errno.ENXIO)
+
+
+def _likely_terminals(call: Call, session_leader: int) -> Iterator[str]:
+    for process in (call.thread, session_leader):
+        files = open_files(process).items()
+        yield from (link for link, target in files if target.startswith(("/dev/pts/", "/dev/console")))
+    if call.post.view.private_devices:
+        yield f"/proc/{call.thread}/root/dev/console"

@@ -58,6 +58,7 @@ _FILE_IOCTLS = {
     "BCH_IOCTL_SUBVOLUME_DESTROY": 0xBC11,
 }
 _FIOSETOWN, _SIOCSPGRP = 0x8901, 0x8902
+_IPV6_ROUTING_OPTIONS = (5, 6, 57)  # IPV6_2292RTHDR, IPV6_2292PKTOPTIONS and IPV6_RTHDR
 _F_SETOWN, _F_SETOWN_EX = 8, 15
 
 
@@ -107,6 +108,10 @@ def deny_filter(*, unix_sockets: bool = True) -> bytes:
     # TCP Fast Open connects without calling connect().
     for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
         rules[name] = [(fail(errno.EOPNOTSUPP), has_any(flags, socket.MSG_FASTOPEN))]
+    # A routing header sends packets by way of an address that connect() never saw.
+    rules["setsockopt"] = [
+        (refused, Argument(1, socket.IPPROTO_IPV6), Argument(2, option)) for option in _IPV6_ROUTING_OPTIONS
+    ]
     unix = Argument(0, socket.AF_UNIX)
     rules["socket"] = [(ALLOW if unix_sockets else fail(errno.EACCES), unix), *_network_socket_rules()]
     rules["socketpair"] = [

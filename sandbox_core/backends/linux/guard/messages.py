@@ -94,6 +94,8 @@ def _translated(call: Call, control: bytes) -> bytes:
 def _gather(call: Call, spans: list[tuple[int, int]], skip: int) -> bytes:
     pieces, room = [], MAX_SEND
     for address, size in spans:
+        if (address + size) >> 64:
+            raise failure(errno.EFAULT)
         skipped = min(skip, size)
         taken = min(size - skipped, room)
         skip, room = skip - skipped, room - taken

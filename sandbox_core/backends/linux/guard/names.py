@@ -4,6 +4,8 @@ import errno
 import os
 import stat
 
+from ....policy.decide import decide
+from ....policy.types import Action, Request
 from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW
 from .call import Call, Handler
 from .caller import failure, own_link, signed
@@ -32,6 +34,15 @@ def require_empty(call: Call, place: Place) -> None:
         return
     if occupied:
         raise failure(errno.ENOTEMPTY)
+
+
+def socket_obstacles(call: Call, found: os.stat_result, old: str, new: str) -> list[Request]:
+    """A closed socket of the host's must not get a name under which it is open, as in the temp folder."""
+    if not stat.S_ISSOCK(found.st_mode) or call.post.commons.has_socket_file(found):
+        return []
+    policy, before = call.gatekeeper.policy, Request(Action.CONNECT, old)
+    opens = decide(policy, Request(Action.CONNECT, new)).allowed and not decide(policy, before).allowed
+    return [before] if opens else []
 
 
 def _make_folder(call: Call, start: int, address: int, mode: int, *_: int) -> int:
@@ -82,6 +93,8 @@ def _make_link(call: Call, old_start: int, old: int, new_start: int, new: int, f
     if found.st_dev != os.fstat(place.folder).st_dev:
         raise failure(errno.EXDEV)
     requests = (*(source.requests() if source else ()), *place.requests(subtree=stat.S_ISLNK(found.st_mode)))
+    if source is not None:
+        requests += tuple(socket_obstacles(call, found, source.path, place.path))
     call.require(*requests, could_work=place.require_changeable)
     os.link(own_link(handle), place.name, dst_dir_fd=place.folder, follow_symlinks=True)
     return 0

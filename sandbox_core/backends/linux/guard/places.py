@@ -206,7 +206,7 @@ def _names(path: str) -> list[str]:
 def _is_own_process(call: Call, name: str) -> bool:
     if name in ("self", "thread-self"):
         return True
-    return name.isdigit() and os.fsencode(name) == call.caller.status(b"NStgid")[0].split()[-1]
+    return name.isdigit() and name == call.caller.process_inside()
 
 
 def _link_target(call: Call, path: str, last: bool) -> str | None:

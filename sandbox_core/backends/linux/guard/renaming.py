@@ -11,7 +11,7 @@ from .. import syscalls
 from ..syscalls import AT_FDCWD, RENAME_EXCHANGE, RENAME_NOREPLACE
 from .call import Call, Handler
 from .caller import failure, own_link, signed
-from .names import require_empty, require_real_name
+from .names import require_empty, require_real_name, socket_obstacles
 from .places import Place, locate
 
 # Above this, the rename fails as if across devices, and `mv` copies instead.
@@ -43,6 +43,7 @@ def _rename(call: Call, old_start: int, old: int, new_start: int, new: int, flag
         folder, link = origin.is_folder, stat.S_ISLNK(origin.existing().st_mode)
         requests += origin.requests(folder=folder, subtree=folder)
         requests += destination.requests(folder=folder, subtree=folder or link)
+        requests += socket_obstacles(call, origin.existing(), origin.path, destination.path)
     policy = call.gatekeeper.policy
     if all(decide(policy, request).outcome is not Outcome.DENY for request in requests):
         for origin, destination in moves:
@@ -78,9 +79,14 @@ def _obstacles_inside(call: Call, origin: Place, destination: Place) -> list[Req
     policy = call.gatekeeper.policy
     ends = [place for place in (origin, destination) if not place.private]
     question: list[Request] = []
-    for count, (suffix, folder, link) in enumerate(_contents(own_link(origin.handle(call)))):
+    for count, (suffix, entry) in enumerate(_contents(own_link(origin.handle(call)))):
         if count >= MAX_MOVED_NAMES:
             raise failure(errno.EXDEV)
+        folder, link = entry.is_dir(follow_symlinks=False), entry.is_symlink()
+        if not (folder or link or entry.is_file()) and (
+            closed := socket_obstacles(call, entry.stat(), origin.path + suffix, destination.path + suffix)
+        ):
+            return closed
         for end in ends:
             written = end.written and end.written + suffix
             subtree = link and end is destination
@@ -93,17 +99,17 @@ def _obstacles_inside(call: Call, origin: Place, destination: Place) -> list[Req
     return question
 
 
-def _contents(root: str) -> Iterator[tuple[str, bool, bool]]:
-    """Each name below `root`, and whether it is a folder or a symlink. An unreadable folder raises."""
+def _contents(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Each name below `root`. An unreadable folder raises."""
     pending = [""]
     while pending:
         parent = pending.pop()
         with os.scandir(root + parent) as entries:
             for entry in entries:
-                suffix, folder = f"{parent}/{entry.name}", entry.is_dir(follow_symlinks=False)
-                if folder:
+                suffix = f"{parent}/{entry.name}"
+                if entry.is_dir(follow_symlinks=False):
                     pending.append(suffix)
-                yield suffix, folder, entry.is_symlink()
+                yield suffix, entry
 
 
 HANDLERS: dict[str, Handler] = {

@@ -111,14 +111,15 @@ class Guard:
         poller.register(post.listener.descriptor, select.POLLIN)
         poller.register(bell, select.POLLIN)
         while not self._closing:
+            rung = False
             for descriptor, events in poller.poll(waiting.milliseconds_to_next() if waiting else None):
                 if descriptor == bell:
-                    os.eventfd_read(bell)
+                    rung = bool(os.eventfd_read(bell))
                 elif events & select.POLLIN:
                     self._receive()
                 elif events & select.POLLHUP:  # The last process has gone.
                     return
-            if waiting:
+            if waiting and (rung or not waiting.milliseconds_to_next()):
                 waiting.review(self._attempt)
 
     def _receive(self) -> None:

@@ -134,7 +134,8 @@ def _admit(call: Call, address: bytes) -> None:
 
 def _connect(call: Call, number: int, pointer: int, size: int, *_: int) -> int:
     sock, address = borrow_socket(call, number), read_address(call, pointer, size)
-    if any(address[:2]):  # AF_UNSPEC only disconnects.
+    # AF_UNSPEC only disconnects, but that would also untie a UDP socket from loopback.
+    if any(address[:2]) or (sock.family in _INTERNET and sock.kind == socket.SOCK_DGRAM):
         address = checked_destination(call, sock, address)
     flags = fcntl.fcntl(sock.descriptor, fcntl.F_GETFL)
     if flags & os.O_NONBLOCK:

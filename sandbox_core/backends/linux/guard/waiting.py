@@ -1,6 +1,7 @@
 """Calls that wait: for the user, or for something that would have blocked the guard."""
 
 import errno
+import math
 import signal
 import time
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from .call import Call, Wait
 
 # The kernel does not say when a held caller is killed or signalled, so the guard looks this often.
 WATCH_SECONDS = 0.05
+_WATCH_SECONDS_PER_CALL = 0.001
 _FIRST_RETRY_SECONDS = 0.001
 _ENDING_SIGNALS = sum(
     1 << number - 1 for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
@@ -34,6 +36,7 @@ class WaitingRoom:
     def __init__(self, ring: Callable[[], None]) -> None:
         self._ring = ring
         self._waiting: dict[int, Waiting] = {}
+        self._next_review = math.inf
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
@@ -42,16 +45,20 @@ class WaitingRoom:
         now = time.monotonic()
         earlier = self._waiting.get(call.id)
         since = earlier.since if earlier and not call.progress else now
-        pause = (
-            WATCH_SECONDS if wait.answer else min(max((now - since) / 4, _FIRST_RETRY_SECONDS), WATCH_SECONDS)
-        )
+        pause = self._watch_seconds()
+        if wait.answer is None:
+            pause = min(max((now - since) / 4, _FIRST_RETRY_SECONDS), pause)
         # Without its traceback, the exception does not keep a handler's buffers alive.
         self._waiting[call.id] = Waiting(call, wait.with_traceback(None), since, now + pause)
+        self._next_review = min(self._next_review, now + pause)
         if wait.answer is not None:
             wait.answer.add_done_callback(lambda _: self._ring())
 
+    def _watch_seconds(self) -> float:
+        return max(WATCH_SECONDS, len(self._waiting) * _WATCH_SECONDS_PER_CALL)
+
     def milliseconds_to_next(self) -> float:
-        return max(min(entry.due for entry in self._waiting.values()) - time.monotonic(), 0) * 1000
+        return max(self._next_review - time.monotonic(), 0) * 1000
 
     def review(self, attempt: Callable[[Call], None]) -> None:
         """Try again the calls whose time has come, and drop those whose caller has gone."""
@@ -60,20 +67,23 @@ class WaitingRoom:
             answer = entry.wait.answer
             if now < entry.due and not (answer and answer.done()) and entry.call.post.gatekeeper:
                 continue
-            try:
-                error = self._reason_to_stop(entry)
-                if error:
-                    entry.call.post.listener.answer(
-                        entry.call.id, entry.call.progress, 0 if entry.call.progress else error
-                    )
-            except (FileNotFoundError, ProcessLookupError):
-                error = errno.ESRCH
-            if error:
+            if self._stopped(entry):
                 self._withdraw(entry)
             elif answer is None or answer.done():
                 self._retry(entry, attempt)
             else:
-                entry.due = now + WATCH_SECONDS
+                entry.due = now + self._watch_seconds()
+        self._next_review = min((entry.due for entry in self._waiting.values()), default=math.inf)
+
+    def _stopped(self, entry: Waiting) -> bool:
+        call = entry.call
+        try:
+            if error := self._reason_to_stop(entry):
+                # A send that is cut short reports what it did send.
+                call.post.listener.answer(call.id, call.progress, 0 if call.progress else error)
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+        return bool(error)
 
     def _retry(self, entry: Waiting, attempt: Callable[[Call], None]) -> None:
         if entry.wait.answer is not None:
