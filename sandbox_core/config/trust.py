@@ -173,7 +173,7 @@ class _Baseline:
         ):
             if decide(policy, Request(action, path, by_shell=False)).ground is not Ground.ALLOWED:
                 return False
-            if writing and (protection(policy, path, subtree=True) or policy.files.host.secrets.below(path)):
+            if policy.files.host.secrets.below(path) or (writing and protection(policy, path, subtree=True)):
                 return False
         return True
 

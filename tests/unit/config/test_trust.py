@@ -126,6 +126,7 @@ def test_what_narrows_applies_at_once(configs):
         ({}, {"filesystem.allowWrite": [".pi/extensions"]}),
         ({}, {"filesystem.allowWrite": [".vscode"]}),
         ({"filesystem.allowRead": ["~"]}, {"filesystem.allowRead": ["~/.ssh"]}),
+        ({"filesystem.allowRead": ["~"]}, {"filesystem.allowRead": ["~/.config"]}),
         ({"filesystem.denyRead": [".env"]}, {"filesystem.allowRead": [".env"]}),
         ({"filesystem.denyRead": ["./private"]}, {"filesystem.allowWrite": ["private/a"]}),
         ({"filesystem.allowWrite": []}, {"filesystem.allowWrite": ["."]}),
