@@ -22,8 +22,7 @@ from .text import visible
 def main(args: list[str]) -> int:
     options = parse("doctor", args)
     locations = locations_of(options)
-    config, settings = _try_config(locations, parse_flags(options.flags, ceiling_of(locations)))
-    basics = [config, _try_session(locations), *_try_agent(locations)]
+    basics, settings = try_basics(locations, options.flags)
     backends = select.probe_all(locations, settings)
     wanted = [candidate.name.value for candidate in select.candidates(settings)]
     chosen = next((name for name in wanted if name in backends and _usable(backends[name])), None)
@@ -56,6 +55,12 @@ def main(args: list[str]) -> int:
             "", f"Commands run in {chosen}, but the fixes above would make it stronger.", "bold yellow"
         )
     return 0 if healthy else 1
+
+
+def try_basics(locations: Locations, flags: list[str]) -> tuple[list[Check], BackendSettings]:
+    """The checks that concern no backend, and the settings with which to try the backends."""
+    config, settings = _try_config(locations, parse_flags(flags, ceiling_of(locations)))
+    return [config, _try_session(locations), *_try_agent(locations)], settings
 
 
 def _usable(checks: list[Check]) -> bool:

@@ -3,14 +3,15 @@
 import contextlib
 import time
 
-from sandbox_core.errors import UsageError
+from sandbox_core.errors import ConfigError, UsageError
+from sandbox_core.locations import Locations
 from sandbox_core.policy.text import shortened
 from sandbox_core.session.audit import AuditReader
 from sandbox_core.session.views import AuditEntry
 
 from .arguments import locations_of
 from .output import OUTCOME_STYLES, Output
-from .state import current_status
+from .state import attached
 from .syntax import parse
 from .text import from_home
 
@@ -22,7 +23,7 @@ def main(args: list[str]) -> int:
     if options.last is not None and not options.last.isdecimal():
         raise UsageError(f"--last takes a number of entries, such as 20, not {options.last!r}.")
     locations = locations_of(options)
-    path = current_status(locations, []).audit_log or locations.audit_log
+    path = _configured_path(locations) or locations.audit_log
     output = Output()
 
     def show(entries: list[AuditEntry]) -> None:
@@ -41,6 +42,18 @@ def main(args: list[str]) -> int:
         while options.follow and not output.reader_left(_FOLLOW_SECONDS):
             show(reader.added())
     return 0
+
+
+def _configured_path(locations: Locations) -> str | None:
+    if client := attached(locations, []):
+        with client:
+            return str(client.call("status")["audit_log"])
+    from sandbox_core.session import offline
+
+    try:
+        return offline.load(locations).audit_log
+    except ConfigError:
+        return None
 
 
 def _show(output: Output, entry: AuditEntry, home: str) -> None:

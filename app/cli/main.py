@@ -27,9 +27,12 @@ def main(argv: list[str] | None = None) -> int:
     try:
         try:
             name, args = _subcommand(sys.argv[1:] if argv is None else argv)
-            return _dispatch(name, args)
+            status = _dispatch(name, args)
         finally:
             sys.stdout.flush()
+        if name == "run" and argv is None:
+            os._exit(status)  # tidying the interpreter away takes longer than running `true`
+        return status
     except SandgateError as error:
         from .output import complain
 

@@ -12,7 +12,7 @@ import signal
 import sys
 
 from sandbox_core.config.flag_table import find_flag
-from sandbox_core.errors import UsageError
+from sandbox_core.errors import SessionError, UsageError
 from sandbox_core.locations import Locations
 from sandbox_core.session import wire
 from sandbox_core.session.client import Client
@@ -92,6 +92,10 @@ def main(args: list[str]) -> int:
             with Attendant(client, locations.home) as attendant:
                 signals = _catch(_FORWARDED + _FOR_TERMINALS)
                 result = _wait(client, attendant.start(fields), signals, attendant)
+            # A pager may take its time over the rest of the output, and signals must work meanwhile.
+            for number in filter(lambda number: callable(signal.getsignal(number)), _FORWARDED):
+                signal.signal(number, signal.SIG_DFL)
+            attendant.finish_pipes()
         else:
             signals = _catch(_FORWARDED)
             result = _wait(client, client.send("run", descriptors=(0, 1, 2), **fields), signals, None)
@@ -134,7 +138,12 @@ def _wait(client: Client, request: int, signals: int, attendant: Attendant | Non
             else:
                 client.send("signal", request=request, number=number)
         if client.fileno() in ready:
-            message = client.receive()
+            try:
+                message = client.receive()
+            except SessionError:
+                raise SessionError(
+                    "The session ended, and took the command with it. Check what it did before you repeat it."
+                ) from None
             if "event" in message:
                 if attendant:
                     attendant.on_event(message)

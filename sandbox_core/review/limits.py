@@ -31,7 +31,10 @@ def guarded_path_in(policy: Policy, text: str) -> str | None:
         if not word or len(word) > 1024:
             continue
         path = os.path.join(policy.project, _HOME.sub(lambda _: policy.home, word))
-        requests = [path_request(action, path, by_shell=False) for action in (Action.READ, Action.WRITE)]
+        try:
+            requests = [path_request(action, path, by_shell=False) for action in (Action.READ, Action.WRITE)]
+        except UnicodeError:
+            return word
         if within(policy.home, requests[0].target) and requests[0].target != policy.project:
             return word
         if any(decide(policy, request).ground in _GUARDED for request in requests):

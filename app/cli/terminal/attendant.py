@@ -36,6 +36,9 @@ class Attendant:
         self._close_dialog()
         self._relay.close()
 
+    def finish_pipes(self) -> None:
+        self._relay.finish_pipes()
+
     def start(self, fields: Message) -> int:
         self._follow_foreground()
         self._relay.follow_mode()
@@ -113,8 +116,8 @@ class Attendant:
             self._relay.ask_for_redraw()
 
     def _follow_foreground(self) -> None:
-        """A job in the background cannot ask, so the session must refuse at once or ask elsewhere."""
-        able = self._relay.terminal.in_foreground()
+        """Without the keyboard we cannot ask, so the session must refuse at once or ask elsewhere."""
+        able = self._relay.is_ours()
         if able != self._can_prompt:
             self._can_prompt = able
             self._client.send("can_prompt", value=able)

@@ -46,7 +46,9 @@ def describe(output: Output, prompt: Prompt, waiting: int, home: str) -> None:
             "The command has failed once. It will run again, and its side effects will repeat.",
             "yellow",
         )
-    target = prompt.target if prompt.action is Action.COMMAND else visible(from_home(prompt.target, home))
+    # A line feed starts another command, so it must not look like a wrapped line.
+    target = visible(from_home(prompt.target, home) if prompt.action is not Action.COMMAND else prompt.target)
+    target = target.replace("‹LF›", "‹LF›\n")
     field(prompt.action.value, target, "bold")
     if (rows := len(wrapped(visible(target, multiline=True), max(output.columns - 11, 20)))) > _TALL:
         field("note", f"That is {rows} lines long. Scroll up, and read it all.", "yellow")

@@ -68,6 +68,11 @@ class Relay:
             termios.tcsetwinsize(self.master, (rows, columns + 1))
             self.resize()
 
+    def is_ours(self) -> bool:
+        """False in the background, and while a pager or a parent program is reading the keys."""
+        terminal = self.terminal
+        return terminal.in_foreground() and (terminal.raw or not self.shared or terminal.edits_lines())
+
     def follow_mode(self) -> bool:
         """Put the terminal in the mode that the command needs now, and say whether to read it."""
         if not self.terminal.in_foreground():
@@ -123,6 +128,8 @@ class Relay:
             self.drain()
         finally:
             self.terminal.restore()
+
+    def finish_pipes(self) -> None:
         for pipe in self._pipes.values():
             pipe.finish()
 
@@ -132,7 +139,7 @@ class Relay:
     def _wants_suspend_key(self) -> bool:
         """A shell or an editor reads key by key, and has its own use for Ctrl-Z from then on."""
         wanted = termios.ISIG | termios.ICANON
-        self._read_by_key |= termios.tcgetattr(self._slave)[LFLAG] & wanted != wanted
+        self._read_by_key |= bool(~termios.tcgetattr(self._slave)[LFLAG] & wanted)
         return self._read_by_key
 
 

@@ -16,6 +16,8 @@ from .words import NotUnderstood, Stage, Word
 MAX_LENGTH = 20_000
 MAX_STAGES = 200
 MAX_NESTING = 8
+# tree-sitter's recovery from errors is quadratic: 10,000 pipes took 8 s and 1.3 GB.
+MAX_PUNCTUATION = 1000
 
 _SYNTAX = "syntax that is not plain"
 _GROUPS = {"program", "list", "pipeline", "redirected_statement", "subshell", "command"}
@@ -54,6 +56,8 @@ _EXPANDS = re.compile(r"[*?[]|(?:^|[=:])~|\{.*(?:,|\.\.)")
 def parse(line: str) -> list[Stage]:
     if len(line) > MAX_LENGTH:
         raise NotUnderstood(f"more than {MAX_LENGTH:,} characters")
+    if sum(map(line.count, "|&;<>(){}[]$`")) > MAX_PUNCTUATION:
+        raise NotUnderstood(f"more than {MAX_PUNCTUATION:,} operators and brackets")
     if _CONTROL.search(line):
         raise NotUnderstood("a control character")
     # To bash, all beyond ASCII is a letter. Spelling it as one keeps offsets in step, and with the
@@ -66,7 +70,8 @@ def parse(line: str) -> list[Stage]:
 
 
 def _stages(line: str, root: Node) -> list[Stage]:
-    stages: list[Stage] = []
+    stages: list[list[Word]] = []
+    piped: list[bool] = []
     # The last operator, or "word", "redirect" or "start".
     last = "start"
     position = depth = 0
@@ -92,23 +97,24 @@ def _stages(line: str, root: Node) -> list[Stage]:
         elif node.type == "file_redirect":
             if not _HARMLESS_REDIRECT.fullmatch(text) or not (in_stage or last == ")"):
                 raise NotUnderstood(_describe_redirect(text))
-            if text.startswith("<"):
-                stages[-1] = Stage(stages[-1].words)
+            if text.startswith("<") and stages:
+                piped[-1] = False
             last = "redirect"
         elif node.type == "command_name" and not in_stage and last != ")":
             if _RESERVED.fullmatch(text):
                 raise NotUnderstood(_SYNTAX)
             if len(stages) == MAX_STAGES:
                 raise NotUnderstood(f"more than {MAX_STAGES} commands")
-            stages.append(Stage((_word(text),), piped=last in ("|", "|&")))
+            stages.append([_word(text)])
+            piped.append(last in ("|", "|&"))
             last = "word"
         elif node.type != "command_name" and last == "word":
-            stages[-1] = Stage((*stages[-1].words, _word(text)), stages[-1].piped)
+            stages[-1].append(_word(text))
         else:
             raise NotUnderstood(_SYNTAX)
     if not _GAP.fullmatch(line[position:]):
         raise NotUnderstood(_SYNTAX)
-    return stages
+    return list(map(Stage, map(tuple, stages), piped))
 
 
 def _tokens(root: Node) -> Iterator[Node]:

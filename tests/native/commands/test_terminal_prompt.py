@@ -86,6 +86,11 @@ def test_a_job_in_the_background_is_refused_at_once(window, notes):
     assert "Permission denied" in shown.expect("status 1")
 
 
+def test_it_does_not_ask_while_another_program_has_the_keyboard(window, notes):
+    shown = window("sh", "-c", f"stty -icanon; sandgate run -- cat {notes} | cat")
+    assert ASKS not in shown.expect("Permission denied")
+
+
 def test_an_untrusted_command_asks_before_it_starts(world, window):
     shown = window("sandgate", "run", "--ask-for-approval", "untrusted", "touch", "a\x1b[2Kb")
     assert "touch 'a‹ESC›[2Kb'" in shown.expect(ASKS)

@@ -102,7 +102,7 @@ def test_anything_more_asks(policy, escalated, line):
         ("cargo test " + "a" * MAX_LENGTH, "characters"),
         ("cargo test;" * (MAX_STAGES + 1), "commands"),
         ("( " * (MAX_NESTING + 1) + "cargo test" + " )" * (MAX_NESTING + 1), "nesting"),
-        ("( " * 4000 + "cargo test" + " )" * 4000, "nesting"),
+        ("( " * 4000 + "cargo test" + " )" * 4000, "operators and brackets"),
     ],
     ids=lambda value: value[:30],
 )
