@@ -78,7 +78,9 @@ _ELSEWHERE = {
     "pi": Syntax(takes_policy_flags=True),
     "container": Syntax(
         (
-            *_verbs("status", "doctor", "stop", "restart", "rebuild", "prune", "network", "ssh", "cwd", "skills"),
+            *_verbs(
+                "status", "doctor", "stop", "restart", "rebuild", "prune", "network", "ssh", "cwd", "skills"
+            ),
             *_verbs("on", "off"),
         ),
         (Flag("--json", "status: print JSON"), Flag("--scope", "which file", "SCOPE", ("project", "global"))),
