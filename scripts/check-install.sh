@@ -1,0 +1,50 @@
+#!/bin/sh
+# Installs Sandgate as users do, outside the checkout, and has an ordinary user do the main job with it.
+# Each argument is INSTALLER:SOURCE, where the installer is pipx or uv and the source is wheel or git.
+# PYTHON picks the interpreter.
+set -eu
+checkout=$(cd "$(dirname "$0")/.." && pwd -P)
+bin="$checkout/.venv/bin"
+python=${PYTHON:-$("$bin/python" -c 'import os, sys; print(os.path.realpath(sys.executable))')}
+[ $# -gt 0 ] || set -- pipx:wheel uv:git
+
+work=$(mktemp -d /tmp/sandgate-install-XXXXXX)
+trap 'rm -rf "$work"' EXIT
+chmod 755 "$work"
+umask 022
+
+# From what is committed, so that a file which git lacks fails here too.
+git clone -q "$checkout" "$work/source"
+"$bin/python" -m pip wheel -q --no-deps -w "$work/wheel" "$work/source"
+wheel=$(echo "$work"/wheel/*.whl)
+"$bin/python" - "$wheel" "$work/source" <<'PYTHON'
+import subprocess, sys, zipfile
+
+listed = subprocess.check_output(["git", "ls-files", "app", "sandbox_core"], cwd=sys.argv[2], text=True)
+wanted = {"sandgate_" + name if name.startswith("app/") else name for name in listed.splitlines()}
+packed = {name for name in zipfile.ZipFile(sys.argv[1]).namelist() if ".dist-info/" not in name}
+if wanted != packed:
+    sys.exit(f"The wheel lacks {sorted(wanted - packed)} and should not have {sorted(packed - wanted)}.")
+PYTHON
+
+for way in "$@"; do
+    home="$work/${way%:*}-${way#*:}"
+    case "${way#*:}" in
+        wheel) source=$wheel ;;
+        *) source="git+file://$work/source" ;;
+    esac
+    case "${way%:*}" in
+        pipx)
+            PIPX_HOME="$home" PIPX_BIN_DIR="$home/bin" PIPX_MAN_DIR="$home/man" \
+                "$bin/pipx" install -q --python "$python" "$source"
+            ;;
+        *)
+            UV_TOOL_DIR="$home/tools" UV_TOOL_BIN_DIR="$home/bin" UV_LINK_MODE=copy \
+                "$bin/uv" tool install -q --compile-bytecode --python "$python" "$source"
+            ;;
+    esac
+    echo "$way: $("$home/bin/sandgate" --version) on $("$python" --version)"
+    SANDGATE_TEST_COMMAND="$home/bin/sandgate" \
+        SANDGATE_TEST_ALSO_NEEDS=$("$python" -c 'import os, sys; print(os.path.realpath(sys.base_prefix))') \
+        "$checkout/scripts/test-as-user.sh" -q tests/agent/test_main_job.py
+done
