@@ -170,7 +170,7 @@ class DockerBackend(Backend):
             self._declare_abilities()
             env = _environment(policy, command.env)
             link = (
-                self._network.attach(gatekeeper, {})
+                self._network.attach(gatekeeper, _upstream_proxies(command.env))
                 if connected and policy.backend.container.network
                 else None
             )
@@ -218,6 +218,7 @@ class DockerBackend(Backend):
             gatekeeper.remark("Background jobs were ended, because the container needed other mounts.")
         for process in processes:
             process.kill()
+        wait([process.ended for process in processes], PATIENCE_SECONDS)
 
     def _stop(self) -> str | None:
         """Returns the name of the container, if one was running."""
@@ -244,6 +245,11 @@ class DockerBackend(Backend):
         checks = maintenance.checks(self._locations, self._settings, tools=True)
         lines = [f"{'✓' if check.passed else '✗'} {check.name}: {check.detail}" for check in checks]
         return "\n".join([*lines, *dict.fromkeys(check.fix for check in checks if check.fix)])
+
+
+def _upstream_proxies(host: Mapping[str, str]) -> dict[str, str]:
+    """The user's own proxies, which ours goes through. They do not enter the container."""
+    return {name: value for name, value in host.items() if name.lower().endswith("_proxy")}
 
 
 def _environment(policy: Policy, host: Mapping[str, str]) -> dict[str, str]:

@@ -38,10 +38,11 @@ MAX_PROCESSES = 512
 _HELPER_FILES = ("run.sh", "signal.sh", "shell.sh", "relay.js")
 _KEEPER = "echo ready; exec cat >/dev/null"
 _JANITOR = """
-read -r _
+read -r ended
 docker=$1 name=$2 label=$3 reusable=$4
 shift 4
-if [ -n "$reusable" ]; then "$docker" kill "$name"; else "$docker" rm --force --volumes "$name"; fi
+if [ -z "$reusable" ]; then "$docker" rm --force --volumes "$name"
+elif [ -z "$ended" ]; then "$docker" kill "$name"; fi
 "$@"
 "$docker" image prune --force --filter "label=$label"
 """
@@ -144,7 +145,8 @@ class Container:
 
     def hand_over(self) -> str:
         """Remove the container, and keep its own files in an image that the next janitor removes."""
-        snapshot = self.engine.call("commit", self.name)
+        # Nothing runs in it, and a pause that meets a `docker exec` can hang the engine.
+        snapshot = self.engine.call("commit", "--pause=false", self.name)
         self._janitor.kill()
         self.engine.attempt("rm", "--force", "--volumes", self.name)
         self.stop()
@@ -155,6 +157,10 @@ class Container:
             # First, since a process that waits on the view cannot die.
             if self._view:
                 self._view.close()
+            if self._keeper and self._keeper.poll() is not None and self._janitor.stdin:
+                # It has ended, and another session may have taken its name since.
+                with contextlib.suppress(OSError, ValueError):
+                    os.write(self._janitor.stdin.fileno(), b"ended\n")
             for helper in filter(None, (self._janitor, self._keeper)):
                 for pipe in filter(None, (helper.stdin, helper.stdout)):
                     pipe.close()

@@ -88,7 +88,10 @@ def containers_of(engine: Engine, project: str) -> dict[str, str]:
 def stop_all(engine: Engine, project: str) -> list[str]:
     """Stop a project's containers from outside their session, which notices."""
     running = [name for name, state in containers_of(engine, project).items() if state == "running"]
-    return [name for name in running if engine.attempt("kill", name).returncode == 0]
+    stopped = [name for name in running if engine.attempt("kill", name).returncode == 0]
+    if stopped:
+        engine.attempt("wait", *stopped)
+    return stopped
 
 
 def prune(engine: Engine) -> str:

@@ -185,19 +185,20 @@ class ContainerProcess(Process):
         return self._client.returncode is not None
 
     def _status(self) -> int:
-        if self._streams:
-            if self._streams[0].status is not None:
-                return self._streams[0].status
-            if not self._streams[0].started:
-                said = b" ".join(stream.preamble for stream in self._streams).decode(errors="replace")
-                raise failure("The command could not be started in the container", said)
+        output = self._streams[0] if self._streams else None
+        if output and output.status is not None:
+            return output.status
         status = self._client.wait()
-        if status or self._streams:
+        if status or output:
             described = self._container.engine.inspect("container", self._container.name)
             if not described or not described["State"]["Running"]:
+                self._container.stop()
                 raise BackendError(
                     "The container stopped while the command ran. The next one starts another."
                 )
+        if output and not output.started:
+            said = b" ".join(stream.preamble for stream in self._streams).decode(errors="replace")
+            raise failure("The command could not be started in the container", said)
         return status
 
     def _break_pipe(self) -> None:

@@ -91,7 +91,8 @@ def test_guards_new_names(bench, world):
         assert ".env" in said and "protected" in said
         return
     script = """for name; do
-        echo x > "$name"; mkdir "$name"; ln -s sub "$name"; echo x > draft; mv draft "$name"; ln sub/file "$name"
+        echo x > "$name"; mkdir "$name"; ln -s sub "$name"; ln sub/file "$name"
+        echo x > draft; mv draft "$name"
     done; mkdir prepared; echo x > prepared/tasks.json; mv prepared .vscode; echo finished"""
     assert bench.run(script, *names, keeper=keeper).stdout == "finished\n"
     assert [name for name in (*names, ".vscode/tasks.json") if os.path.lexists(world.project / name)] == []
@@ -102,8 +103,9 @@ def test_hides_inside_allowed(bench, world):
         world.write(name, "DUMMY-SECRET")
     world.write("plain", "plain")
     keeper = bench.keeper(deny_read=[".env", "./vault"])
-    script = """cat plain .env sub/.env vault/deep/key; grep -r DUMMY .; cp .env copy; ln .env hard; ln -s .env soft
-        mv .env moved; mv vault opened; mv sub "$TMPDIR/sub"; cat copy hard soft moved opened/deep/key "$TMPDIR/sub/.env" """
+    script = """cat plain .env sub/.env vault/deep/key; grep -r DUMMY .
+        cp .env copy; ln .env hard; ln -s .env soft; mv .env moved; mv vault opened; mv sub "$TMPDIR/sub"
+        cat copy hard soft moved opened/deep/key "$TMPDIR/sub/.env" """
     try:
         result = bench.run(script, keeper=keeper)
     except BackendError as error:
@@ -137,7 +139,8 @@ def test_private_processes(bench):
 def test_private_network(bench, servers):
     """A command can take a port that the host uses, and the next command reaches it there."""
     host = servers.start(answer_http(b"HOST"))
-    serve = "require('http').createServer((_, r) => r.end('INSIDE')).listen(+process.argv[1], '127.0.0.1', () => console.log('up'))"
+    serve = """require("http").createServer((_, response) => response.end("INSIDE"))
+        .listen(+process.argv[1], "127.0.0.1", () => console.log("up"))"""
     keeper = bench.keeper(allow_read=[".", TOOLS.parent])
     server = bench.start(["node", "-e", serve, host.port], keeper=keeper)
     eventually(lambda: server.output() or server.process.exited.done(), PATIENCE)

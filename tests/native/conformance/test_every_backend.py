@@ -38,7 +38,8 @@ def test_ordinary_work_asks_nothing(bench, world):
     world.write("tool.sh", "#!/bin/sh\necho ran\n")
     result = bench.run(
         """set -e
-        mkdir -p a/b; echo one > a/b/f; echo two >> a/b/f; mv a c; ln -s c/b/f link; ln c/b/f hard; cp link copy
+        mkdir -p a/b; echo one > a/b/f; echo two >> a/b/f; mv a c; ln -s c/b/f link
+        ln c/b/f hard; cp link copy
         chmod +x tool.sh; ./tool.sh; rm hard; touch -t 202001010000 copy; mkdir gone; rmdir gone
         scratch=$(mktemp "$TMPDIR/x.XXXXXX"); echo kept > "$scratch"; cat "$scratch"
         git add -A; git -c user.name=A -c user.email=a@example.com commit -qm first; git status --short"""

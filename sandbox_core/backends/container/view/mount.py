@@ -65,7 +65,7 @@ class ProjectView:
         self._unmount()
         for parent in self._parents:
             make_private_folder(parent)
-        os.makedirs(self._folder, mode=0o500, exist_ok=True)
+        os.makedirs(self._folder, mode=0o700, exist_ok=True)
 
     def before_start(self) -> None:
         if not self._mounting.late:

@@ -1,0 +1,105 @@
+"""What surrounds the profile. Stand-ins play `sandbox-exec` and `log`, so nothing here is confined."""
+
+import json
+import sys
+from dataclasses import replace
+
+import pytest
+
+from sandbox_core.backends.seatbelt.backend import SeatbeltBackend
+from sandbox_core.backends.seatbelt.denial_log import refused_requests
+from sandbox_core.backends.seatbelt.profile import Profile
+from sandbox_core.config.ignore_files import IgnoreFile
+from sandbox_core.errors import BackendError
+from sandbox_core.policy.types import Action, Level
+from tests.support.any_backend import Running
+from tests.support.policies import Keeper, make_policy
+from tests.support.seatbelt import Sandbox
+
+SANDBOX_EXEC = """\
+import json, os, re, sys
+end = sys.argv.index("--")
+text, parameters = sys.argv[2], dict(word.split("=", 1) for word in sys.argv[4:end:2])
+here = os.path.dirname(sys.argv[0])
+json.dump([text, parameters], open(here + "/profile", "w"))
+os.environ["TAG"] = re.search('with message "(.*?)"', text)[1]
+os.execv(sys.argv[end + 1], sys.argv[end + 1 :])
+"""
+
+
+@pytest.fixture
+def backend(world):
+    events = world.write(world.outside / "events")
+    wrapper = world.write(world.outside / "sandbox-exec", f"#!{sys.executable}\n{SANDBOX_EXEC}")
+    log = world.write(world.outside / "log", f"#!/bin/sh\necho Filtering; exec tail -n +1 -f {events}\n")
+    for program in (wrapper, log):
+        program.chmod(0o755)
+    made = SeatbeltBackend(str(wrapper), str(log))
+    yield made
+    made.close()
+
+
+def run(backend, world, policy, script):
+    running = Running(backend, ["sh", "-c", script], Keeper(policy), world)
+    result = running.result()
+    running.close()
+    return running.process, result, Sandbox(Profile(*json.loads((world.outside / "profile").read_text())))
+
+
+def test_a_command_gets_the_proxy_and_a_profile_that_knows_the_project(backend, world):
+    world.write("a/b/.env")
+    world.write("c/ignored")
+    world.write("free/file")
+    policy = make_policy(world, deny_read=[".env"])
+    ignores = (IgnoreFile(f"{world.project}/.playpenignore", b"ignored\n"),)
+    policy = replace(policy, files=replace(policy.files, ignores=ignores))
+    process, result, sandbox = run(backend, world, policy, 'echo "${HTTPS_PROXY##*:}"')
+    assert sandbox.allows("network-outbound", address=("localhost", int(result.stdout)))
+    movable = [
+        name
+        for name in ("a", "a/b", "c", "free")
+        if sandbox.allows("file-write-unlink", f"{world.project}/{name}", folder=True)
+    ]
+    assert movable == ["free"]
+    assert not sandbox.allows("file-read-data", f"{world.project}/c/ignored")
+    assert process.outlived_access(policy) == []
+    narrower = make_policy(world, allow_write=[], deny_read=[".env", "*.key"], level=Level.READ)
+    assert len(process.outlived_access(narrower)) == 3
+
+
+def test_a_failed_commands_denials_are_noticed(backend, world, monkeypatch):
+    # The stand-in's `tail` polls once a second on some systems.
+    monkeypatch.setattr("sandbox_core.backends.seatbelt.backend._LOG_DELAY_SECONDS", 3)
+    wanted = world.write(world.outside / "a file")
+    event = json.dumps({"eventMessage": f"Sandbox: cat(12) deny(1) file-read-data {wanted}\n%s"})
+    script = (
+        f"printf '{event.replace(chr(92), chr(92) * 2)}\\n' \"$TAG\" other >> {world.outside}/events; exit 1"
+    )
+    _, result, _ = run(backend, world, make_policy(world), script)
+    assert [(request.action, request.target) for request in result.keeper.notices] == [
+        (Action.READ, str(wanted))
+    ]
+
+
+def test_denials_become_requests_that_a_grant_can_cover(world):
+    project = world.project
+    denials = [
+        ("file-write-create", f"{project}/new/.git"),
+        ("file-write-create", f"{project}/.vscode"),
+        ("file-write-data", f"{world.outside}/out"),
+        ("file-read-data", f"{world.outside}/missing"),
+        ("file-read-data", str(world.write(world.home / ".CFUserTextEncoding"))),
+        ("file-read-data", str(world.write(world.home / ".npmrc"))),
+        ("mach-lookup", "/not-a-file"),
+    ]
+    targets = [request.target for request in refused_requests(make_policy(world), denials)]
+    assert targets == [f"{project}/new/.git/config", f"{project}/.vscode", f"{world.outside}/out"]
+
+
+def test_a_profile_that_seatbelt_rejects_runs_nothing(backend, world):
+    world.write(
+        world.outside / "sandbox-exec", "#!/bin/sh\necho 'sandbox_apply: not permitted' >&2; exit 71\n"
+    )
+    with pytest.raises(BackendError, match="sandbox_apply"):
+        run(backend, world, make_policy(world), "touch ran")
+    assert not (world.project / "ran").exists()
