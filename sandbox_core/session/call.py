@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from signal import SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -19,6 +20,7 @@ from .keeper import Keeper
 from .peers import Peer
 
 Result = BaseModel | Mapping[str, Any] | None
+_ENDING_SIGNALS = (SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGKILL)
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Call:
     cancelled: threading.Event = field(default_factory=threading.Event)
     process: Process | None = None
     _on_cancel: list[Callable[[], object]] = field(default_factory=list)
+    _signalling: threading.Lock = field(default_factory=threading.Lock)
+    _kept_signals: list[int] | None = None
 
     def invoke(self, op: str, /, **fields: Any) -> dict[str, Any]:
         """Perform an operation as this client. Handlers use this to build on each other."""
@@ -93,6 +97,28 @@ class Call:
             yield
         finally:
             self._on_cancel.remove(callback)
+
+    def start(self, starter: Callable[[], Process]) -> Process:
+        """Signals that come meanwhile are kept: the command may be running before `starter` returns."""
+        self._kept_signals = []
+        try:
+            self.process = starter()
+        finally:
+            with self._signalling:
+                kept, self._kept_signals = self._kept_signals, None
+        for number in kept:
+            self.process.signal(number)
+        return self.process
+
+    def signal(self, number: int) -> None:
+        with self._signalling:
+            if self._kept_signals is not None:
+                self._kept_signals.append(number)
+                return
+        if self.process and not self.process.exited.done():
+            self.process.signal(number)
+        elif number in _ENDING_SIGNALS:
+            self.cancel()  # it waits for approval, or for an answer about a rerun
 
     def cancel(self) -> None:
         self.cancelled.set()

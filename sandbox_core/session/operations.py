@@ -28,10 +28,7 @@ def _check(call: Call, asked: params.Check) -> Result:
 
 def _signal(call: Call, asked: params.Signal) -> None:
     if target := call.siblings.get(asked.request):
-        if target.process and not target.process.exited.done():
-            target.process.signal(asked.number)
-        elif asked.number in params.ENDING_SIGNALS:
-            target.cancel()  # it has not started, or is asking about a rerun
+        target.signal(asked.number)
 
 
 def _cancel(call: Call, asked: params.OnRequest) -> None:

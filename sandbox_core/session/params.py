@@ -1,14 +1,11 @@
 """The fields of each request. See docs/protocol.md."""
 
-import signal
 from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from ..policy.types import Action, Answer, Capability, Grant, Level, Scope
 from .peers import Role
-
-ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGKILL)
 
 
 class Nothing(BaseModel):

@@ -152,10 +152,11 @@ class _Run:
         try:
             try:
                 command = self._command(backend, streams)
-                process = backend.start(command, self._keeper) if backend else DirectProcess(command)
+                process = call.start(
+                    lambda: backend.start(command, self._keeper) if backend else DirectProcess(command)
+                )
             finally:
                 streams.started()
-            call.process = process
 
             def abort() -> None:
                 call.cancel()
