@@ -98,14 +98,17 @@ class LandlockBackend(Backend):
         self._lock = threading.Lock()
         self._launcher: Launcher | None = None
         self._running: set[Process] = set()
+        self._accepted: Policy | None = None
         self._closed = False
 
     def prepare(self, policy: Policy) -> None:
-        require_enforceable(policy)
+        if policy is not self._accepted:
+            require_enforceable(policy)
+            self._accepted = policy
 
     def start(self, command: Command, gatekeeper: Gatekeeper) -> Process:
         policy = gatekeeper.policy
-        require_enforceable(policy)
+        self.prepare(policy)
         try:
             process = self._start(command, gatekeeper, policy)
         except OSError as error:

@@ -14,7 +14,7 @@ from typing import Any, Final
 from ....gatekeeper import Gatekeeper
 from ....network.base import CommandNetwork
 from ....policy.types import Outcome, Request
-from .caller import Caller, Callers, Memory, failure
+from .caller import Caller, Callers, Memory, failure, own_link
 from .commons import Commons
 from .listener import Listener
 from .twins import Twins
@@ -147,6 +147,11 @@ class Call:
             return mode & 0o7777 & ~mask
         self.usual_umask = os.umask(mask)
         return mode & 0o7777
+
+    def restore_mode(self, made: int, mode: int) -> None:
+        """A guard that shares the session's umask gives back the permissions which that took away."""
+        if not self.post.has_own_umask and mode & 0o777 & ~(actual := os.fstat(made).st_mode):
+            os.chmod(own_link(made), actual & 0o7777 | mode & 0o777)
 
     def require(self, *requests: Request, could_work: Callable[[], None] | None = None) -> None:
         """Return only if all are allowed. `could_work` raises the error that a grant would not prevent."""

@@ -30,6 +30,22 @@ def own_link(descriptor: int) -> str:
     return f"/proc/self/fd/{descriptor}"
 
 
+def _through_proc(error: OSError, thread: int, address: int, buffer: memoryview, *, writing: bool) -> int:
+    """The slower way to a caller's memory, for containers that block process_vm_readv."""
+    if error.errno not in (errno.EPERM, errno.ENOSYS):
+        raise error
+    memory = os.open(f"/proc/{thread}/mem", os.O_RDWR)
+    try:
+        count = os.pwrite(memory, buffer, address) if writing else os.preadv(memory, [buffer], address)
+    except (OSError, OverflowError):
+        count = 0
+    finally:
+        os.close(memory)
+    if not count:
+        raise failure(errno.EFAULT)
+    return count
+
+
 class Memory:
     """Reads and writes callers' memory through one buffer, so each guard has its own."""
 
@@ -46,18 +62,18 @@ class Memory:
         remote[0], remote[1] = address, size
         count: int = self._read(thread, self._local, self._one, remote, self._one, self._none)
         if count < 0:
-            raise syscalls.last_error()
+            return _through_proc(syscalls.last_error(), thread, address, self._bytes[:size], writing=False)
         return count
 
     def read(self, thread: int, address: int, size: int) -> bytes:
         if size > PATH_MAX:
-            return self._transfer("process_vm_readv", thread, address, ctypes.create_string_buffer(size))
+            return self._transfer(thread, address, ctypes.create_string_buffer(size), writing=False)
         if size and self._fill(thread, address, size) < size:
             raise failure(errno.EFAULT)
         return self._bytes[:size].tobytes()
 
     def write(self, thread: int, address: int, data: bytes) -> None:
-        self._transfer("process_vm_writev", thread, address, ctypes.create_string_buffer(data, len(data)))
+        self._transfer(thread, address, ctypes.create_string_buffer(data, len(data)), writing=True)
 
     def string(self, thread: int, address: int) -> str:
         """Each read stays inside one page, because the next may not be mapped."""
@@ -72,10 +88,18 @@ class Memory:
         raise failure(errno.ENAMETOOLONG)
 
     @staticmethod
-    def _transfer(call: str, thread: int, address: int, buffer: "ctypes.Array[ctypes.c_char]") -> bytes:
+    def _transfer(
+        thread: int, address: int, buffer: "ctypes.Array[ctypes.c_char]", *, writing: bool
+    ) -> bytes:
         size = len(buffer)
         local, remote = struct.pack("QQ", ctypes.addressof(buffer), size), struct.pack("QQ", address, size)
-        if syscalls.call(call, thread, local, 1, remote, 1, 0) < size:
+        try:
+            count = syscalls.call(
+                "process_vm_writev" if writing else "process_vm_readv", thread, local, 1, remote, 1, 0
+            )
+        except OSError as error:
+            count = _through_proc(error, thread, address, memoryview(buffer), writing=writing)
+        if count < size:
             raise failure(errno.EFAULT)
         return buffer.raw
 

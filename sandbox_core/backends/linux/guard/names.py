@@ -48,7 +48,10 @@ def socket_obstacles(call: Call, found: os.stat_result, old: str, new: str) -> l
 def _make_folder(call: Call, start: int, address: int, mode: int, *_: int) -> int:
     place = vacant(call, start, call.string(address), folder=True)
     call.require(*place.requests(folder=True, new=True), could_work=place.require_changeable)
-    os.mkdir(place.name, call.creation_mode(mode), dir_fd=place.folder)
+    mode = call.creation_mode(mode)
+    os.mkdir(place.name, mode, dir_fd=place.folder)
+    if not call.post.has_own_umask:
+        call.restore_mode(place.handle(call), mode)
     return 0
 
 

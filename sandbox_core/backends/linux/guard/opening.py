@@ -48,15 +48,15 @@ def _create(call: Call, place: Place, flags: int, mode: int) -> int:
     if not flags & os.O_CREAT:
         raise failure(errno.ENOENT)
     call.require(*place.requests(), could_work=place.require_changeable)
+    mode = call.creation_mode(mode)
     try:
-        made = os.open(
-            place.name, flags | os.O_EXCL | os.O_NOFOLLOW, call.creation_mode(mode), dir_fd=place.folder
-        )
+        made = call.keep(os.open(place.name, flags | os.O_EXCL | os.O_NOFOLLOW, mode, dir_fd=place.folder))
     except FileExistsError:
         if flags & os.O_EXCL:
             raise
         raise Wait from None
-    return call.hand_over(call.keep(made), flags, close_first=bool(mode & _EXECUTABLE))
+    call.restore_mode(made, mode)
+    return call.hand_over(made, flags, close_first=bool(mode & _EXECUTABLE))
 
 
 def _create_unnamed(call: Call, place: Place, flags: int, mode: int) -> int:

@@ -29,7 +29,7 @@ _FIXES = {
     "sandbox). Use NAT networking in WSL2, or start Sandgate outside that sandbox.",
     errno.EINVAL: "Upgrade to Linux 5.19 or later.",
 }
-_OTHER_FIX = "Use a kernel with seccomp, and allow process_vm_readv (kernel.yama.ptrace_scope of 1 or less)."
+_OTHER_FIX = "Use a kernel with seccomp, and set kernel.yama.ptrace_scope to 1 or less."
 
 
 def can_borrow() -> bool:
