@@ -61,6 +61,8 @@ class PrivateLoopback:
         self._relays = HostRelays(space, acceptor, relay)
         self._published = PublishedPorts(space, acceptor, relay, self.refresh)
         self._owners: dict[int, Caller] = {}
+        # A backend guards all of its commands or none, so no other port is worth asking the kernel about.
+        self._ever_reported: set[int] = set()
         self._lock = threading.Lock()
         self._timer: threading.Timer | None = None
         self._refreshes = 0
@@ -70,6 +72,8 @@ class PrivateLoopback:
         return self._published.without_own(host_listeners)
 
     def sandbox_serves(self, caller: Caller, addresses: Sequence[str], port: int) -> bool:
+        if caller.guarded and port not in self._ever_reported:
+            return False
         return port in self._relays.inside_ports()
 
     def host_may_serve(self, addresses: Sequence[str], port: int) -> bool:
@@ -85,6 +89,7 @@ class PrivateLoopback:
     def listening(self, caller: Caller, port: int, inode: int) -> None:
         with self._lock:
             self._owners[port] = caller
+            self._ever_reported.add(port)
         if may_publish([caller]):
             self.refresh()
 

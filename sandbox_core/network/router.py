@@ -101,7 +101,8 @@ class Router:
             if isinstance(error, ConnectionRefusedError) and is_loopback(flow.host):
                 raise NothingListens(request.target) from None
             raise unreachable(request.target, error) from None
-        in_use = [checks[peer]] if (peer := _peer_of(connection)) in checks else checks.values()
+        peer = _peer_of(connection) if len(checks) > 1 else None
+        in_use = [checks[peer]] if peer in checks else checks.values()
         flow.still_allowed = lambda: all(check() for check in in_use)
         return Route(connection, flow)
 

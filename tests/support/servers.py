@@ -37,6 +37,11 @@ def echo(connection):
         connection.sendall(data)
 
 
+def echoes(client):
+    client.sendall(b"ping\n")
+    return read_until(client, b"\n") == b"ping\n"
+
+
 def answer_http(body):
     def answer(connection):
         read_head(connection)

@@ -12,7 +12,7 @@ from sandbox_core.network.dialing import dial
 from sandbox_core.network.service import Network
 from tests.support.network import Command, network_policy
 from tests.support.policies import Keeper
-from tests.support.servers import echo, free_port, read_all, read_head, read_until
+from tests.support.servers import echo, echoes, free_port, read_all, read_head, read_until
 from tests.support.world import eventually
 
 pytestmark = pytest.mark.native
@@ -76,11 +76,6 @@ def space():
     made.close()
 
 
-def echoes(client):
-    client.sendall(b"ping\n")
-    return read_until(client, b"\n") == b"ping\n"
-
-
 def published(port):
     return f"0100007F:{port:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text()
 
@@ -104,6 +99,7 @@ def test_with_a_guard_a_granted_port_is_held_only_for_the_connection(space, serv
 def test_a_server_inside_comes_before_the_hosts_and_never_asks(space, servers):
     host, command = servers.start(echo), space.command(guarded=True, mode="off")
     with space.listen(host.port) as inside:
+        command.link.listening(host.port)
         assert command.link.admit("127.0.0.1", host.port, None).result(0)
         with command.tunnel(f"localhost:{host.port}"):
             inside.accept()[0].close()

@@ -14,6 +14,7 @@ from tests.support.network import PUBLIC, network_policy
 from tests.support.servers import (
     answer_http,
     echo,
+    echoes,
     endless_download,
     make_certificate,
     read_all,
@@ -21,11 +22,6 @@ from tests.support.servers import (
     read_until,
 )
 from tests.support.world import eventually
-
-
-def echoes(client):
-    client.sendall(b"ping\n")
-    return read_until(client, b"\n") == b"ping\n"
 
 
 def test_a_new_host_is_held_and_not_looked_up_until_it_is_granted(lab, servers):
