@@ -142,7 +142,8 @@ def bind_for(mount: Mount, mirror: str) -> mounts.Bind:
     attributes = (
         mounts.NO_SETUID | mounts.NO_DEVICES | (mounts.READ_ONLY if mount.access is Access.READ else 0)
     )
-    return (mount.path if mount.native else mirror + mount.path, mount.path, attributes)
+    restricts = not mount.native or mount.over is Access.WRITE
+    return (mount.path if mount.native else mirror + mount.path, mount.path, attributes, restricts)
 
 
 def _is_early(mount: Mount) -> bool:

@@ -71,7 +71,7 @@ class Interior:
         """`ttyname()` looks for the terminal under /dev. Without this it only lacks a name."""
         with self._lock, contextlib.suppress(OSError, BackendError):
             if (terminal := next(filter(os.isatty, streams), None)) is not None and not self._closed:
-                self._add([(os.ttyname(terminal), "/dev/console", mounts.NO_SETUID)])
+                self._add([(os.ttyname(terminal), "/dev/console", mounts.NO_SETUID, False)])
 
     def outlived_access(self, policy: Policy, wanted: Plan) -> list[str]:
         with self._lock:

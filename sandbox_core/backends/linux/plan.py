@@ -24,6 +24,10 @@ from .features import Features
 # Stands for whatever a folder may come to hold. No entry names it, but `*` matches it.
 ANY_NAME = "\x01"
 _PRIVATE = ("/proc", "/dev/pts", "/dev/fd", "/dev/ptmx", "/dev/console", *DEVICES)
+_READ_AT_START = frozenset(
+    f"/etc/{name}"
+    for name in ("ld.so.cache", "nsswitch.conf", "passwd", "group", "locale.alias", "gitconfig")
+)
 
 
 class Access(Enum):
@@ -172,7 +176,7 @@ def _is_needed(mount: Mount, features: Features) -> bool:
         return True
     # A bound file goes stale when it is replaced, as editors and git do. The gate never does, but is
     # too slow for what every program reads as it starts, and cannot be written without the guard.
-    return within(path, "/etc") if access is Access.READ else not features.guarded
+    return path in _READ_AT_START if access is Access.READ else not features.guarded
 
 
 def _pin_parents(mounts: dict[str, Mount], disk: Disk) -> None:

@@ -31,10 +31,12 @@ class Pool:
         self.layouts = Layouts(workshop.features)
         self._workshop = workshop
         self._lock = threading.RLock()
+        self._builders = threading.Semaphore(2 * (os.cpu_count() or 1))
         self._all: set[Sandbox] = set()
         # The most recently used is last.
         self._idle: list[Sandbox] = []
         self._spare_for: Policy | None = None
+        self._last_policy: Policy | None = None
         self._closed = threading.Event()
         self._asleep = True
         self._last_used = 0.0
@@ -50,25 +52,32 @@ class Pool:
 
     def take(self, policy: Policy) -> Sandbox:
         """A built sandbox for this policy and the disk as it is now."""
-        plan = self.layouts.plan(policy)
+        if spare := self._take_spare(self.layouts.plan(policy)):
+            return spare
+        # In a burst of commands, most of those that queue here find a sandbox given back.
+        with self._builders:
+            plan = self.layouts.plan(policy)
+            sandbox = self._take_spare(plan) or self._build(plan, policy)
+            sandbox.wait_until_built()
+            return sandbox
+
+    def _take_spare(self, plan: Plan) -> Sandbox | None:
         with self._lock:
-            if spare := self._find(plan):
-                self._idle.remove(spare)
-        if spare:
-            # It was started a while ago, so its failure may be over: a new one decides.
-            with contextlib.suppress(BackendError):
-                spare.wait_until_built()
-                if spare.is_sound():
-                    return spare
-            spare.close()
-        sandbox = self._build(plan, policy)
-        sandbox.wait_until_built()
-        return sandbox
+            if (spare := self._find(plan)) is None:
+                return None
+            self._idle.remove(spare)
+        # It was started a while ago, so its failure may be over: a new one decides.
+        with contextlib.suppress(BackendError):
+            spare.wait_until_built()
+            if spare.is_sound():
+                return spare
+        spare.close()
+        return None
 
     def now_running(self, policy: Policy) -> None:
         """The spare is replaced only at the next check. By then most commands have given theirs back."""
         with self._lock:
-            self._spare_for = policy
+            self._spare_for = self._last_policy = policy
             self._wake()
 
     def narrow(self) -> None:
@@ -156,12 +165,20 @@ class Pool:
             elif ready:
                 if self.layouts.take_events():
                     self.narrow()
+                    self._replace_spare_soon()
                 self._closed.wait(_EVENT_BATCH_SECONDS)
             if not self._asleep and time.monotonic() >= due:
                 started = time.thread_time()
                 self._check()
                 pause = (time.thread_time() - started) / _CHECK_SHARE
                 due = time.monotonic() + min(max(pause, _CHECK_SECONDS), _LONGEST_CHECK_SECONDS)
+
+    def _replace_spare_soon(self) -> None:
+        """Only once between two commands, since matches such as `*.log` may come and go all day."""
+        with self._lock:
+            if self._last_policy:
+                self._spare_for, self._last_policy = self._last_policy, None
+                self._wake()
 
     def _check(self) -> None:
         self.narrow()

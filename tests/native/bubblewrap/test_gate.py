@@ -197,10 +197,9 @@ def test_the_file_served_is_the_file_that_was_asked_about(rig, world):
     assert running.finish().stdout == ""
 
 
-def test_the_gate_keeps_to_file_modes_even_for_root(rig, world, opened):
+def test_the_gate_keeps_to_file_modes_even_for_root_and_does_not_ask_in_vain(rig, world):
     file = world.write(world.outside / "f", "content")
     file.chmod(0)
-    running = rig.start(["cat", file])
-    running.held()
-    rig.change(running, opened)
-    assert "Permission denied" in running.finish().stderr
+    for policy in (rig.policy(), rig.policy(allow_read=[".", file])):
+        result = rig.run(["cat", file], policy)
+        assert ("Permission denied" in result.stderr, result.keeper.asked) == (True, [])

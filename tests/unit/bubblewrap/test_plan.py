@@ -61,7 +61,7 @@ def test_only_without_the_guard_does_deny_write_need_mounts_and_pinned_parents()
 def test_bubblewrap_never_mounts_inside_a_folder_of_the_hosts():
     plan = make_plan(policy_of(write=["/srv", "."], deny_read=["/srv/x"]), DISK, Features())
     job = job_for(plan, "/usr/bin/bwrap", "/run/mirror")
-    assert [destination for _, destination, _ in job["binds"]] == ["/home/me/project", "/srv/x"]
+    assert [destination for _, destination, *_ in job["binds"]] == ["/home/me/project", "/srv/x"]
     assert b"/srv/x" not in job["arguments"]
 
 

@@ -176,6 +176,9 @@ class Mirror:
     def _question(self, node: Node, then: Callable[[Decision], bytes]) -> Question:
         if self.sight.policy.files.host.sealed.match(node.path) and not self.sight.policy.confined:
             raise failure(errno.EACCES)
+        # No grant could help with what the user may not read either.
+        if self.sight.of(node.path, node.folder) is Visibility.NAMED and not host.permits(node.path, os.R_OK):
+            raise failure(errno.EACCES)
         return Question(Request(Action.READ, node.path, folder=node.folder), then)
 
     def _open(self, call: Call) -> bytes | Question:

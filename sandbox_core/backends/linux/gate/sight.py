@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ....policy.decide import decide
 from ....policy.model import Policy
-from ....policy.patterns import parents
+from ....policy.patterns import parents, within
 from ....policy.types import Action, Ground, Quiet, Request
 from ..plan import opening_rules
 
@@ -27,7 +27,8 @@ class Sight:
 
     def of(self, path: str, folder: bool) -> Visibility:
         # Also with the sandbox switched off, which a command that is still inside one may live to see.
-        if self.policy.files.host.sealed.match(path):
+        # Our /proc is the session's: a command has its own.
+        if self.policy.files.host.sealed.match(path) or within(path, "/proc"):
             return Visibility.DENIED
         decision = decide(self.policy, Request(Action.READ, path, folder=folder))
         if decision.allowed:

@@ -14,8 +14,8 @@ from collections.abc import Sequence
 from .. import syscalls
 from .forking import Step
 
-# The source outside, the destination inside, and attributes.
-Bind = tuple[str, str, int]
+# The source outside, the destination inside, attributes, and whether it takes access away.
+Bind = tuple[str, str, int, bool]
 
 # What the mount table shows as the source of our own mounts.
 SOURCE = "sandgate"
@@ -58,17 +58,18 @@ def try_binding() -> None:
 
 
 def attach(binds: Sequence[Bind], outside: int, inside: int) -> bool:
-    """Bind in order, and end up inside. False if a path had vanished, and was left out."""
+    """Bind in order, and end up inside. False if one that takes access away found no place to go."""
     complete = True
     for start in range(0, len(binds), _OPEN_AT_ONCE):
         batch = binds[start : start + _OPEN_AT_ONCE]
         syscalls.setns(outside, syscalls.CLONE_NEWNS)
-        trees = [_copy(source, attributes) for source, _, attributes in batch]
+        trees = [_copy(source, attributes) for source, _, attributes, _ in batch]
         syscalls.setns(inside, syscalls.CLONE_NEWNS)
-        for tree, (source, destination, _) in zip(trees, batch, strict=True):
+        for tree, (source, destination, _, restricts) in zip(trees, batch, strict=True):
             if tree is None and source != destination:
                 raise OSError(errno.ENOENT, "What should cover it is missing", destination)
-            complete &= tree is not None and _place(tree, destination)
+            placed = tree is not None and _place(tree, destination)
+            complete &= placed or not restricts
     syscalls.setns(inside, syscalls.CLONE_NEWNS)
     return complete
 
