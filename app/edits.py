@@ -20,6 +20,8 @@ from .widgets.choices import Choice
 from .widgets.sheet import Row
 
 _SANDBOXES = ("sandboxes",)
+_FIRST_SANDBOX = "Your first one applies at once, in every folder, and starts with this project. "
+_NOTHING = "none"
 _UNCONFINING = {("enabled",): False, ("level",): Level.YOLO}
 
 
@@ -126,7 +128,9 @@ class Edits:
 
     async def _add_member(self, field: Field, keys: Keys) -> None:
         context, scope = self._context, self._scope
-        naming = Field(Kind.TEXT, field.title, f"{field.description} Type its name.", str)
+        first_sandbox = keys == _SANDBOXES and not editor_of(context).sandboxes()
+        about = f"{field.description} {_FIRST_SANDBOX if first_sandbox else ''}Type its name."
+        naming = Field(Kind.TEXT, field.title, about, str)
         name = await context.ask(EntryDialog(context, f"Add to {field.title}", naming))
         if not isinstance(name, str) or not name.strip():
             return
@@ -136,6 +140,8 @@ class Edits:
         def add(editor: ConfigEditor) -> None:
             if keys == _SANDBOXES:
                 editor.add_sandbox(name)
+                if first_sandbox:
+                    editor.add_project(name, context.locations.project)
             elif File("", scope, editor.read(scope)).at((*keys, name)) is None:
                 editor.set(scope, (*keys, name), member)
             else:
@@ -147,7 +153,9 @@ class Edits:
         """A value for any kind of field, or None if the user backs out. A section asks what it must have."""
         context = self._context
         if field.kind is Kind.LIST:
-            return []
+            # An empty list can mean a lot (a tool that needs nothing), so it has to be chosen.
+            first = await self._ask(replace(field.item, options=(*field.item.options, _NOTHING)), title)
+            return None if first is None else [] if first == _NOTHING else [first]
         if field.kind is Kind.SECTION:
             values = {}
             for key, part in field.fields.items():

@@ -13,6 +13,8 @@ from .context import Context
 from .prompts import PromptDesk
 from .screens.dialog import ChoiceDialog
 from .screens.main import MainScreen
+from .state.guard import GUARD_SECONDS
+from .widgets.bar import KeyBar
 from .widgets.line_input import LineInput
 
 QUIT_KEYS = ("ctrl+q", "ctrl+c")
@@ -43,6 +45,8 @@ class Keyboard:
             await self._desk.screen.press(event)
             return True
         if not self._admits(event):
+            for bar in self._app.screen.query(KeyBar):
+                bar.rest(min(self._guard.seconds, GUARD_SECONDS))
             return True
         if isinstance(self._app.screen, ChoiceDialog):
             self._app.screen.press(event)

@@ -26,6 +26,7 @@ from .screens.main import VIEWS, MainScreen
 from .state.guard import GUARD_SECONDS
 from .widgets.state_line import alarm
 
+WARM_UP_SECONDS = 0.5
 WIDE = 100
 TALL = 32
 _COMMANDS = [
@@ -59,7 +60,8 @@ class Panel(App[None]):
         self.animation_level = "none"
         for known in themes.THEMES.values():
             self.register_theme(known)
-        self.theme = theme.name
+        self.theme = self._styled_for = theme.name
+        self.stylesheet.set_variables(self.get_css_variables())
         self.context = Context(self, locations, guard_seconds)
         self.desk = PromptDesk(self.context)
         self.main = MainScreen(self.context, self.extras())
@@ -73,6 +75,12 @@ class Panel(App[None]):
         """Widgets that stand above every view."""
         return []
 
+    def refresh_css(self, animate: bool = True) -> None:
+        # Textual would parse every stylesheet a second time as it starts.
+        if self.theme != self._styled_for:
+            self._styled_for = self.theme
+            super().refresh_css(animate)
+
     def get_default_screen(self) -> Screen[None]:
         return self.main
 
@@ -83,6 +91,8 @@ class Panel(App[None]):
         link.changed.subscribe(self, self._follow_status, immediate=True)
         self.context.prompts_changed.subscribe(self, self._retitle, immediate=True)
         self.context.log.follow()
+        # Mounting the prompt's widgets ahead of time halves the wait for the first one.
+        self.set_timer(WARM_UP_SECONDS, partial(self._get_screen, self.desk.screen))
         self.run_worker(self._connect())
 
     async def _connect(self) -> None:

@@ -1,5 +1,6 @@
 """Brings prompts to the screen and takes them away, so that no key reaches the wrong one."""
 
+import asyncio
 import time
 
 from sandbox_core.session.views import Prompt
@@ -16,6 +17,7 @@ class PromptDesk:
         self._context = context
         self._queue = context.prompts
         self._rang = float("-inf")
+        self._behind = False
         self.screen = PromptScreen(context, self)
 
     @property
@@ -62,14 +64,19 @@ class PromptDesk:
             self._context.prompts_changed.publish(None)
 
     def _follow(self, before: Waiting | None) -> None:
-        self._context.prompts_changed.publish(None)
-        if not self.showing:
-            return
-        snatched = before is not self._queue.current and before is not self.screen.answering
-        if snatched:
+        replaced = before is not self._queue.current and before is self.screen.waiting
+        if self.showing and replaced and before is not self.screen.answering:
             # It timed out, or was answered elsewhere, perhaps as the user's finger came down.
             self.screen.snatch_guard.arm()
-        if self._queue:
-            self.screen.present()
-        else:
+        if not self._queue:
             self.put_aside()
+        # One grant can close a thousand prompts, and only the last state is worth drawing.
+        if not self._behind:
+            self._behind = True
+            asyncio.get_running_loop().call_soon(self._catch_up)
+
+    def _catch_up(self) -> None:
+        self._behind = False
+        self._context.prompts_changed.publish(None)
+        if self.showing:
+            self.screen.present()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from textual.theme import BUILTIN_THEMES, Theme
 
-from sandbox_core.locations import Locations, make_private_folder
+from sandbox_core.locations import Locations
 
 
 def _theme(name: str, *, dark: bool, line: str, cursor: str, **colours: str) -> Theme:
@@ -85,8 +85,8 @@ def preferred_theme(locations: Locations) -> Theme:
 
 
 def remember_theme(locations: Locations, name: str) -> None:
-    make_private_folder(locations.state_dir)
     with contextlib.suppress(OSError):
+        Path(locations.state_dir).mkdir(mode=0o700, parents=True, exist_ok=True)
         _preferences(locations).write_text(json.dumps({"v": 1, "theme": name}) + "\n")
 
 

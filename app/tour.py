@@ -20,17 +20,23 @@ class Step:
     text: str
     command: str = ""
     view: int = 3
+    # Shown below the step's prompt.
+    aside: str = ""
 
 
 STEPS = [
     Step(
-        "A command read outside its project, so Sandgate asked. Pick Session and it gets both recipes "
-        "on one grant; abort and it is told why.",
+        "That command was held at the very read, and went on with your answer. Nothing was run twice.",
         "echo started; cat ~/recipes/*.txt",
+        aside="A real command reached outside its project, and is held. Press s, then Enter.",
     ),
     Step("Work inside the project never asks.", "echo 'Sells pancakes.' >> README.md; cat README.md"),
     Step("The config denies .env, so this is refused without a prompt.", "cat .env"),
-    Step("Your shell would later run .envrc, so writing it asks, even in the project.", "echo 'ls' > .envrc"),
+    Step(
+        "Protected paths ask even inside the project.",
+        "echo 'ls' > .envrc",
+        aside="direnv would later run this outside the sandbox. Press Escape to refuse.",
+    ),
     Step("Activity has every decision. Pick a line with ↑ to see why; g grants it, and r revokes.", view=1),
     Step("Settings edits each rule. That is all: press q, and run “sandgate pi” in a project.", view=2),
 ]
@@ -67,6 +73,7 @@ class TourPanel(Panel):
         last = self.step + 1 == len(STEPS)
         onward = safe("q" if last else "ctrl+n", "bold $primary") + dim(" quit" if last else " next")
         self.guide.show([Row(safe(step.text), tail=onward)], f"{self.step + 1} of {len(STEPS)}")
+        self.desk.screen.aside.show([Row(safe(step.aside))] if step.aside else [])
         await self.main.action_view(step.view)
         if step.command:
             self.main.set_focus(self.main.try_it)

@@ -10,7 +10,7 @@ from sandbox_core.locations import Locations
 from sandbox_core.session.launch import stop_session
 
 from .arguments import Parser
-from .panel import require_terminal, start_early, title_kept
+from .panel import require_terminal, start_early, title_kept, tune_interpreter
 
 _FILES = {
     "shop/README.md": "# Shop\n",
@@ -43,6 +43,7 @@ def main(args: list[str]) -> int:
     with tempfile.TemporaryDirectory(prefix="sandgate-demo-", dir="/tmp") as root:
         locations = make_demo(root)
         start_early(locations)
+        tune_interpreter()
 
         from ..tour import TourPanel
 

@@ -1,6 +1,7 @@
 """`sandgate`: open the panel."""
 
 import contextlib
+import gc
 import os
 import sys
 import threading
@@ -24,6 +25,7 @@ def main(args: list[str]) -> int:
     pick = not args and bool(projects) and locations.project not in projects
     if not pick:
         start_early(locations)
+    tune_interpreter()
 
     from ..panel import Panel
 
@@ -40,6 +42,13 @@ def require_terminal(message: str) -> None:
     # Textual draws on stderr.
     if not (os.isatty(0) and os.isatty(2)):
         raise UsageError(message)
+
+
+def tune_interpreter() -> None:
+    # Python's default would walk a long log's 100,000 lines again and again, and stall the screen.
+    gc.set_threshold(50_000, 20, 100)
+    # A thread that reads the log must not keep each key waiting for the default 5 ms at every turn.
+    sys.setswitchinterval(0.001)
 
 
 def start_early(locations: Locations) -> None:

@@ -20,10 +20,10 @@ from ..context import Context
 from ..state.guard import KeyGuard
 from ..state.queue import Waiting
 from ..text import RULED, dim, safe
-from ..widgets.bar import Hint, KeyBar
+from ..widgets.bar import WAITING, Hint, KeyBar
 from ..widgets.choices import Choices
 from ..widgets.rule_editor import RuleEditor
-from ..widgets.sheet import Row, Sheet, bullet
+from ..widgets.sheet import Card, Row, Sheet, bullet
 from ..widgets.state_line import StateLine
 from . import prompt_text
 
@@ -60,15 +60,17 @@ class PromptScreen(ModalScreen[None]):
         self.rule = RuleEditor(context, self._redraw)
         self.choices = Choices()
         self.keys = KeyBar()
+        # Only the tour has anything to say here.
+        self.aside = Card("Tour", classes="-guide")
 
     def compose(self) -> ComposeResult:
         yield StateLine(self.context)
         with self.box:
             yield from (self.scroller, self.divider, self.cautions, self.rule, self.choices, self.foot)
-        yield self.keys
+        yield from (self.aside, self.keys)
 
     def on_mount(self) -> None:
-        self._clock = self.set_interval(TICK_SECONDS, self._redraw)
+        self._clock = self.set_interval(TICK_SECONDS, self._redraw, pause=True)
         self.present(afresh=True)
 
     def on_screen_suspend(self) -> None:
@@ -224,6 +226,7 @@ class PromptScreen(ModalScreen[None]):
             self.choices.refresh()
         self.foot.show([*self._notice_rows(waiting), Row(prompt_text.countdown(waiting, width))])
         taken = len(self.cautions.lines(width)) + len(self.foot.lines(width)) - 1 + self.rule.height(width)
+        taken += len(self.aside.lines(width)) + 2 if self.aside.rows else 0
         room = max(2, screen.height - FIXED_ROWS - taken - len(self.choices.choices))
         self._fit_body(waiting, width, room)
         self.keys.show(self._hints(waiting))
@@ -251,7 +254,7 @@ class PromptScreen(ModalScreen[None]):
             return [Row(again + safe(self.context.short(file), "bold"))]
         if self._notice:
             return self._notice
-        return [Row(dim("Keys wait for a pause in typing…" if self._guard.armed else ""))]
+        return [Row(dim(WAITING if self._guard.armed else ""))]
 
     def _hints(self, waiting: Waiting) -> list[Hint]:
         if self.rule.editing:

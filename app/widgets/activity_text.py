@@ -45,6 +45,8 @@ def feed_line(line: Line, width: int, context: Context) -> Content:
     action = _ACTION_WORDS.get(entry.action, entry.action)
     head = dim(clock if width > 46 else "") + safe(f"{mark} {action:<5} ", colour)
     notes = [entry.program or "", _SHORT_DECIDERS.get(entry.by, "")] if width > 64 else []
+    if not notes and entry.by in ("reviewer", "timeout"):
+        notes = [entry.by]
     tail = clip(dim(" · ".join(filter(None, notes))), 22)
     if line.count > 1:
         tail += safe(f"{' ' if tail else ''}×{line.count:,}", "$primary")

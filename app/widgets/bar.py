@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from textual import events
 from textual.content import Content
+from textual.timer import Timer
 from textual.widget import Widget
 
 from ..text import dim, safe
 
 Hint = tuple[str, str]
+WAITING = "Keys wait for a pause in typing…"
 _KEY_NAMES = {
     "escape": "esc",
     "question_mark": "?",
@@ -51,6 +53,18 @@ class KeyBar(Bar):
     def __init__(self, hints: Sequence[Hint] = ()) -> None:
         super().__init__()
         self.hints = hints
+        self._resting: Timer | None = None
+
+    def rest(self, seconds: float) -> None:
+        """Say for a moment why a key did nothing."""
+        if self._resting:
+            self._resting.stop()
+        self._resting = self.set_timer(seconds, self._wake)
+        self.refresh()
+
+    def _wake(self) -> None:
+        self._resting = None
+        self.refresh()
 
     def show(self, hints: Sequence[Hint]) -> None:
         if hints != self.hints:
@@ -58,6 +72,8 @@ class KeyBar(Bar):
             self.refresh()
 
     def parts(self, width: int) -> list[tuple[Content, str]]:
+        if self._resting:
+            return [(safe(WAITING, "$warning"), "")]
         if not self.hints:
             return []
         *others, last = [(_hint(key, does), key) for key, does in self.hints]

@@ -7,15 +7,13 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
 
 from sandbox_core.backends.base import Check
 from sandbox_core.backends.select import probe_all
-from sandbox_core.config.flags import parse_flags
-from sandbox_core.config.store import ConfigStore
-from sandbox_core.errors import ConfigError
 from sandbox_core.locations import Locations
-from sandbox_core.policy.settings import BackendSettings
 
+from ..cli.doctor import try_basics
 from ..context import Context
 from ..text import dim, label, safe, safe_lines
 from .bar import Hint
@@ -23,15 +21,12 @@ from .sheet import Card, Row, bullet
 from .status import backend_rows
 from .view import View
 
+BASICS = "Basics"
+
 
 def _probe(locations: Locations) -> dict[str, list[Check]]:
-    try:
-        store = ConfigStore(locations)
-        store.refresh()
-        settings = store.policy(parse_flags([], None)).backend
-    except ConfigError:
-        settings = BackendSettings()
-    return probe_all(locations, settings)
+    basics, settings = try_basics(locations, [])
+    return {BASICS: basics, **probe_all(locations, settings)}
 
 
 class DoctorView(View):
@@ -89,13 +84,13 @@ class DoctorView(View):
         for column in (self._first, self._others):
             await column.remove_children()
         for index, (name, checks) in enumerate(report.items()):
+            # The basics and the strongest backend come first. The others are there to fall back on.
+            spare = index > 1
             card = Card(name)
-            await (self._others if index else self._first).mount(card)
+            await (self._others if spare else self._first).mount(card)
             card.show(self._rows(checks), f"{sum(check.passed for check in checks)} of {len(checks)}")
-            verdict, colour = _verdict(checks)
-            in_use = self.link.status and self.link.status.backend and self.link.status.backend.name == name
-            idle = colour == "$error" and index and not in_use
-            card.border_title = safe(f"{name} ") + (dim("optional") if idle else label(verdict, colour))
+            if name != BASICS:
+                card.border_title = safe(f"{name} ") + self._verdict(name, checks, spare)
         self.report = report
 
     def _rows(self, checks: list[Check]) -> Iterator[Row]:
@@ -113,9 +108,9 @@ class DoctorView(View):
             if check.fix and not check.passed:
                 yield Row(safe_lines(check.fix), safe("  Fix ", "bold $primary"))
 
-
-def _verdict(checks: list[Check]) -> tuple[str, str]:
-    failed = [check for check in checks if not check.passed]
-    if any(check.required for check in failed):
-        return "unavailable", "$error"
-    return ("weaker", "$warning") if failed else ("works", "$success")
+    def _verdict(self, name: str, checks: list[Check], spare: bool) -> Content:
+        failed = [check for check in checks if not check.passed]
+        if not any(check.required for check in failed):
+            return label("weaker", "$warning") if failed else label("works", "$success")
+        in_use = self.link.status and self.link.status.backend and self.link.status.backend.name == name
+        return dim("optional") if spare and not in_use else label("unavailable", "$error")

@@ -63,6 +63,8 @@ class Sheet(Widget):
 
     def show(self, rows: Iterable[Row]) -> None:
         rows, width = list(rows), self.size.width
+        if not rows and not self.rows:
+            return
         height = len(self._laid_out.get(width, ()))
         self.rows, self._laid_out = rows, {}
         # Laying the screen out again is the costly part, and most updates keep their height.

@@ -60,15 +60,17 @@ class Latest(Card):
         self.context = context
 
     def on_mount(self) -> None:
-        self.context.log.changed.subscribe(self, self._update)
+        self.context.log.changed.subscribe(self, self.update)
 
     def on_resize(self) -> None:
-        self._update(None)
+        self.update(None)
 
     async def on_click(self) -> None:
         await self.run_action("screen.view(1)")
 
-    def _update(self, _: None) -> None:
+    def update(self, _: None) -> None:
+        if not self.query_ancestor(View).display:
+            return
         lines = self.context.log.feed.lines[-max(2, self.app.size.height // 10) :]
         rows = [Row(feed_line(line, self.size.width or 36, self.context)) for line in lines]
         self.show(rows, "2 for more")
@@ -100,6 +102,7 @@ class StatusView(View):
 
     def enter(self) -> None:
         self.screen.set_focus(self.scroller)
+        self._latest.update(None)
 
     def hints(self) -> list[Hint]:
         if (status := self.link.status) is None:

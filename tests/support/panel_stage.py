@@ -21,6 +21,7 @@ DIFF = """--- hooks/pre-commit
  # 終わり
 """
 CHECKS = {
+    "Basics": [Check("Config", True, "It is valid.")],
     "bubblewrap": [
         Check("bubblewrap", True, "/usr/bin/bwrap 0.11.0"),
         Check("User namespaces", True, "A sandbox started."),
@@ -135,7 +136,7 @@ class Stage:
             "check": {**asks, "reason": "No rule allows it."},
         }
         monkeypatch.setattr("sandgate_app.link.AsyncClient", self)
-        monkeypatch.setattr("sandgate_app.widgets.doctor.probe_all", lambda *_: CHECKS)
+        monkeypatch.setattr("sandgate_app.widgets.doctor._probe", lambda *_: CHECKS)
 
     def tell(self, event, **fields):
         self._events.put_nowait({"event": event, **fields})

@@ -166,6 +166,16 @@ async def test_keys_sent_in_one_burst_keep_their_order(world, stage):
         assert panel.app.screen is panel.main
 
 
+async def test_a_thousand_prompts_come_and_go(world, stage):
+    async with open_panel(world.locations) as panel:
+        for number in range(1000):
+            stage.ask(id=str(number), target=f"/srv/{number}")
+        await panel.sees("1 of 1000", "1,000 waiting")
+        for number in range(999):
+            stage.tell("prompt_closed", prompt=str(number))
+        await panel.sees("1 of 1 ", "/srv/999")
+
+
 async def test_a_prompt_rings_and_can_be_put_aside(world, stage, monkeypatch):
     async with open_panel(world.locations) as panel:
         rings = []

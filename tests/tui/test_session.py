@@ -139,7 +139,7 @@ async def test_the_tour_starts_with_a_real_prompt_and_goes_to_its_end(world):
     locations = make_demo(str(world.root / "demo"))
     try:
         async with open_panel(locations, app=TourPanel(locations, SHORT_GUARD)) as panel:
-            await panel.sees("~/recipes", "1 of 1")
+            await panel.sees("~/recipes", "1 of 1", "Press s, then Enter")
             await panel.press("s", "enter")
             await panel.sees("Soup: leeks", "exit 0")
             for expected in ("# Shop", "denyRead", "Write a protected path"):

@@ -153,6 +153,25 @@ async def test_sandboxes_and_projects_are_added_switched_and_removed(world):
         await panel.until(lambda: list(stored(path)["sandboxes"]) == ["second"])
 
 
+async def test_a_first_sandbox_starts_with_this_project_and_a_tool_with_a_capability(world):
+    async with open_panel(world.locations) as panel:
+        await panel.press("3", "s")
+        await go_to(panel, "tools")
+        await panel.press("a")
+        await enter_text(panel, "fetch")
+        await panel.click("network.connect")
+        await go_to(panel, "tools", "fetch")
+        await go_to(panel, "sandboxes")
+        await panel.press("a")
+        await panel.sees("in every folder")
+        await enter_text(panel, "work")
+        await panel.until(lambda: len(panel.context.history) == 2)
+    assert stored(world.locations.global_config) == {
+        "tools": {"fetch": {"capabilities": ["network.connect"]}},
+        "sandboxes": {"work": {"projects": [{"root": "~/work/project", "access": "read-write"}]}},
+    }
+
+
 async def test_a_project_in_playpens_own_file_is_edited_there(world):
     text = '{"version": 1, "sandboxes": {"work": {"projects": [{"root": "~/work", "access": "read-only"}]}}}'
     path = world.write(Path(world.locations.agent_dir, "extensions/pi-playpen/config.jsonc"), text)
