@@ -1,7 +1,8 @@
 #!/bin/sh
 # Runs the native tests as an ordinary user, from a root shell such as CI's.
 # Arguments go to pytest. Whatever it takes to let that user in happens in a private mount
-# namespace, so no permission on the machine changes.
+# namespace, so no permission on the machine changes. SANDGATE_TEST_ALSO_NEEDS names one more
+# folder to make reachable.
 set -eu
 checkout=$(cd "$(dirname "$0")/.." && pwd -P)
 python="$checkout/.venv/bin/python"
@@ -33,6 +34,9 @@ as_user() {
 needed=$(printf '%s\n' "$checkout" "$("$python" -c 'import os, sys; print(os.path.realpath(sys.base_prefix))')")
 if [ -e .tools/bin/node ]; then
     needed=$(printf '%s\n%s\n' "$needed" "$(dirname "$(dirname "$(realpath .tools/bin/node)")")")
+fi
+if [ -n "${SANDGATE_TEST_ALSO_NEEDS:-}" ]; then
+    needed=$(printf '%s\n%s\n' "$needed" "$(realpath "$SANDGATE_TEST_ALSO_NEEDS")")
 fi
 mkdir "$scratch/real"
 mount --rbind / "$scratch/real"

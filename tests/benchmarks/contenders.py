@@ -1,11 +1,14 @@
 """Sandgate and what it is measured against, each set up to write in the project and nowhere else."""
 
+import compileall
 import contextlib
 import json
 import os
 import shlex
 import shutil
 import subprocess
+import sysconfig
+import venv
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -130,11 +133,26 @@ def as_libraries(
         yield {PLAIN: _plain(world), SUBJECT: sandgate, RUNTIME: runtime, CODEX: _codex(world, denied)}
 
 
+def _installed_sandgate(world: World) -> Path:
+    """The checkout as a wheel lays it out. An editable install's import hook would double the start-up."""
+    prefix = world.root / "installed"
+    venv.create(prefix, symlinks=True)
+    (packages,) = prefix.glob("lib/python*/site-packages")
+    for source, name in (("sandbox_core", "sandbox_core"), ("app", "sandgate_app")):
+        shutil.copytree(REPOSITORY / source, packages / name, ignore=shutil.ignore_patterns("__pycache__"))
+    compileall.compile_dir(packages, quiet=1)
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    _, _, launcher = Path(SANDGATE).read_text().partition("\n")
+    script = world.write(prefix / "bin/sandgate", f"#!{prefix}/bin/python\n{launcher}")
+    script.chmod(0o755)
+    return script
+
+
 def as_command_lines(world: World) -> dict[str, Runner | None]:
     srt = peer_program("srt")
     return {
         PLAIN: _plain(world),
-        SUBJECT: _through(world, [SANDGATE, "run", "--"]),
+        SUBJECT: _through(world, [_installed_sandgate(world), "run", "--"]),
         RUNTIME: srt and _through(world, [srt, "--settings", _runtime_settings(world, ()), "--"]),
         CODEX: _codex(world, ()),
     }
