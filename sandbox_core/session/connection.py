@@ -88,10 +88,14 @@ class Connection:
     def send_paced(self, message: Mapping[str, Any], given_up: threading.Event) -> None:
         """For bulk: wait until the client has read most of what it was sent."""
         with self._state:
-            while self.behind and not self.closed and not given_up.is_set():
-                self._state.wait(0.2)
+            self.wait_for_room(given_up)
             if not (self.behind and given_up.is_set()):
                 self.send(message)
+
+    def wait_for_room(self, given_up: threading.Event) -> None:
+        with self._state:
+            while self.behind and not self.closed and not given_up.is_set():
+                self._state.wait(0.2)
 
     def flush(self, seconds: float) -> None:
         with self._state:

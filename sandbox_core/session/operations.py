@@ -15,7 +15,10 @@ from .status import session_status
 
 
 def _status(call: Call, _: params.Nothing) -> Result:
-    return session_status(call.session, call.peer)
+    # A status is costly, so a client gets one at a time, and only as fast as it reads them.
+    with call.peer.status_turn:
+        call.peer.connection.wait_for_room(call.cancelled)
+        return None if call.cancelled.is_set() else session_status(call.session, call.peer)
 
 
 def _live(call: Call, _: params.Nothing) -> Result:

@@ -38,6 +38,7 @@ class Peer:
     umask: int = 0o022
     # An agent that says goodbye has moved on to another project, and has not detached.
     said_goodbye: bool = False
+    status_turn: threading.Lock = field(default_factory=threading.Lock)
     # What an agent switched for itself alone, by the names of `Options`.
     switched: dict[str, Any] = field(default_factory=dict)
 
