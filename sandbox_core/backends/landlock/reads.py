@@ -62,8 +62,8 @@ def plan_reads(policy: Policy) -> ReadPlan:
     plan = ReadPlan()
     if policy.locked:
         return plan
-    around = {folder for path in _boundaries(policy, plan) for folder in parents(path)}
     pending, seen = [*_roots(policy), *_glob_matches(policy)], set()
+    around = {folder for path in _boundaries(policy, set(pending), plan) for folder in parents(path)}
     while pending:
         path = pending.pop()
         if path in seen or (within(path, "/dev") and not path.startswith("/dev/shm/")):
@@ -101,14 +101,16 @@ def _writable_around(policy: Policy, path: str) -> str | None:
     )
 
 
-def _boundaries(policy: Policy, plan: ReadPlan) -> Iterator[str]:
+def _boundaries(policy: Policy, roots: set[str], plan: ReadPlan) -> Iterator[str]:
     """The places below which an allowance from above no longer holds."""
     files = policy.files
     yield "/dev"
     yield from (fence.root for fence in files.fences if fence.readable is not None)
     for rule in (*files.deny_read, *files.host.secrets):
+        if rule.pieces or roots.isdisjoint(parents(rule.anchor)):
+            continue
         harmless = not os.path.lexists(rule.anchor) and _writable_around(policy, rule.anchor)
-        if not rule.pieces and not harmless and not _may_read(policy, rule.anchor):
+        if not harmless and not _may_read(policy, rule.anchor):
             yield rule.anchor
     for rule in files.host.sealed:
         if not _writable_around(policy, rule.anchor):

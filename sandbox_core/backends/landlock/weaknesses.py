@@ -28,7 +28,8 @@ def describe_weaknesses(policy: Policy, *, borrows: bool) -> list[str]:
     if not shares_host_network(policy):
         sentences.append(
             "Commands share the host's loopback: any local program can reach their servers, "
-            "whatever allowLocalBinding says, and UDP does not work even between them."
+            "whatever allowLocalBinding says, and UDP does not work even between them. "
+            "Revoking a port of the host's does not cut connections that were made without the proxy."
         )
     if not borrows:
         sentences.append("This machine blocks pidfd_getfd, so commands cannot make datagram sockets.")
