@@ -7,13 +7,14 @@ import stat
 import threading
 from collections.abc import Callable, Iterator
 
-from ..errors import FileError, RefusedError
+from ..errors import FileError
 from ..gatekeeper import Gatekeeper
 from ..host.requests import path_request
 from ..policy.decide import decide
 from ..policy.patterns import within
 from ..policy.types import Action, Ground, Outcome, Request
 from . import globs, opening
+from .asking import require
 from .base import MAX_FILE_BYTES, Line, Listed, Search
 from .diffs import describe_write
 from .host_search import HostSearch
@@ -55,7 +56,7 @@ class HostFiles:
         if self._outcome(request) is Outcome.ASK:
             shown = self._content_if_readable(path, request.target)
             detail = describe_write(request.target, shown, data, exists=os.path.lexists(request.target))
-        self._require(request, detail)
+        require(self._gatekeeper, request, detail)
         if shown is not None and shown != self._content_if_readable(path, request.target):
             raise FileError(
                 f"{path} changed while the user was deciding, so it was left alone. Read it again."
@@ -116,25 +117,20 @@ class HostFiles:
     def _outcome(self, request: Request) -> Outcome:
         return decide(self._gatekeeper.policy, request).outcome
 
-    def _require(self, request: Request, detail: str | None = None) -> None:
-        decision = self._gatekeeper.ask(request, detail=detail).result()
-        if not decision.allowed:
-            raise RefusedError(decision.reason)
-
     def _undenied(self, action: Action, path: str) -> Request:
         """Refuse a denied path before anything shows whether it exists."""
         if "\0" in path or not os.path.isabs(path):
             raise FileError(f"{path!r} is not an absolute path.")
         request = path_request(action, path, by_shell=False)
         if self._outcome(request) is Outcome.DENY:
-            self._require(request)
+            require(self._gatekeeper, request)
         return request
 
     def _readable(self, path: str) -> Request:
         request = self._undenied(Action.READ, path)
         # Nobody is asked about a file that is not there.
         opening.mode_of(request.target)
-        self._require(request)
+        require(self._gatekeeper, request)
         return request
 
     def _content_if_readable(self, path: str, target: str) -> bytes | None:
