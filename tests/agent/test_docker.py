@@ -48,7 +48,8 @@ def test_the_seven_tools_stay_in_the_container_until_the_project_is_mounted(worl
     texts = [result.text.strip() for result in results[2:]]
     assert texts == ["two", "src/", "src/a.txt", "src/a.txt:1: two", "/workspace\ntwo"]
     assert agent.one("read", path=re.search(r"Full output: (\S+)\]", long.text)[1], limit=1).text[0] == "1"
-    assert "container" in json.dumps(pi.model.requests[0]["messages"][0]) and "docker" in agent.footer
+    assert "container" in json.dumps(pi.model.requests[0]["messages"][0])
+    assert agent.footer == "● sandbox on · docker · project not mounted"
 
     assert "running" in agent.command("/sandbox", None)
     assert "restart" in agent.command("/sandbox cwd on")

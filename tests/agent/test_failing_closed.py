@@ -138,3 +138,20 @@ def test_two_loaders_give_one_bridge(world, pi, loader):
 def test_a_projects_settings_do_not_switch_the_installed_bridge_off(world, pi, loader):
     world.write(".pi/settings.json", json.dumps({"extensions": ["!**", f"-{loader}", "-sandgate.js"]}))
     assert pi.run(call("write", path=str(world.outside / "a"), content=""), flags=["--approve"])[0].failed
+
+
+def test_resuming_a_chat_of_another_project_moves_to_its_sandbox(world, pi):
+    other = world.write(world.home / "other/a.txt", "other").parent
+    header = {
+        "type": "session",
+        "version": 3,
+        "id": "1",
+        "timestamp": "2026-01-01T00:00:00Z",
+        "cwd": str(other),
+    }
+    chat = world.write(world.outside / "chat.jsonl", json.dumps(header) + "\n")
+    agent = pi.start("--ask-for-approval", "never")
+    agent.request("switch_session", sessionPath=str(chat))
+    there, here = agent.run(call("read", path="a.txt"), call("read", path=str(world.write("a.txt"))))
+    assert (there.text, here.failed) == ("other", True)
+    eventually(lambda: json.loads(world.sandgate("status", "--json").stdout)["agents"] == [], 40)

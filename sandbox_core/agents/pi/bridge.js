@@ -3,7 +3,7 @@
 // The loader that `sandgate pi` and `sandgate setup pi` write calls `bridge(pi, setup)`.
 
 import { execFile } from "node:child_process";
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { createConnection } from "node:net";
 import { homedir, tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
@@ -35,6 +35,7 @@ class Link {
   #connected;
   #pending = new Map();
   #lastId = 0;
+  #statesAsked = 0;
 
   constructor(python, project, hello) {
     Object.assign(this, { python, project, hello });
@@ -43,6 +44,14 @@ class Link {
   async call(op, fields = {}, options = {}) {
     await (this.#connected ??= this.#connect());
     return this.#request(op, fields, options);
+  }
+
+  /** Replies come in any order, and an older state must not replace a newer one. */
+  async refresh() {
+    const number = ++this.#statesAsked;
+    const state = await this.call("pi.state", { flags: this.hello.flags });
+    if (number > (this.state?.number ?? 0)) this.state = { ...state, number };
+    return this.state;
   }
 
   /** For a message that matters only to the present connection. */
@@ -472,6 +481,8 @@ async function show(ctx, screen, entry) {
 
 // ---- The extension
 
+const realPath = (path) => (path.startsWith("/") && existsSync(path) ? realpathSync(path) : path);
+
 export default function bridge(pi, setup) {
   // `sandgate pi` and `sandgate setup pi` each have a loader. If pi finds both, the first one serves.
   const first = {};
@@ -498,8 +509,8 @@ export default function bridge(pi, setup) {
         ceiling,
         can_review: true,
         agent_paths: agentPaths(pi),
+        global_config: join(agent.getAgentDir(), "sandbox.json"),
       };
-      hello.global_config = join(agent.getAgentDir(), "sandbox.json");
       shared.links.set(ctx.cwd, new Link(setup.python, ctx.cwd, hello));
     }
     return shared.links.get(ctx.cwd);
@@ -507,7 +518,7 @@ export default function bridge(pi, setup) {
 
   async function refresh(ctx) {
     const link = linkFor(ctx);
-    const state = (link.state = await link.call("pi.state", { flags: link.hello.flags }));
+    const state = await link.refresh();
     offerBrowser(state.browser);
     if (link.owner === owner) {
       Object.assign(process.env, state.environment);
@@ -517,12 +528,10 @@ export default function bridge(pi, setup) {
   }
 
   function showFooter(footer) {
-    const ui = home?.ctx.hasUI && home.ctx.ui;
-    if (ui)
-      ui.setStatus(
-        "sandgate",
-        !footer ? undefined : inTerminal(home.ctx) ? ui.theme.fg(footer.tone, footer.text) : footer.text,
-      );
+    if (!home?.ctx.hasUI) return;
+    const { ui } = home.ctx;
+    const coloured = footer && inTerminal(home.ctx);
+    ui.setStatus("sandgate", coloured ? ui.theme.fg(footer.tone, footer.text) : footer?.text);
   }
 
   function offerBrowser(tool) {
@@ -559,14 +568,11 @@ export default function bridge(pi, setup) {
     if (asking) return;
     asking = true;
     try {
-      for (
-        let entry;
-        home && (entry = [...home.link.prompts.values()].find(({ done }) => !done));
-        entry.done = true
-      ) {
-        await converse(home.ctx, "pi.prompt", {}, entry).catch(() =>
-          home?.link.tell("answer", { prompt: entry.prompt.id, answer: "abort" }),
-        );
+      const next = () => home && [...home.link.prompts.values()].find(({ shown }) => !shown);
+      for (let entry = next(); entry; entry = next()) {
+        entry.shown = true;
+        const abort = () => home?.link.tell("answer", { prompt: entry.prompt.id, answer: "abort" });
+        await converse(home.ctx, "pi.prompt", {}, entry).catch(() => entry.closed.signal.aborted || abort());
       }
     } finally {
       asking = false;
@@ -669,11 +675,7 @@ export default function bridge(pi, setup) {
   pi.on("tool_call", async ({ toolName: name, input }, ctx) => {
     try {
       const source = pi.getAllTools().find((tool) => tool.name === name)?.sourceInfo.path ?? "";
-      if (
-        source === setup.loader ||
-        (source.startsWith("/") && realpathSync(source) === realpathSync(setup.loader))
-      )
-        return;
+      if (source && realPath(source) === realPath(setup.loader)) return;
       const fields = { name, arguments: input, source, capabilities: shared.declared.get(name) };
       await linkFor(ctx).call("pi.tool", fields, { signal: ctx.signal });
       // The tool may start a child pi, which must inherit the level as it is now.

@@ -21,9 +21,12 @@ def state_line(status: Status) -> Text:
     if status.backend and status.backend.problem:
         return Text("✗ sandbox unavailable: commands do not run", "error")
     parts = [f"● sandbox {status.sandbox or 'on'}"]
-    if status.backend and status.backend.name == "docker":
+    container = status.backend.details if status.backend and status.backend.name == "docker" else None
+    if container is not None:
         parts.append("docker")
-    if status.level is Level.READ:
+    if container and container.get("cwd") == "off":
+        parts.append("project not mounted")
+    elif status.level is Level.READ:
         parts.append("read-only")
     else:
         parts.append(f"{status.write_paths} write path{'' if status.write_paths == 1 else 's'}")
