@@ -25,8 +25,9 @@ def main() -> int:
     print(f"{machine}, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f} at the start")
     missed = False
     for name in options.names or known:
+        print(f"\n## {name}\n", flush=True)
         rows = importlib.import_module(f"tests.benchmarks.bench_{name}").measure()
-        print(f"\n## {name}\n\n{table(rows)}", flush=True)
+        print(table(rows), flush=True)
         missed |= any(row.met is False for row in rows)
     return int(missed and options.strict)
 

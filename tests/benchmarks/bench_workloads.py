@@ -1,11 +1,12 @@
 """Ordinary work in the project, start-up included."""
 
+import contextlib
 import io
 import os
-import shutil
 import subprocess
 import sys
 import tarfile
+import tempfile
 from functools import partial
 
 from tests.benchmarks.contenders import PLAIN, as_libraries, fill_project, running
@@ -62,8 +63,9 @@ def measure():
         readable = [sys.prefix, sys.base_prefix, f"{world.outside}*"]
 
         def clear_unpacked():
-            shutil.rmtree(world.project / "unpacked", ignore_errors=True)
-            os.sync()
+            # ext4 is slow to reuse the inodes of files just deleted, which would flatter every ratio.
+            with contextlib.suppress(FileNotFoundError):
+                os.rename(world.project / "unpacked", tempfile.mkdtemp(dir=world.root))
 
         with as_libraries(world, readable=readable) as runners:
 
@@ -75,7 +77,7 @@ def measure():
             add("Python imports", [sys.executable, "-I", "-c", IMPORTS], 21)
             add("A gcc build of 13 files", ["sh", "-c", BUILD], 7)
             untar = ["tar", "--no-same-owner", "--no-same-permissions", "-xf", "small.tar"]
-            add("Unpacking 10,000 small files", untar, 5, 3, before_each=clear_unpacked)
+            add("Unpacking 10,000 small files", untar, 3, 3, before_each=clear_unpacked)
             clear_unpacked()
             gated = _through_the_gate(world, runners)
             fill_project(world)

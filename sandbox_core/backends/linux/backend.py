@@ -95,8 +95,8 @@ class BubblewrapBackend(Backend):
 
     def agent_notes(self, policy: Policy) -> list[str]:
         return [
-            "Each command sees only its own processes, so `kill` and `pkill` cannot reach an earlier command's "
-            f"background job. To be able to stop one, start it as `SERVER & {STOPPER}`, "
+            "Each command sees only its own processes, so `kill` and `pkill` cannot reach an earlier "
+            f"command's background job. To be able to stop one, start it as `SERVER & {STOPPER}`, "
             "and later run `touch $TMPDIR/stop`."
         ]
 

@@ -72,3 +72,9 @@ def test_without_a_listener_a_writable_home_is_not_walked_and_the_status_says_so
     rig.run(f"echo x > {hook}", policy)
     assert hook.read_text() == "old"
     assert any(f"{world.home} is not searched" in sentence for sentence in rig.backend.weaknesses(policy))
+
+
+def test_a_misspelt_fallback_runs_nothing(world):
+    done = world.shell("touch ran", "--backend", "bubblewrap", env={"SANDGATE_WITHOUT": "fuze"})
+    assert (done.returncode, "takes fuse and listener, not 'fuze'" in done.stderr) == (125, True)
+    assert not (world.project / "ran").exists()

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -122,13 +123,17 @@ def test_a_sandbox_is_reused_unless_a_command_left_a_mark(rig):
         assert rig.run(look, policy).stdout == usual, mark
 
 
-def test_many_commands_at_once_and_in_a_row_leak_nothing(rig):
+def test_many_commands_at_once_and_in_a_row_leak_nothing(make_rig):
+    descriptors_before, threads_before = len(os.listdir("/proc/self/fd")), threading.active_count()
+    rig = make_rig()
     policy = rig.policy()
     with ThreadPoolExecutor(12) as threads:
         outputs = threads.map(lambda number: rig.run(["echo", number], policy).stdout, range(60))
         assert list(outputs) == [f"{number}\n" for number in range(60)]
     rig.close()
     assert descendants(os.getpid()) == {}
+    eventually(lambda: threading.active_count() <= threads_before)
+    assert len(os.listdir("/proc/self/fd")) <= descriptors_before
 
 
 def test_commands_share_one_private_network_unless_it_is_open(rig):
@@ -173,6 +178,7 @@ def test_if_the_gate_fails_nothing_is_served(rig, world):
 
 OWNER = """
 import sys
+import threading
 from tests.support.bubblewrap import Rig
 from tests.support.world import World
 world = World(sys.argv[1])
