@@ -127,7 +127,10 @@ class Backend(ABC):
 
     def agent_notes(self, policy: Policy) -> list[str]:
         """Sentences for the system prompt, where this backend changes what the agent sees."""
-        return []
+        return [
+            "A command cannot signal an earlier command's background jobs. Each has a file "
+            "$TMPDIR/sandgate-job-N that holds its command line: remove that file to stop the job."
+        ]
 
     def shell(self) -> str | None:
         """The shell for a command line, where the host's is not there."""

@@ -33,7 +33,7 @@ class Session:
         self.queue = PromptQueue(self.peers)
         self.approvals = Approvals(locations, self.queue)
         self.backends = BackendPool(locations)
-        self.jobs = Jobs()
+        self.jobs = Jobs(locations.private_temp)
         self.journal = Journal(locations.audit_log, self.peers)
         self.stopping = threading.Event()
         self._command_ids = itertools.count(1)
@@ -145,6 +145,7 @@ class Session:
     def tick(self) -> None:
         """Housekeeping, a few times a second."""
         self.queue.expire()
+        self.jobs.follow_handles()
         self.journal.send_batch()
         if self.peers.look_for_detached():
             self.peers.tell((Role.PANEL,), "changed")

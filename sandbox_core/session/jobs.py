@@ -1,5 +1,11 @@
-"""The commands that are running, and the background jobs that they left."""
+"""The commands that are running, and the background jobs that they left.
 
+A sandboxed command cannot signal another's processes, yet an agent must be able to restart its dev
+server. So each background job has a file in the private temp folder, and removing it stops the job.
+"""
+
+import contextlib
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -23,12 +29,17 @@ class Job:
     abort: Callable[[], None]
     started: float = field(default_factory=time.time)
     outlived: list[str] = field(default_factory=list)
+    handle: str | None = None
+
+    @property
+    def shown_command(self) -> str:
+        return masked(self.keeper.command[:_SHOWN_LENGTH])
 
     def view(self) -> CommandView:
         running = not self.process.exited.done()
         return CommandView(
             id=self.keeper.command_id,
-            command=masked(self.keeper.command[:_SHOWN_LENGTH]),
+            command=self.shown_command,
             client=self.keeper.peer.name,
             started=self.started,
             state="held" if self.keeper.waiting else "running" if running else "background",
@@ -38,7 +49,8 @@ class Job:
 
 
 class Jobs:
-    def __init__(self) -> None:
+    def __init__(self, private_temp: str) -> None:
+        self._private_temp = private_temp
         self._lock = threading.Lock()
         self._jobs: set[Job] = set()
 
@@ -54,6 +66,27 @@ class Jobs:
             self._jobs.add(job)
         job.process.ended.add_done_callback(lambda _: self._remove(job))
 
+    def follow_handles(self) -> None:
+        """Give each new background job its file, and stop those whose file is gone."""
+        with self._lock:
+            background = [job for job in self._jobs if job.backend and job.process.exited.done()]
+            unwanted = [job for job in background if job.handle and not os.path.lexists(job.handle)]
+            for job in background:
+                job.handle = job.handle or self._make_handle(job)
+        for job in unwanted:
+            job.abort()
+
+    def _make_handle(self, job: Job) -> str | None:
+        path = f"{self._private_temp}/sandgate-job-{job.keeper.command_id}"
+        # Commands write in this folder, so never follow or reuse a name that is already there.
+        with contextlib.suppress(OSError), open(path, "xb") as file:
+            file.write(os.fsencode(job.shown_command) + b"\n")
+            return path
+        return None
+
     def _remove(self, job: Job) -> None:
         with self._lock:
             self._jobs.discard(job)
+            if job.handle:
+                with contextlib.suppress(OSError):
+                    os.unlink(job.handle)

@@ -36,6 +36,7 @@ def run_command(call: Call, params: Run) -> RunResult:
     if params.descriptors and len(call.descriptors) != 3:
         raise UsageError("run: send stdin, stdout and stderr with the request, or leave `descriptors` out.")
     call.session.locations.require_project()
+    call.session.jobs.follow_handles()
     if len(call.session.jobs) >= MAX_JOBS:
         raise RefusedError(f"{MAX_JOBS} commands and background jobs are running. Stop some in the panel.")
     return _Run(call, params).to_end()
