@@ -78,15 +78,20 @@ def running_engine():
         shutil.rmtree(folder)
 
 
+@contextlib.contextmanager
+def engine_with_image():
+    with contextlib.nullcontext(DockerEngine(GIVEN_ENGINE)) if GIVEN_ENGINE else running_engine() as engine:
+        if not engine.docker("images", "--quiet", IMAGE):
+            engine.docker("import", "-", IMAGE, input=_root_file_system())
+        yield engine
+
+
 @functools.cache
 def _shared_engine(config):
     """One for the whole run, whichever folders of tests import the fixture."""
     stack = contextlib.ExitStack()
     config.add_cleanup(stack.close)
-    engine = DockerEngine(GIVEN_ENGINE) if GIVEN_ENGINE else stack.enter_context(running_engine())
-    if not engine.docker("images", "--quiet", IMAGE):
-        engine.docker("import", "-", IMAGE, input=_root_file_system())
-    return engine
+    return stack.enter_context(engine_with_image())
 
 
 @pytest.fixture

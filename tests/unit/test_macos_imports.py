@@ -13,9 +13,9 @@ LINUX_PACKAGES = (
 )
 # What Python lacks on macOS, as patterns of names in each module.
 LINUX_NAMES = {
-    "os": r"O_(PATH|TMPFILE|NOATIME|DIRECT)|eventfd\w*|memfd_create|pidfd_open|pipe2|splice|sched_[gs]etaffinity"
+    "os": r"O_(PATH|TMPFILE|NOATIME|DIRECT)|eventfd\w*|memfd_create|pidfd_open|pipe2|splice"
     r"|(get|set|list|remove)xattr|copy_file_range|getrandom|fdatasync|[gs]etres[ug]id|P_PIDFD"
-    r"|waitid|SPLICE_\w+|posix_f(allocate|advise)|unshare|setns",
+    r"|waitid|SPLICE_\w+|posix_f(allocate|advise)|unshare|setns|sched_[gs]etaffinity",
     "select": r"epoll|EPOLL\w+|POLLRDHUP",
     "signal": r"pidfd_send_signal|SIG(PWR|RTMIN|RTMAX|STKFLT|POLL)|sigwaitinfo|sigtimedwait",
     "socket": r"SO_(PEERCRED|PASSCRED|DOMAIN|PROTOCOL)|SOCK_(CLOEXEC|NONBLOCK)|MSG_(CMSG_CLOEXEC|MORE)"

@@ -87,9 +87,10 @@ class DockerBackend(Backend):
 
     def weaknesses(self, policy: Policy) -> list[str]:
         self._policy = policy
+        found = descriptions.sharing_weaknesses(policy, self._tags.policies())
         if self._berth.binds_project:
-            return descriptions.bind_weaknesses(policy, self._berth.why_no_view)
-        return []
+            found += descriptions.bind_weaknesses(policy, self._berth.why_no_view)
+        return found
 
     def guess_refusals(self, policy: Policy, stderr: str, command: str, cwd: str) -> list[Request]:
         """Of the paths in the container's messages, only those in a bound project are the host's."""

@@ -9,6 +9,8 @@ const USAGE = `usage: sandgate-browser text|html|links URL [SELECTOR]
 // A connection may be waiting for the user's answer, so the caller's timeout is the one that counts.
 const NO_TIMEOUT = { timeout: 0 };
 const SETTLE_MS = 3000;
+// Chromium reports each form to this host. Past the proxy there is no network, and so no prompt.
+const AUTOFILL = "content-autofill.googleapis.com";
 
 const actions = {
   text: (page, selector) => page.locator(selector ?? "body").first().innerText(),
@@ -31,7 +33,7 @@ const actions = {
 function proxy() {
   if (!process.env.HTTPS_PROXY) return undefined;
   const { host, username, password } = new URL(process.env.HTTPS_PROXY);
-  return { server: `http://${host}`, username, password, bypass: process.env.NO_PROXY };
+  return { server: `http://${host}`, username, password, bypass: [process.env.NO_PROXY, AUTOFILL].filter(Boolean).join() };
 }
 
 async function main([action, url, argument, ...extra]) {

@@ -143,8 +143,11 @@ class Container:
     def exec_arguments(self, *options: str, user: tuple[int, int] | None = None) -> list[str]:
         return ["exec", f"--user={user_name(user or self.plan.user)}", *options, self.name]
 
-    def hand_over(self) -> str:
-        """Remove the container, and keep its own files in an image that the next janitor removes."""
+    def hand_over(self) -> str | None:
+        """Stop, and keep its own files in an image that the next janitor removes. A named one keeps them."""
+        if self.plan.settings.name:
+            self.stop()
+            return None
         # Nothing runs in it, and a pause that meets a `docker exec` can hang the engine.
         snapshot = self.engine.call("commit", "--pause=false", self.name)
         self._janitor.kill()
@@ -213,9 +216,10 @@ class Container:
             if labels_of(earlier).get(_PLAN_LABEL) == digest:
                 return
             predecessor = self.engine.call("commit", self.name)
-            self.engine.call("rm", "--volumes", self.name)
         image = predecessor or image_id(self.engine, self.plan.settings)
-        arguments += [f"--name={self.name}", f"--label={_PLAN_LABEL}={digest}"]
+        # The earlier one goes only once its successor exists, since it holds the user's work.
+        name = f"{self.name}-{secrets.token_hex(4)}" if earlier else self.name
+        arguments += [f"--name={name}", f"--label={_PLAN_LABEL}={digest}"]
         if not predecessor:
             arguments.append(f"--label={IMAGE_LABEL}={image}")
         if not self.plan.settings.name:
@@ -223,6 +227,9 @@ class Container:
         assert self._janitor.stdin
         # The client holds the janitor's pipe, so that the janitor never looks before it has finished.
         self.engine.call("create", *arguments, image, "-c", _KEEPER, holding=self._janitor.stdin.fileno())
+        if earlier:
+            self.engine.call("rm", "--volumes", self.name)
+            self.engine.call("rename", name, self.name)
 
     def _furnish(self) -> None:
         folders = {HELPERS: HELPER_USER, HOME: self.plan.user}

@@ -52,6 +52,21 @@ def agent_notes(policy: Policy) -> list[str]:
     return notes
 
 
+def sharing_weaknesses(policy: Policy, running: list[Policy]) -> list[str]:
+    settings, found = policy.backend.container, []
+    if settings.mount_cwd and any(
+        (other.level, other.sandbox_name) != (policy.level, policy.sandbox_name) for other in running
+    ):
+        found.append(
+            "Commands with other rules run in the same container, and yours could borrow their access."
+        )
+    if settings.mount_skills and policy.files.deny_read.rules:
+        found.append(
+            "A denied file that the host adds to a skill is open to commands that are already running."
+        )
+    return found
+
+
 def bind_weaknesses(policy: Policy, why: str) -> list[str]:
     """What is left open when the project is bound, with a mount over each restricted thing in it."""
     found = [

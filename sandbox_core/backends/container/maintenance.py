@@ -33,7 +33,7 @@ _VERSIONS = """
 echo "sh it runs"
 for tool; do
     if [ "$tool" = ssh ]; then flag=-V; else flag=--version; fi
-    if said=$("$tool" "$flag" 2>&1); then echo "$tool $said" | head -n 1; fi
+    if said=$("$tool" "$flag" 2>&1); then echo "$tool $said" | head -n 1 | cut -c 1-80; fi
 done
 """
 

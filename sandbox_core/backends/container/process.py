@@ -28,7 +28,7 @@ _STATUS_DIGITS = 3
 _TICK_SECONDS = 0.2
 
 
-class _Stream:
+class MarkedStream:
     """Copies one of the client's outputs, without the two marks that `run.sh` puts around the command's."""
 
     def __init__(self, source: IO[bytes], sink: int, mark: bytes, on_broken: Callable[[], None]) -> None:
@@ -94,7 +94,7 @@ class ContainerProcess(Process):
         self._container, self._tags, self._tag = container, tags, tag
         self._sent: set[int] = set()
         self._killed = threading.Event()
-        self._streams: list[_Stream] = []
+        self._streams: list[MarkedStream] = []
         self._terminal: int | None = None
         mark = secrets.token_hex(8)
         descriptors = (command.stdin, command.stdout, command.stderr)
@@ -112,7 +112,7 @@ class ContainerProcess(Process):
                 (self._client.stderr, command.stderr),
             ):
                 assert source
-                self._streams.append(_Stream(source, sink, b"\xff" + mark.encode(), self._break_pipe))
+                self._streams.append(MarkedStream(source, sink, b"\xff" + mark.encode(), self._break_pipe))
         for stream in self._streams:
             stream.thread.start()
         threading.Thread(target=self._follow, name="container-command", daemon=True).start()

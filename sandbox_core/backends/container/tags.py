@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from ...gatekeeper import Gatekeeper
+from ...policy.model import Policy
 from ...policy.patterns import within
 from ...policy.types import Decision, Request
 
@@ -65,6 +66,10 @@ class Tags:
 
     def owner(self, tag: int) -> Owner | None:
         return self._live.get(tag)
+
+    def policies(self) -> list[Policy]:
+        with self._lock:
+            return [owner.gatekeeper.policy for owner in self._live.values()]
 
     def highest_and_live(self) -> tuple[int, ...]:
         with self._lock:

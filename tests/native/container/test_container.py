@@ -110,6 +110,8 @@ def test_a_named_container_is_reused_even_with_other_settings(container, world, 
         container(name=name, memory="1g").run("true")
     assert same.backend.perform("restart", print) == f"Started {name}."
     same.backend.close()
+    with pytest.raises(BackendError, match="memory"):
+        container(name=name, memory="1k").run("true")
     world.write("note", "host\n")
     for _ in range(2):
         mounted = container(name=name, mount_cwd=True)

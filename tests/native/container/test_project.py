@@ -124,6 +124,8 @@ def test_the_view_follows_the_policy_while_a_command_runs(container, world):
         echo more >&3; cat .env data"""
     running = bench.start(script, keeper=bench.keeper(deny_read=[".env"], deny_write=["*.key"]))
     eventually(running.output, PATIENCE)
+    assert bench.backend.weaknesses(bench.policy()) == []
+    assert "other rules" in bench.backend.weaknesses(bench.policy(level=Level.READ))[0]
     world.write(".env", "DUMMY")
     running.keeper.policy = bench.policy(deny_read=[".env", "data"])
     world.write("go")

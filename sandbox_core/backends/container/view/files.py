@@ -7,7 +7,7 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ....policy.decide import decide
@@ -15,10 +15,11 @@ from ....policy.model import Policy
 from ....policy.patterns import parents
 from ....policy.types import Action, Ground, Outcome, Request
 from ...linux.gate import protocol
-from ...linux.gate.protocol import FolderEntry, Op
+from ...linux.gate.protocol import Op
 from ..tags import Owner
 from . import messages
 from .caller import Caller, refusal
+from .folders import Folders
 from .nodes import Descriptor, Node, Nodes
 
 _KEPT_FLAGS = os.O_ACCMODE | os.O_APPEND | os.O_TRUNC | os.O_EXCL | os.O_SYNC
@@ -44,8 +45,7 @@ class Files:
         self._uid = os.getuid()
         self._shown_owner = shown_owner
         self._open_files: dict[int, _OpenFile] = {}
-        self._listings: dict[int, list[FolderEntry]] = {}
-        self._last_listing = 0
+        self._folders = Folders(self.nodes)
         # By a symlink's target, its restricted name. A write through it arrives under the target alone.
         self._restricted_links: dict[str, str] = {}
         self.handlers: dict[int, Handler] = {
@@ -68,9 +68,9 @@ class Files:
             messages.WRITE: self._write,
             messages.FSYNC: self._sync,
             Op.RELEASE: self._release,
-            Op.OPENDIR: self._open_folder,
-            Op.READDIR: self._list,
-            Op.RELEASEDIR: self._release_folder,
+            Op.OPENDIR: self._folders.open,
+            Op.READDIR: self._folders.read,
+            Op.RELEASEDIR: self._folders.release,
         }
 
     def close(self) -> None:
@@ -84,7 +84,7 @@ class Files:
 
     def _entry(self, parent: Node, name: str, found: os.stat_result) -> bytes:
         node = self.nodes.remember(parent, name, found)
-        # Files are looked up afresh each time, so that an edit on the host shows at once.
+        # A folder is known by its name alone, so the kernel may keep it for longer.
         return messages.entry(node.number, found, self._owner_of(found), 1 if node.folder else 0)
 
     def _child(self, parent: Node, body: bytes) -> tuple[str, str]:
@@ -230,7 +230,7 @@ class Files:
         for path in (old, new):
             caller.require(self._writing(path, folder=folder, subtree=folder or stat.S_ISLNK(mode)))
         # Globs and protected names can match anywhere below, before or after the move.
-        for below, kind in self._descendants(old) if folder else ():
+        for below, kind in self._folders.descendants(old) if folder else ():
             for path in (old + below, new + below):
                 request = self._writing(path, folder=kind == stat.S_IFDIR, subtree=kind == stat.S_IFLNK)
                 if not decide(caller.policy, request).allowed:
@@ -239,20 +239,6 @@ class Files:
             os.rename(old_name, new_name, src_dir_fd=source, dst_dir_fd=target)
         self.nodes.move(old_parent, old_name, new_parent, new_name)
         return b""
-
-    def _scan(self, path: str) -> list[tuple[str, int, int]]:
-        """The name, inode and kind of each entry."""
-        with Descriptor(self.nodes.open(path, os.O_DIRECTORY)) as folder, os.scandir(folder) as entries:
-            return [(entry.name, entry.inode(), _kind(entry)) for entry in entries]
-
-    def _descendants(self, root: str) -> Iterator[tuple[str, int]]:
-        waiting = [""]
-        while waiting:
-            folder = waiting.pop()
-            for name, _, kind in self._scan(root + folder):
-                yield f"{folder}/{name}", kind
-                if kind == stat.S_IFDIR:
-                    waiting.append(f"{folder}/{name}")
 
     def _open_checked(self, caller: Caller, path: str, flags: int, mode: int = 0) -> tuple[int, Request]:
         writes = flags & (os.O_ACCMODE | os.O_TRUNC | os.O_CREAT)
@@ -313,37 +299,3 @@ class Files:
         with contextlib.suppress(OSError):
             os.close(descriptor)
         return b""
-
-    def _open_folder(self, caller: Caller, node: Node, body: bytes) -> bytes:
-        """Programs open folders merely to walk them, so the check waits for the listing."""
-        self._last_listing += 1
-        return protocol.opened(self._last_listing)
-
-    def _list(self, caller: Caller, node: Node, body: bytes) -> bytes:
-        handle, position, room = messages.TRANSFER_IN.unpack_from(body)
-        if position == 0 or handle not in self._listings:
-            self._listings[handle] = self._listing(caller, self.nodes.path(node))
-        return protocol.listing(self._listings[handle], position, room)
-
-    def _listing(self, caller: Caller, path: str) -> list[FolderEntry]:
-        caller.require(Request(Action.READ, path, folder=True))
-        found = self._scan(path)
-        if not caller.hides_nothing_in(path):
-            found = [
-                row for row in found if not caller.cannot_see(f"{path}/{row[0]}", row[2] == stat.S_IFDIR)
-            ]
-        itself = self.nodes.status(path)
-        return [
-            FolderEntry(os.fsencode(name), protocol.inode_number(itself.st_dev, inode), kind)
-            for name, inode, kind in (*((dots, itself.st_ino, stat.S_IFDIR) for dots in (".", "..")), *found)
-        ]
-
-    def _release_folder(self, caller: Caller, node: Node, body: bytes) -> bytes:
-        self._listings.pop(messages.NUMBER.unpack_from(body)[0], None)
-        return b""
-
-
-def _kind(entry: os.DirEntry[str]) -> int:
-    if entry.is_symlink():
-        return stat.S_IFLNK
-    return stat.S_IFDIR if entry.is_dir() else stat.S_IFREG if entry.is_file() else 0

@@ -27,8 +27,8 @@ _VALIDITY = struct.Struct("=QI4x")
 _OWNER = struct.Struct("=II4xI4x")
 
 _ATOMIC_TRUNCATE, _BIG_WRITES, _AUTO_INVALIDATE, _PARALLEL_LOOKUPS, _MAX_PAGES = (3, 5, 12, 18, 22)
-# Long enough to serve the stat that follows a lookup, and too short to hide an edit on the host.
-_ATTRIBUTE_NANOSECONDS = 20_000_000
+# Long enough to serve the calls that follow a lookup, and too short to hide an edit on the host.
+_FRESH_NANOSECONDS = 20_000_000
 # Programs size their buffers by it, and each write is a round trip.
 _BLOCK = 1 << 16
 
@@ -41,11 +41,11 @@ def greeting(call: protocol.Call) -> bytes:
 
 
 def entry(node: int, found: os.stat_result, owner: tuple[int, int], seconds: int) -> bytes:
-    return _ENTRY.pack(node, seconds, 0, 0, _ATTRIBUTE_NANOSECONDS) + _owned(found, owner)
+    return _ENTRY.pack(node, seconds, 0, _FRESH_NANOSECONDS, _FRESH_NANOSECONDS) + _owned(found, owner)
 
 
 def attributes(found: os.stat_result, owner: tuple[int, int]) -> bytes:
-    return _VALIDITY.pack(0, _ATTRIBUTE_NANOSECONDS) + _owned(found, owner)
+    return _VALIDITY.pack(0, _FRESH_NANOSECONDS) + _owned(found, owner)
 
 
 def _owned(found: os.stat_result, owner: tuple[int, int]) -> bytes:
