@@ -5,6 +5,7 @@ from sandbox_core.policy.types import Level
 from sandbox_core.session.registry import live_sessions
 from sandbox_core.session.views import Status
 
+from .cli.text import counted
 from .context import Context
 from .screens.dialog import ChoiceDialog, confirm
 from .screens.progress import ProgressDialog
@@ -73,7 +74,7 @@ async def review_trust(context: Context) -> None:
     rows += [GAP, Row(dim("What it narrows applies already."))]
     choices = [
         Choice("", "Not now", "keep your own policy", "n"),
-        Choice("trust", "Trust", f"accept all {len(untrusted.changes)}", "t", "$warning"),
+        Choice("trust", "Trust", f"accept {counted(len(untrusted.changes), 'change')}", "t", "$warning"),
     ]
     if await context.ask(ChoiceDialog(context, "Trust this project?", rows, choices, unbidden=True)):
         await context.link.call("trust", digest=untrusted.digest)

@@ -140,6 +140,10 @@ class Panel(App[None]):
         pressed = isinstance(event, events.Key | events.MouseDown)
         if isinstance(event, events.AppFocus) or (pressed and not self.app_focus):
             self._keyboard.focus_returned(event.time)
+        if isinstance(event, events.MouseDown | events.MouseUp) and self.desk.screen.snatch_guard.covers(
+            event.time
+        ):
+            return
         if isinstance(event, events.Paste):
             self._keyboard.pasted(event.time)
         if not (

@@ -70,7 +70,7 @@ class ChoiceDialog(Dialog[str]):
         grave: bool = False,
         unbidden: bool = False,
     ) -> None:
-        """An `unbidden` dialog may open under the user's typing, so it ignores keys at first."""
+        """An `unbidden` dialog opens under the user's hands, so it waits for a pause, or two clicks."""
         hints = [("up", "move"), ("enter", "choose")] if choices else [("up", "scroll")]
         super().__init__(context, title, [*hints, ("escape", "close")], grave)
         self._unbidden = unbidden
@@ -112,7 +112,9 @@ class ChoiceDialog(Dialog[str]):
             self.context.guard.arm(event.time)
 
     def on_choices_clicked(self, event: Choices.Clicked) -> None:
-        if not self.context.guard.covers(event.pressed):
+        if self._unbidden and event.index != self.choices.index:
+            self.choices.select(event.index)
+        elif not self.context.guard.covers(event.pressed):
             self.close(self.choices.choices[event.index].value)
 
 

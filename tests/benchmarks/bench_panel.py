@@ -1,14 +1,8 @@
 """The real panel in a pseudo-terminal, timed by when the text reaches that terminal."""
 
-import fcntl
 import os
-import pty
-import select
 import statistics
-import struct
-import subprocess
 import sys
-import termios
 import time
 
 from sandbox_core.session.audit import AuditLog
@@ -17,6 +11,7 @@ from sandbox_core.session.launch import stop_session
 from sandbox_core.session.views import AuditEntry
 from tests.benchmarks.report import SUBJECT, Row
 from tests.benchmarks.timing import temporary_world
+from tests.support.panel_terminal import Terminal
 from tests.support.world import SANDGATE
 
 EMPTY_APP = "Empty Textual app"
@@ -43,44 +38,6 @@ for index in range({BURST_SECONDS * 1000}):
     except OSError:
         pass
 """
-
-
-class Terminal:
-    def __init__(self, world, argv=(SANDGATE,)):
-        self.master, inner = pty.openpty()
-        fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 60, 0, 0))
-        streams = {"stdin": inner, "stdout": inner, "stderr": inner}
-        self.process = subprocess.Popen(
-            argv, env=world.env, cwd=world.project, start_new_session=True, **streams
-        )
-        os.close(inner)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.master)
-
-    def wait_for(self, text):
-        """The time at which the text was next drawn."""
-        seen = b""
-        while text.encode() not in seen:
-            assert select.select([self.master], [], [], 60)[0], f"{text!r} never appeared"
-            seen = seen[-100:] + os.read(self.master, 1 << 16)
-        return time.time()
-
-    def drain(self, seconds):
-        deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0:
-            if select.select([self.master], [], [], left)[0]:
-                os.read(self.master, 1 << 16)
-
-    def key_ms(self, key, text):
-        started = time.time()
-        os.write(self.master, key)
-        return (self.wait_for(text) - started) * 1000
 
 
 def _opening_ms(world, argv=(SANDGATE,)):

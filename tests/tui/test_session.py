@@ -86,7 +86,9 @@ async def test_an_untrusted_project_shows_what_it_wants(world):
         assert (await agent.call("check", action="connect", target="example.com"))["decision"] == "ask"
         await panel.press("t")
         await panel.sees("Not now")
-        await panel.press("t", "enter")
+        await panel.click("accept 1 change")
+        await panel.sees("❯ t Trust")
+        await panel.press("enter")
         await panel.sees("May reach")
         assert (await agent.call("check", action="connect", target="example.com"))["decision"] == "allow"
 
