@@ -25,8 +25,6 @@ from .pool import Pool
 from .weaknesses import weaknesses
 from .workshop import Workshop
 
-STOPPER = "(until rm $TMPDIR/stop 2>/dev/null; do sleep 1; done; kill 0) &"
-
 
 class BubblewrapBackend(Backend):
     name = BackendName.BUBBLEWRAP.value
@@ -92,13 +90,6 @@ class BubblewrapBackend(Backend):
             "Reads": held if self.abilities.holds_reads else asked_later,
             "Writes": held if self.abilities.holds_writes else asked_later,
         }
-
-    def agent_notes(self, policy: Policy) -> list[str]:
-        return [
-            "Each command sees only its own processes, so `kill` and `pkill` cannot reach an earlier "
-            f"command's background job. To be able to stop one, start it as `SERVER & {STOPPER}`, "
-            "and later run `touch $TMPDIR/stop`."
-        ]
 
     def close(self) -> None:
         self._pool.close()

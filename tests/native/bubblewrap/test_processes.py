@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 
-from sandbox_core.backends.linux.backend import STOPPER
 from sandbox_core.errors import BackendError, UsageError
 from sandbox_core.policy.model import NetworkRules
 from sandbox_core.policy.types import NetworkMode
@@ -85,15 +84,6 @@ def test_a_background_job_outlives_its_command_and_ends_with_the_backend(rig, ma
     assert processes_named(marker) and not running.process.ended.done()
     rig.close()
     assert running.process.ended.done()
-    assert processes_named(marker) == []
-
-
-def test_the_way_to_stop_a_job_that_the_agent_is_told_works(rig, marker):
-    assert STOPPER in rig.backend.agent_notes(rig.policy())[0]
-    running = rig.start(f"sleep {marker} & {STOPPER}")
-    assert running.finish().status == 0
-    rig.run("touch $TMPDIR/stop")
-    running.process.ended.result(20)
     assert processes_named(marker) == []
 
 
