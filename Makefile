@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Most tests wait for another process, so more workers than cores still helps.
+PARALLEL ?= -n 3 --dist loadfile
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: run test check bench screenshots fuzz setup clean
@@ -9,7 +11,7 @@ run: .venv/.app
 	@$(BIN)/sandgate $(ARGS)
 
 test: setup
-	SANDGATE_REQUIRE_NATIVE=1 $(BIN)/pytest $(ARGS)
+	SANDGATE_REQUIRE_NATIVE=1 $(BIN)/pytest $(PARALLEL) $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff check .
