@@ -1,7 +1,7 @@
 """Linux calls that Python does not wrap, and their numbers on x86-64 and arm64.
 
 Helper processes load this before every command, so it imports little, and nothing from Sandgate.
-Every wrapper raises OSError.
+A wrapper raises OSError unless it says otherwise.
 """
 
 import _socket
@@ -175,6 +175,7 @@ _CAPABILITY_VERSION = 0x20080522
 _LANDLOCK_CREATE_RULESET_VERSION = 1
 _LANDLOCK_RULE_PATH_BENEATH = 1
 
+_OneInt = ctypes.c_int * 1
 _OPEN_HOW = struct.Struct("QQQ")
 _ENCODING = sys.getfilesystemencoding()
 
@@ -210,7 +211,7 @@ def setns(descriptor: int, kind: int = 0) -> None:
     call("setns", descriptor, kind)
 
 
-# The guard makes the next three for every file, so they skip `call()`. Their integers fit an int.
+# The guard makes the next five for every file or connection, so they skip `call()`.
 
 
 def openat2(folder: int, path: str | bytes, flags: int, resolve: int, mode: int = 0) -> int:
@@ -235,9 +236,15 @@ def utimensat(folder: int, path: bytes | None, times: bytes | None) -> None:
 
 
 def socket_option(descriptor: int, name: int) -> int:
-    value, size = ctypes.c_int(), ctypes.c_uint(4)
-    call("getsockopt", descriptor, _socket.SOL_SOCKET, name, ctypes.byref(value), ctypes.byref(size))
-    return value.value
+    value, size = _OneInt(), _OneInt(4)
+    if _syscall(NUMBERS["getsockopt"], descriptor, _socket.SOL_SOCKET, name, value, size) < 0:
+        raise last_error()
+    return int(value[0])
+
+
+def connect(descriptor: int, address: bytes) -> int:
+    """Gives the errno, or 0, since an error is the usual result of a connect that does not wait."""
+    return ctypes.get_errno() if _syscall(NUMBERS["connect"], descriptor, address, len(address)) < 0 else 0
 
 
 def socket_name(descriptor: int) -> bytes:

@@ -68,6 +68,15 @@ def test_each_process_has_its_own_umask(box, world):
     ]
 
 
+def test_an_archive_unpacks_with_its_modes_and_times(box, world):
+    for name, mode in (("plain", 0o640), ("program", 0o755)):
+        world.write(f"in/{name}", name).chmod(mode)
+        os.utime(world.project / "in" / name, (1000, 2000))
+    assert box.shell("mkdir out; umask 077; tar c -C in . | tar xp -C out").status == 0
+    found = [(world.project / "out" / name).stat() for name in ("plain", "program")]
+    assert [(stat.S_IMODE(each.st_mode), each.st_mtime) for each in found] == [(0o640, 2000), (0o755, 2000)]
+
+
 def test_descriptors_keep_their_flags(box):
     command = box.python(f"""
         import fcntl

@@ -248,3 +248,16 @@ def test_a_long_run_of_allowed_files_does_not_dull_the_rules(box, world):
     command.keeper.policy = box.policy(allow_write=())
     world.write("go")
     assert command.finish().words == ["EACCES", "EACCES", "EACCES", "ok", "EACCES"]
+
+
+@pytest.mark.parametrize("box", ["bubblewrap"], indirect=True)
+@pytest.mark.parametrize("hidden", ["./*conf/deep/*.pem", "conf/deep/a.pem"])
+def test_a_hidden_file_cannot_be_carried_to_a_readable_name(box, world, hidden):
+    world.write("conf/deep/a.pem", "dummy-secret")
+    command = box.shell(
+        "mv conf one; mv conf/deep two; ln conf/deep/a.pem three; cat <> conf/deep/a.pem; grep -r dummy .",
+        deny_read=(hidden,),
+    )
+    assert "dummy-secret" not in command.output
+    assert os.listdir(world.project) == ["conf"]
+    assert (world.project / "conf/deep/a.pem").exists()

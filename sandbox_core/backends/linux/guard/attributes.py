@@ -59,14 +59,14 @@ def _checked(call: Call, place: Place) -> Target:
     return own_link(place.handle(call))
 
 
-def _set_mode(target: Target, mode: int) -> int:
+def set_mode(target: Target, mode: int) -> int:
     os.chmod(target, mode & 0o7777)
     return 0
 
 
-def _set_owner(target: Target, user: int, group: int) -> int:
-    user, group = (-1 if signed(number) == -1 else number & 0xFFFFFFFF for number in (user, group))
-    os.chown(target, user, group)
+def set_owner(target: Target, user: int, group: int) -> int:
+    # All ones means "unchanged", which Python spells -1.
+    os.chown(target, (user + 1) % 2**32 - 1, (group + 1) % 2**32 - 1)
     return 0
 
 
@@ -119,14 +119,14 @@ def _unfollowed(call: Call, path: int) -> Target:
 
 
 HANDLERS: dict[str, Handler] = {
-    "chmod": lambda call, path, mode, *_: _set_mode(_followed(call, path), mode),
-    "fchmod": lambda call, file, mode, *_: _set_mode(_opened(call, file), mode),
-    "fchmodat": lambda call, start, path, mode, *_: _set_mode(_named(call, start, path), mode),
-    "fchmodat2": lambda call, start, path, mode, flags, *_: _set_mode(_named(call, start, path, flags), mode),
-    "chown": lambda call, path, user, group, *_: _set_owner(_followed(call, path), user, group),
-    "lchown": lambda call, path, user, group, *_: _set_owner(_unfollowed(call, path), user, group),
-    "fchown": lambda call, file, user, group, *_: _set_owner(_opened(call, file), user, group),
-    "fchownat": lambda call, start, path, user, group, flags, _: _set_owner(
+    "chmod": lambda call, path, mode, *_: set_mode(_followed(call, path), mode),
+    "fchmod": lambda call, file, mode, *_: set_mode(_opened(call, file), mode),
+    "fchmodat": lambda call, start, path, mode, *_: set_mode(_named(call, start, path), mode),
+    "fchmodat2": lambda call, start, path, mode, flags, *_: set_mode(_named(call, start, path, flags), mode),
+    "chown": lambda call, path, user, group, *_: set_owner(_followed(call, path), user, group),
+    "lchown": lambda call, path, user, group, *_: set_owner(_unfollowed(call, path), user, group),
+    "fchown": lambda call, file, user, group, *_: set_owner(_opened(call, file), user, group),
+    "fchownat": lambda call, start, path, user, group, flags, _: set_owner(
         _named(call, start, path, flags), user, group
     ),
     "utime": _utime,

@@ -1,4 +1,4 @@
-"""A short way through the two calls that unpacking repeats: making a file, and setting its times.
+"""A short way through the calls that unpacking repeats: making a file, and setting its attributes.
 
 After a switch from the caller, the processor runs the guard's code cold, so each step costs several
 times its usual price. These take only the plainest case, and leave all else to the handlers.
@@ -9,13 +9,14 @@ import fcntl
 import os
 
 from .. import syscalls
+from .attributes import set_mode, set_owner
 from .call import Post
 from .caller import signed
 from .opening import has_guards_flags
 from .places import is_plain
 from .siblings import Siblings
 
-_OPENAT, _UTIMENSAT = syscalls.NUMBERS.get("openat"), syscalls.NUMBERS.get("utimensat")
+_OPENAT, _UTIMENSAT, _FCHMOD, _FCHOWN = map(syscalls.NUMBERS.get, ("openat", "utimensat", "fchmod", "fchown"))
 _HARMLESS_FLAGS = (
     os.O_EXCL | os.O_TRUNC | os.O_APPEND | os.O_CLOEXEC | os.O_NOCTTY | os.O_NONBLOCK | os.O_NOFOLLOW
 )
@@ -40,8 +41,10 @@ class Express:
                 and not fourth & 0o7777 & ~_PLAIN_MODES
             ):
                 return self._create(call, thread, first, second, third & 0xFFFFFFFF, fourth & _PLAIN_MODES)
-            if number == _UTIMENSAT and not second and third and self._post.view.borrows:
-                return self._set_times(call, thread, first, third)
+            if number in (_FCHMOD, _FCHOWN) or (number == _UTIMENSAT and not second and third):
+                return self._post.view.borrows and self._set_attributes(
+                    call, thread, number, first, second, third
+                )
         except OSError:
             return False
         return False
@@ -77,15 +80,22 @@ class Express:
             os.close(made)
         return True
 
-    def _set_times(self, call: int, thread: int, descriptor: int, address: int) -> bool:
+    def _set_attributes(
+        self, call: int, thread: int, number: int, descriptor: int, first: int, second: int
+    ) -> bool:
         post = self._post
-        times = post.memory.read(thread, address, 32)
         file = post.callers[thread].borrow(signed(descriptor))
         try:
             if not has_guards_flags(fcntl.fcntl(file, fcntl.F_GETFL)):
                 return False
+            times = post.memory.read(thread, second, 32) if number == _UTIMENSAT else None
             post.listener.require_waiting(call)
-            syscalls.utimensat(file, None, times)
+            if number == _FCHMOD:
+                set_mode(file, first)
+            elif number == _FCHOWN:
+                set_owner(file, first, second)
+            else:
+                syscalls.utimensat(file, None, times)
         finally:
             os.close(file)
         post.listener.answer(call)

@@ -139,12 +139,12 @@ def _connect(call: Call, number: int, pointer: int, size: int, *_: int) -> int:
         address = checked_destination(call, sock, address)
     flags = fcntl.fcntl(sock.descriptor, fcntl.F_GETFL)
     if flags & os.O_NONBLOCK:
-        error = _try_connect(sock, address)
+        error = syscalls.connect(sock.descriptor, address)
     else:
         fcntl.fcntl(sock.descriptor, fcntl.F_SETFL, flags | os.O_NONBLOCK)
-        error = _try_connect(sock, address)
+        error = syscalls.connect(sock.descriptor, address)
         if error == errno.EINPROGRESS:  # On loopback it is usually complete by now.
-            error = _try_connect(sock, address)
+            error = syscalls.connect(sock.descriptor, address)
         fcntl.fcntl(sock.descriptor, fcntl.F_SETFL, flags)
         if error in (errno.EALREADY, errno.EAGAIN):
             raise Wait
@@ -153,13 +153,6 @@ def _connect(call: Call, number: int, pointer: int, size: int, *_: int) -> int:
     if error:
         raise failure(error)
     return 0
-
-
-def _try_connect(sock: Borrowed, address: bytes) -> int:
-    try:
-        return syscalls.call("connect", sock.descriptor, address, len(address))
-    except OSError as error:
-        return error.errno or errno.EIO
 
 
 def _settled(call: Call, sock: Borrowed) -> None:
