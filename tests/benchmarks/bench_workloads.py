@@ -47,11 +47,11 @@ def _make_repository(world):
 
 
 def _through_the_gate(world, runners):
-    """What an allow glob opens is never bound natively, just like a folder granted during the command."""
+    """What an allow glob opens is never bound natively."""
     for number in range(2000):
         world.write(world.outside / f"d{number // 25}/f{number}.txt", "text\n" * 100)
     ours = {name: runners[name] for name in (PLAIN, SUBJECT)}
-    times = interleaved(running(ours, "sh", "-c", f"! rg -q missing {world.outside}/d0 {world.outside}"), 5)
+    times = interleaved(running(ours, "sh", "-c", f"! rg -q missing {world.outside}"), 3)
     return Row("rg over 2,000 files served by the gate", "ms", times, PLAIN)
 
 

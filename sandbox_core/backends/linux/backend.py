@@ -2,7 +2,7 @@
 
     layout, scan   look at the disk                 plan      says what to mount
     pool           keeps a sandbox waiting          sandbox   follows one, and its command
-    helper/        builds it and runs commands      interior  covers what a policy takes away
+    helper/        builds it and runs commands      interior  follows a policy that changes
     gate/          holds reads (FUSE)               guard/    holds writes and connections (seccomp)
 
 The gate and the guard are each optional. `weaknesses` says what their absence costs.
@@ -65,12 +65,12 @@ class BubblewrapBackend(Backend):
             on_failure.pop_all()
         self._pool.now_running(policy)
         if gatekeeper.policy is not policy:
-            self._pool.narrow()
+            self._pool.follow_policies()
         return process
 
     def policy_changed(self) -> None:
         self._network.policy_changed()
-        self._pool.narrow()
+        self._pool.follow_policies()
 
     def weaknesses(self, policy: Policy) -> list[str]:
         if not policy.confined:

@@ -1,10 +1,10 @@
-"""The mounts of a sandbox that has been built: noticing changes, and covering what a policy took away."""
+"""The mounts of a sandbox that has been built: noticing changes, and following the policy."""
 
 import contextlib
 import os
 import select
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from ...errors import BackendError
 from ...policy.model import Policy
@@ -52,11 +52,16 @@ class Interior:
                 self._changed, self._satisfied = True, None
             return self._changed
 
-    def narrow(self, wanted: Plan) -> None:
+    def follow(self, wanted: Plan, still_wanted: Callable[[], bool]) -> None:
+        """Cover what `wanted` hides, and bind the folders that it adds."""
         with self._lock:
             self.has_changed()
             if self._gate and not self._closed and wanted != self._satisfied:
                 self._cover(self._exposed(wanted))
+                # Nobody can take this sandbox for another command while we hold the lock, or afterwards.
+                if (gained := self._plan.gains(wanted)) and still_wanted():
+                    self._plan = self._plan.plus(gained)
+                    self._mount(gained)
                 self._satisfied = wanted
 
     def unbind(self, folder: str) -> None:
@@ -109,10 +114,12 @@ class Interior:
             return list(mount_table.parse(table.read()))
 
     def _cover(self, exposed: list[Mount]) -> None:
-        if exposed and self._gate:
-            self._gate.keep_visible((mount.path, mount.folder) for mount in exposed)
-            covers = (mount._replace(access=Access.MIRROR) for mount in exposed)
-            self._add([bubblewrap.bind_for(cover, self._mirror) for cover in covers])
+        self._mount([mount._replace(access=Access.MIRROR) for mount in exposed])
+
+    def _mount(self, added: list[Mount]) -> None:
+        if added and self._gate:
+            self._gate.keep_visible((mount.path, mount.folder) for mount in added)
+            self._add([bubblewrap.bind_for(mount, self._mirror) for mount in added])
 
     def _add(self, binds: list[mounts.Bind]) -> None:
         self._changed = True

@@ -80,12 +80,12 @@ class Pool:
             self._spare_for = self._last_policy = policy
             self._wake()
 
-    def narrow(self) -> None:
+    def follow_policies(self) -> None:
         plan_for = cache(self.layouts.plan)
         with self._lock:
             sandboxes = list(self._all)
         for sandbox in sandboxes:
-            sandbox.narrow(plan_for)
+            sandbox.follow_policy(plan_for)
 
     def close(self) -> None:
         with self._lock:
@@ -164,7 +164,7 @@ class Pool:
                 due = time.monotonic() + _CHECK_SECONDS
             elif ready:
                 if self.layouts.take_events():
-                    self.narrow()
+                    self.follow_policies()
                     self._replace_spare_soon()
                 self._closed.wait(_EVENT_BATCH_SECONDS)
             if not self._asleep and time.monotonic() >= due:
@@ -181,7 +181,7 @@ class Pool:
                 self._wake()
 
     def _check(self) -> None:
-        self.narrow()
+        self.follow_policies()
         with self._lock:
             policy, self._spare_for = self._spare_for, None
         if policy:

@@ -64,6 +64,7 @@ class Sandbox:
         self._workshop = workshop
         self._current_plan, self._on_idle, self._on_gone = current_plan, on_idle, on_gone
         self._lock = threading.Lock()
+        self._following = threading.Lock()
         self._ready: Future[None] = Future()
         self._closing = False
         # What a running command is told if the sandbox ends under it. None means that it was killed.
@@ -82,7 +83,7 @@ class Sandbox:
             if plan.features.gated:
                 points = [(mount.path, mount.folder) for mount in plan.mounts]
                 self._gate = Gate(self._wire.dup(), policy, points, guarded=plan.features.guarded)
-            threading.Thread(target=self._follow, name="sandbox", daemon=True).start()
+            threading.Thread(target=self._listen, name="sandbox", daemon=True).start()
             on_failure.pop_all()
 
     def wait_until_built(self) -> None:
@@ -141,25 +142,25 @@ class Sandbox:
             self._closing, self._fault = True, fault
             self._channel.hang_up()
 
-    def narrow(self, plan_for: Callable[[Policy], Plan]) -> None:
-        """Hide from the running command whatever its policy no longer shows."""
-        job, interior = self.job, self._interior
-        if job and interior and (policy := job.gatekeeper.policy).confined:
-            try:
-                interior.narrow(plan_for(policy))
-            except BackendError as error:
-                self.close(
-                    BackendError(f"The command was ended, since its sandbox could not follow. {error}")
-                )
+    def follow_policy(self, plan_for: Callable[[Policy], Plan]) -> None:
+        """Bring the running command's mounts into line with its policy."""
+        # One at a time, or an older policy could have the last word.
+        with self._following:
+            job, interior = self.job, self._interior
+            if job and interior and (policy := job.gatekeeper.policy).confined:
+                try:
+                    interior.follow(plan_for(policy), lambda: self.job is job)
+                except BackendError as error:
+                    self.close(BackendError(f"The command was ended: its sandbox could not follow. {error}"))
 
     def outlived_access(self, job: Job, policy: Policy) -> list[str]:
         if self.job is not job or self._interior is None or not policy.confined:
             return []
-        self.narrow(self._current_plan)
+        self.follow_policy(self._current_plan)
         try:
             sentences = self._interior.outlived_access(policy, self._current_plan(policy))
         except BackendError:
-            return []  # narrow() has ended the command
+            return []  # follow_policy() has ended the command
         return sentences + (self._guard.outlived_access(policy) if self._guard else [])
 
     def _folder_gone(self, path: str) -> None:
@@ -169,7 +170,7 @@ class Sandbox:
             except BackendError as error:
                 self.close(error)
 
-    def _follow(self) -> None:
+    def _listen(self) -> None:
         try:
             while self._take(*self._channel.receive()):
                 pass

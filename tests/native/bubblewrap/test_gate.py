@@ -14,7 +14,8 @@ pytestmark = pytest.mark.native
 
 @pytest.fixture
 def opened(rig, world):
-    return rig.policy(allow_read=[".", world.outside])
+    """By a glob, which is never bound natively, so the gate goes on serving."""
+    return rig.policy(allow_read=[".", f"{world.outside}*"])
 
 
 def test_each_kind_of_read_is_held_and_goes_on(rig, world, opened):
@@ -153,14 +154,15 @@ def test_two_commands_keep_their_own_policies(rig, world, opened):
     assert [running.finish().stdout for running in again] == ["", ""]
 
 
-def test_granted_writes_show_through_the_gate_at_once(rig, world):
+@pytest.mark.parametrize("wildcard", ["*", ""], ids=["served", "bound"])
+def test_granted_writes_show_at_once(rig, world, wildcard):
     running = rig.start(
         f"cd {world.outside}; mkdir -p a/b; echo one > a/b/f; sed -i s/one/two/ a/b/f; cat a/b/f; mv a c;"
         "cat c/b/f; test -e a || echo moved; rm -r c; echo file > c; cat c; rm c; mkdir d; echo x > d/f;"
         "mv d e; ln -s e d; cat d/f; echo longer >> e/f; cat d/f; ls"
     )
     running.held()
-    rig.change(running, rig.policy(allow_write=[".", world.outside]))
+    rig.change(running, rig.policy(allow_write=[".", f"{world.outside}{wildcard}"]))
     result = running.finish()
     assert (result.stdout.replace("\n", " "), result.stderr) == ("two two moved file x x longer d e ", "")
 

@@ -92,3 +92,25 @@ def test_widening_reports_nothing(rig, world):
     running, outlived = narrowed(rig, "echo ready; read go", rig.policy(), rig.policy(allow_write=["~"]))
     assert outlived == []
     running.finish()
+
+
+def test_a_granted_folder_becomes_native_and_can_still_be_revoked(rig, world, file):
+    world.write(world.home / "mixed" / "a.pem", "SECRET")
+    script = f"""
+        echo ready; read go; stat -f -c %T {file} ~/mixed; cat ~/mixed/a.pem; echo looked
+        read go; cat {file}
+    """
+    granted = rig.policy(allow_read=[".", world.outside, "~/mixed"], deny_read=["~/mixed/*.pem"])
+    running, _ = narrowed(rig, script, rig.policy(), granted)
+    running.type()
+    running.wait_for("looked")
+    rig.change(running, rig.policy())
+    _, plain, mixed, *rest = running.finish().stdout.split()
+    assert ("fuse" in plain, "fuse" in mixed, rest) == (False, True, ["looked"])
+
+
+def test_a_sandbox_that_gained_a_folder_does_not_serve_the_next_command(rig, world, file):
+    usual = rig.policy()
+    running, _ = narrowed(rig, "echo ready; read go", usual, rig.policy(allow_read=[".", world.outside]))
+    running.finish()
+    assert rig.run(["cat", file], usual).stdout == ""
