@@ -14,6 +14,7 @@ from concurrent.futures import wait
 
 from ...errors import FileError, RefusedError
 from ...files import globs, ripgrep
+from ...files.asking import require
 from ...files.base import MAX_FILE_BYTES, Line, Listed, Search
 from ...files.diffs import describe_write
 from ...files.host import HostFiles
@@ -65,7 +66,7 @@ class ContainerFiles:
             return False
         request = self._request(Action.READ, path)
         if request and self._outcome(request) is Outcome.DENY:
-            self._require(request)
+            require(self._gatekeeper, request)
         return {b"folder\n": True, b"file\n": False}.get(self._run("find", _KIND, path))
 
     def read(self, path: str) -> bytes:
@@ -83,7 +84,7 @@ class ContainerFiles:
         request = self._request(Action.WRITE, path)
         if request:
             asks = self._outcome(request) is Outcome.ASK
-            self._require(request, self._difference(path, request, data) if asks else None)
+            require(self._gatekeeper, request, self._difference(path, request, data) if asks else None)
         elif policy.level is Level.READ and not within(self._paths.inside(path), TEMP):
             raise RefusedError(f"The level is read-only, so nothing may be written outside {TEMP}.")
         self._run("write", _WRITE, path, approved=request, data=data)
@@ -146,16 +147,11 @@ class ContainerFiles:
     def _outcome(self, request: Request) -> Outcome:
         return decide(self._gatekeeper.policy, request).outcome
 
-    def _require(self, request: Request, detail: str | None = None) -> None:
-        decision = self._gatekeeper.ask(request, detail=detail).result()
-        if not decision.allowed:
-            raise RefusedError(decision.reason)
-
     def _readable(self, path: str) -> Request | None:
         request = self._request(Action.READ, path)
         # Nobody is asked about a file that is not there.
         if request and (os.path.lexists(request.target) or self._outcome(request) is Outcome.DENY):
-            self._require(request)
+            require(self._gatekeeper, request)
         return request
 
     def _is_visible(self, path: str, folder: bool) -> bool:

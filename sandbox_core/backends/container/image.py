@@ -39,7 +39,10 @@ def build(engine: Engine, settings: ContainerSettings, progress: Callable[[str],
                 for raw in client.stdout:
                     # Meters redraw one line, of which the last state is enough.
                     if line := raw.decode(errors="replace").rstrip().rpartition("\r")[2].strip():
-                        last_lines.append(line)
+                        if line.startswith("Step "):
+                            last_lines.clear()
+                        else:
+                            last_lines.append(line)
                         progress(line)
                 client.wait()
             finally:
