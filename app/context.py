@@ -47,6 +47,7 @@ class Context:
         self.no_prompt_showing = asyncio.Event()
         self.no_prompt_showing.set()
         self.history: list[Change] = []
+        self._unshown: list[str] = []
         self.log = Log(app, self.link, self.attempt)
 
     @property
@@ -89,7 +90,13 @@ class Context:
             await self.no_prompt_showing.wait()
         return await self.app.push_screen(dialog, wait_for_dismiss=True)
 
-    def reloaded(self, changes: list[str]) -> None:
+    async def reloaded(self, news: list[str]) -> None:
+        """An outside edit counts as accepted because it is shown, so its toast waits out any prompt."""
+        self._unshown += news
+        await self.no_prompt_showing.wait()
+        changes, self._unshown = self._unshown, []
+        if not changes:
+            return
         shown = [self.short(change) for change in changes[:CHANGES_IN_A_TOAST]]
         if hidden := len(changes) - len(shown):
             shown.append(f"And {hidden:,} more: see Status.")

@@ -15,6 +15,9 @@ from .state.feed import Feed
 
 # The rest of a long log is read when Activity is first opened.
 RECENT_ENTRIES = 500
+# Nobody can read a burst as it passes, so it is drawn less often, which leaves time for keys.
+BURST_ENTRIES = 40
+BURST_PAUSE_SECONDS = 0.5
 
 
 class Log:
@@ -24,7 +27,7 @@ class Log:
         self.feed = Feed()
         self.changed: Signal[None] = Signal(owner, "feed")
         self._owner, self._link, self._attempt = owner, link, attempt
-        self._depth = 0
+        self._depth, self._behind = 0, False
 
     def follow(self) -> None:
         self._link.audited.subscribe(self._owner, self._add, immediate=True)
@@ -38,6 +41,13 @@ class Log:
 
     def _add(self, entries: list[AuditEntry]) -> None:
         self.feed.extend(entries)
+        if not self._behind:
+            self._behind = True
+            pause = BURST_PAUSE_SECONDS if len(entries) > BURST_ENTRIES else 0
+            asyncio.get_running_loop().call_later(pause, self._catch_up)
+
+    def _catch_up(self) -> None:
+        self._behind = False
         self.changed.publish(None)
 
     async def _read(self, path: str, depth: int) -> None:

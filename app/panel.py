@@ -111,7 +111,7 @@ class Panel(App[None]):
             case "prompt_closed":
                 self.desk.closed(event["prompt"])
             case "reloaded" if event["changes"]:
-                self.context.reloaded(event["changes"])
+                self.context.attempt(self.context.reloaded(event["changes"]))
 
     def _follow_status(self, _: None) -> None:
         link = self.context.link

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from scripts.screenshots_picture import DARK, LIGHT, picture
 from tests.support.pi import Pi, call
-from tests.support.world import REPOSITORY, World, eventually
+from tests.support.world import REPOSITORY, TOOLS, World, eventually
 
 OUTPUT = REPOSITORY / "screenshots"
 # Fixed, so that the few absolute paths on screen read well.
@@ -115,6 +115,7 @@ def play(tmux):
     tmux("resize-window", "-t", "shots", "-x", 120, "-y", 30)
     tmux.keys("2", "Home", *["Down"] * 3)
     yield "activity", [tmux.capture()]
+    tmux("resize-window", "-t", "shots", "-y", 34)
     tmux.keys("5")
     tmux.wait_for("works")
     yield "doctor", [tmux.capture()]
@@ -139,6 +140,11 @@ def main():
     for name, text in FILES.items():
         world.write(name, text)
     world.configure(**CONFIG)
+    # Doctor shows where pi is, which should not be this checkout.
+    programs = world.home / ".local" / "bin"
+    programs.mkdir(parents=True)
+    (programs / "pi").symlink_to(TOOLS / "pi")
+    world.env["PATH"] = f"{programs}:{world.env['PATH']}"
     with Pi(world) as pi, http.server.HTTPServer(("127.0.0.1", 0), Font) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         world.write(pi.agent_dir / "settings.json", '{"quietStartup": true, "theme": "dark"}')

@@ -50,6 +50,7 @@ class Rows(ScrollView, Generic[Item], can_focus=True):
         self.items: Sequence[Item] = ()
         self.cursor: int | None = None
         self.empty = ""
+        self._width = 0
         self._line, self._selectable, self._follow = line, selectable, follow
 
     @property
@@ -67,6 +68,8 @@ class Rows(ScrollView, Generic[Item], can_focus=True):
 
     def select(self, index: int | None, direction: int = 1) -> None:
         self.cursor = None if index is None else self._nearest(index, direction)
+        # The list may have grown since it was last shown.
+        self.virtual_size = Size(0, len(self.items))
         if self.cursor is not None:
             # One row more, so that a heading above the cursor comes into view too.
             around = Region(0, max(0, self.cursor - 1), 1, 2)
@@ -124,8 +127,13 @@ class Rows(ScrollView, Generic[Item], can_focus=True):
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self.items) or len(wrap(dim(self.empty), width))
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual works this out anew each time that it is asked, so ask once for all the lines.
+        self._width = self.scrollable_content_region.width
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        width, index = self.scrollable_content_region.width, int(self.scroll_y) + y
+        width, index = self._width, int(self.scroll_y) + y
         if not self.items:
             lines = wrap(dim(self.empty), width - 1)
             return draw(lines[y].pad_left(1) if y < len(lines) else BLANK, width, self.visual_style)

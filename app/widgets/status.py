@@ -73,7 +73,7 @@ class Latest(Card):
             return
         lines = self.context.log.feed.lines[-max(2, self.app.size.height // 10) :]
         rows = [Row(feed_line(line, self.size.width or 36, self.context)) for line in lines]
-        self.show(rows, "2 for more")
+        self.show(rows, "more in Activity")
 
 
 class StatusView(View):

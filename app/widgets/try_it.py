@@ -51,8 +51,9 @@ class TryView(View, can_focus=True):
     ]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "leave", show=False),
-        Binding("up,enter", "box(0)", show=False),
-        Binding("down", "box(1)", show=False),
+        Binding("enter", "box(0)", show=False),
+        Binding("up", "box(0)", show=False, priority=True),
+        Binding("down", "box(1)", show=False, priority=True),
     ]
 
     def __init__(self, context: Context) -> None:

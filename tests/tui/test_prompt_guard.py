@@ -133,7 +133,7 @@ async def test_nothing_covers_a_prompt(world, stage):
         await panel.sees("g Global", "aborts in")
         assert "A change." not in panel.text
         await panel.press("escape")
-        await panel.sees("Trust this project?")
+        await panel.sees("Trust this project?", "A change.")
 
 
 async def test_a_prompt_interrupts_a_dialog_and_gives_it_back(world, stage):
@@ -164,6 +164,8 @@ async def test_keys_sent_in_one_burst_keep_their_order(world, stage):
         await panel.hammer("2", "slash", *"loq", "backspace", "g")
         await panel.until(lambda: panel.main.activity.filter.value == "log")
         assert panel.app.screen is panel.main
+        await panel.hammer("escape", "4", "a", "down", "b")
+        await panel.until(lambda: panel.main.try_it.runner.input.value == "b")
 
 
 async def test_a_thousand_prompts_come_and_go(world, stage):
