@@ -11,7 +11,7 @@ import sys
 import time
 from urllib.parse import unquote, urlsplit
 
-DOWNLOAD_BYTES = 1_000_000_000
+DOWNLOAD_BYTES = 500_000_000
 CONNECTIONS = 200
 
 
