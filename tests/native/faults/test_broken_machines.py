@@ -37,7 +37,8 @@ def test_a_full_disk_loses_no_config(world):
         world,
         """mkdir .pi; mount -t tmpfs -o size=64k full .pi; cp saved .pi/sandbox.json
         cat /dev/zero > .pi/filler 2>/dev/null
-        sandgate allow read /data --scope project; echo "status $?"; cmp saved .pi/sandbox.json && ls -A .pi""",
+        sandgate allow read /data --scope project; echo "status $?"
+        cmp saved .pi/sandbox.json && ls -A .pi""",
     )
     assert done.stdout.split()[2:] == ["filler", "sandbox.json"]
     assert "status 0" not in done.stdout
@@ -106,7 +107,7 @@ def test_a_runtime_folder_that_others_can_open_is_refused(world):
 
 
 def test_a_session_of_an_older_release_is_refused_and_can_be_stopped(world):
-    older = "import sandbox_core.version as v; v.RELEASE = '0.0.1'; from sandbox_core import daemon; daemon.main()"
+    older = "import sandbox_core.version as v; v.RELEASE = '0.0.1'; import sandbox_core.daemon as d; d.main()"
     start = [sys.executable, "-I", "-c", older, str(world.project)]
     assert subprocess.run(start, env=world.env, capture_output=True, text=True, timeout=60).stdout == "ready"
     refused = world.shell("touch ran")
