@@ -6,7 +6,6 @@ import subprocess
 import tempfile
 import threading
 import uuid
-from dataclasses import dataclass
 from pathlib import Path
 
 from sandbox_core.backends.base import Command
@@ -14,16 +13,9 @@ from sandbox_core.backends.linux.backend import create
 from sandbox_core.host.environment import command_environment
 from sandbox_core.locations import Locations
 from sandbox_core.policy.settings import BackendSettings
+from tests.support.any_backend import Result
 from tests.support.policies import Keeper, make_policy
 from tests.support.world import eventually
-
-
-@dataclass
-class Result:
-    status: int
-    stdout: str
-    stderr: str
-    keeper: Keeper
 
 
 class Running:
