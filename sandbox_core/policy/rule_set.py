@@ -1,5 +1,6 @@
 """A list of path rules, indexed so that a look-up costs about the same for ten or ten thousand."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -32,7 +33,10 @@ class RuleSet:
         self._anchor_lengths = {len(anchor) for anchor in self._plain}
         # One `startswith` rules out a short list, which is what most requests need of the built-in ones.
         self._starts = tuple(self._plain) if len(self._plain) <= _FEW_ANCHORS else ("",)
-        self._always_tried, self._by_gram = _index_globs(globs)
+        # What every glob starts with, usually the project's path, tells none of them apart.
+        self._shared_head = posixpath.commonprefix([compared.head for compared, _ in globs])
+        self._skipped = max(0, len(self._shared_head) - 3)
+        self._always_tried, self._by_gram = _index_globs(globs, self._skipped)
 
     def __iter__(self) -> Iterator[PathRule]:
         return iter(self.rules)
@@ -58,9 +62,12 @@ class RuleSet:
                 end = path.rfind("/", 0, end)
             if "/" in plain:
                 found += plain["/"]
+        subject = path + "/"
+        if not subject.startswith(self._shared_head):
+            return found
         candidates = self._always_tried
         if self._by_gram:
-            grams = self._by_gram.keys() & _grams(path + "/")
+            grams = self._by_gram.keys() & _grams(subject[self._skipped :])
             candidates = candidates + [pair for gram in sorted(grams) for pair in self._by_gram[gram]]
         for compared, rule in candidates:
             if compared.matched_length(path) is not None:
@@ -93,7 +100,7 @@ def _grams(text: str) -> Iterator[_Gram]:
     return zip(text, text[1:], text[2:], text[3:], strict=False)
 
 
-def _index_globs(globs: list[_Pair]) -> tuple[list[_Pair], dict[_Gram, list[_Pair]]]:
+def _index_globs(globs: list[_Pair], skipped: int) -> tuple[list[_Pair], dict[_Gram, list[_Pair]]]:
     """File each glob under its least used run of characters, which a matching path must contain."""
     if len(globs) <= _FEW_GLOBS:
         return globs, {}
@@ -102,7 +109,7 @@ def _index_globs(globs: list[_Pair]) -> tuple[list[_Pair], dict[_Gram, list[_Pai
     uses: dict[_Gram, int] = defaultdict(int)
     options = []
     for compared, _ in globs:
-        texts = (compared.head[-16:], *(piece.text for piece in compared.pieces))
+        texts = (compared.head[skipped:][-16:], *(piece.text for piece in compared.pieces))
         options.append([gram for text in texts for gram in _grams(text)])
         for gram in options[-1]:
             uses[gram] += 1

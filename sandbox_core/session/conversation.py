@@ -37,7 +37,8 @@ class Conversation:
     def serve(self) -> None:
         try:
             pid, uid = peer_identity(self._stream)
-            if uid == os.getuid():
+            # The guard connects on a command's behalf, so our own pid means a sandboxed caller.
+            if uid == os.getuid() and pid != os.getpid():
                 for line in self._connection.lines():
                     self._receive(line, pid)
         except SandgateError as error:
