@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import tempfile
 
@@ -16,6 +17,17 @@ settings.load_profile(os.environ.get("SANDGATE_HYPOTHESIS_PROFILE", "seeded"))
 
 REQUIRE_NATIVE = bool(os.environ.get("SANDGATE_REQUIRE_NATIVE") or os.environ.get("CI"))
 INHERITED = ("XDG_", "PI_", "TMUX", "SSH_AUTH_SOCK", "NO_COLOR")
+
+
+def pytest_configure():
+    # A shell starts a background job with these ignored, and the programs under test would inherit that.
+    for number, usual in (
+        (signal.SIGINT, signal.default_int_handler),
+        (signal.SIGQUIT, signal.SIG_DFL),
+        (signal.SIGHUP, signal.SIG_DFL),
+    ):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, usual)
 
 
 @pytest.fixture(autouse=True)

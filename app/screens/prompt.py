@@ -107,8 +107,9 @@ class PromptScreen(ModalScreen[None]):
 
     def _on_painted(self, waiting: Waiting) -> None:
         # On a slow machine, the wait must not run out before there is anything to read.
-        self._painted = waiting
-        self._guard.arm()
+        if self._painted is not waiting:
+            self._painted = waiting
+            self._guard.arm()
 
     @property
     def listening(self) -> bool:

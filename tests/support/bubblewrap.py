@@ -136,14 +136,18 @@ class User:
 
 
 def descendants(pid):
-    """Each live process below `pid`, with its depth: 1 is a launcher, 2 a relay and 3 a process 1."""
-    rows = subprocess.run(["ps", "-eo", "pid=,ppid=,stat=,comm="], capture_output=True, text=True).stdout
-    table = [row.split(None, 3) for row in rows.splitlines()]
+    """Each live launcher of `pid` and all below it, with its depth: 2 is a relay, and 3 a process 1."""
+    rows = subprocess.run(
+        ["ps", "-ewwo", "pid=,ppid=,stat=,args="], capture_output=True, text=True, errors="replace"
+    ).stdout
+    table = [row.split(None, 3) for row in rows.split("\n") if row]
     depths = {pid: 0}
     while found := {
         int(child): depths[int(parent)] + 1
         for child, parent, state, name in table
-        if int(parent) in depths and int(child) not in depths and state[0] != "Z" and name != "ps"
+        if int(parent) in depths and int(child) not in depths and state[0] != "Z"
+        # The same pytest process may also own a container engine.
+        if int(parent) != pid or "sandbox_core.backends.linux" in name
     }:
         depths |= found
     del depths[pid]

@@ -3,6 +3,9 @@
 import contextlib
 from pathlib import Path
 
+# glibc keeps signals 32 and 33 for itself, and `make` starts its children with them ignored.
+LIBC_SIGNALS = 0b11 << 31
+
 
 def children(pid):
     found = []

@@ -62,6 +62,7 @@ async def test_keys_for_a_prompt_that_closed_do_not_reach_the_view_below(world, 
         await panel.loses("Abort")
         await panel.hammer("s", "enter")
         panel.set_guard(SHORT_GUARD)
+        await panel.calm()
         await panel.type("ok")
         await panel.until(lambda: panel.main.try_it.runner.input.value == "ok")
     assert stage.sent("run") == []

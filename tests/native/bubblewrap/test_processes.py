@@ -17,6 +17,7 @@ from sandbox_core.errors import BackendError, UsageError
 from sandbox_core.policy.model import NetworkRules
 from sandbox_core.policy.types import NetworkMode
 from tests.support.bubblewrap import descendants, processes_named
+from tests.support.processes import LIBC_SIGNALS
 from tests.support.world import REPOSITORY, alive, eventually
 
 pytestmark = pytest.mark.native
@@ -54,7 +55,7 @@ def test_a_command_inherits_no_signal_setting_descriptor_or_privilege(rig):
     lines = rig.run(["cat", "/proc/self/status"]).stdout.splitlines()
     status = dict(line.split(":\t") for line in lines if ":\t" in line)
     for field in ("SigIgn", "SigBlk", "CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"):
-        assert int(status[field], 16) == 0, field
+        assert int(status[field], 16) & ~(LIBC_SIGNALS if field == "SigIgn" else 0) == 0, field
     assert (status["NoNewPrivs"], status["Uid"].split()[0]) == ("1", str(os.getuid()))
     assert rig.run("ls /proc/$$/fd").stdout.split() == ["0", "1", "2"]
 

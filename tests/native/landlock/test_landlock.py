@@ -13,6 +13,7 @@ from sandbox_core.backends.linux.guard.proc import ancestors
 from sandbox_core.backends.linux.syscalls import NUMBERS
 from sandbox_core.errors import BackendError
 from sandbox_core.policy.settings import BackendSettings
+from tests.support.processes import LIBC_SIGNALS
 from tests.support.world import REPOSITORY, alive, eventually
 
 pytestmark = pytest.mark.native
@@ -40,7 +41,7 @@ def test_exit_statuses(box, world):
 def test_a_command_starts_clean(box):
     command = box.shell("ls /proc/$$/fd; exec grep -E 'CapPrm|CapEff|SigIgn|SigBlk' /proc/self/status")
     assert command.words[:3] == ["0", "1", "2"]
-    assert command.words[4::2] == ["0" * 16] * 4
+    assert [int(word, 16) & ~LIBC_SIGNALS for word in command.words[4::2]] == [0] * 4
 
 
 def test_ordinary_work_does_not_ask(box, world):
