@@ -1,14 +1,13 @@
 """`sandgate run`: the session starts the command on this process's own descriptors.
 
 Every command pays for these imports, so with a live session they stay clear of pydantic, asyncio,
-argparse, typing and dataclasses. The terminal code loads only if there is a terminal.
+argparse, typing, re and enum. The terminal code loads only if there is a terminal.
 """
 
 from __future__ import annotations
 
 import os
 import select
-import signal
 import sys
 
 from sandbox_core.config.flag_table import find_flag
@@ -21,9 +20,13 @@ from .folders import working_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
+
     from sandbox_core.session.wire import Message
 
     from .terminal.attendant import Attendant
+else:
+    import _signal as signal  # the same calls and numbers, without the enums
 
 TIMED_OUT = 124
 _LONGEST_TIMEOUT = 365 * 24 * 3600
@@ -112,27 +115,27 @@ def _seconds(text: str) -> float | None:
     return seconds or None
 
 
-def _catch(numbers: tuple[signal.Signals, ...]) -> int:
+def _catch(numbers: tuple[int, ...]) -> int:
     """A pipe that gets each signal's number as a byte. One that was ignored, as under nohup, stays so."""
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
     for number in numbers:
-        if signal.getsignal(number) is not signal.SIG_IGN:
+        if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
     return reader
 
 
 def _wait(client: Client, request: int, signals: int, attendant: Attendant | None) -> Message:
     watched = [client.fileno(), signals]
-    last_signal = signal.SIGKILL
+    last_signal: int = signal.SIGKILL
     while True:
         if client.pending():
             ready = [client.fileno()]
         else:
             ready = attendant.attend(watched) if attendant else select.select(watched, [], [])[0]
         for number in os.read(signals, 64) if signals in ready else b"":
-            last_signal = signal.Signals(number) if number in _FORWARDED else last_signal
+            last_signal = number if number in _FORWARDED else last_signal
             if attendant:
                 attendant.on_signal(number)
             else:

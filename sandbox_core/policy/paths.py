@@ -65,7 +65,7 @@ def _decide_write(policy: Policy, request: Request) -> Decision:
         return Decision(Outcome.DENY, "level r", policy.source_of("level"), reason, Ground.LEVEL)
     allows = files.allow_write.matches(path)
     restated = False
-    if files.deny_read.rules or files.ignores or files.fences:
+    if files.ignores or files.fences or _first(files.deny_read, request):
         denial, restated = _read_denial(policy, request, allows + files.allow_read.matches(path))
         if denial := denial or _hidden_below(policy, request) or _fenced_write(policy, request):
             return denial
@@ -169,6 +169,8 @@ def _hidden_below(policy: Policy, request: Request) -> Decision | None:
 
 
 def _fence(policy: Policy, path: str) -> Fence | None:
+    if not policy.files.fences:
+        return None
     around = [fence for fence in policy.files.fences if within(path, fence.root)]
     return max(around, key=lambda fence: len(fence.root)) if around else None
 

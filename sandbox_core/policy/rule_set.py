@@ -66,8 +66,7 @@ class RuleSet:
         if not subject.startswith(self._shared_head):
             return found
         candidates = self._always_tried
-        if self._by_gram:
-            grams = self._by_gram.keys() & _grams(subject[self._skipped :])
+        if self._by_gram and (grams := self._by_gram.keys() & _grams(subject[self._skipped :])):
             candidates = candidates + [pair for gram in sorted(grams) for pair in self._by_gram[gram]]
         for compared, rule in candidates:
             if compared.matched_length(path) is not None:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
-
 from ..errors import SessionError, error_of_kind
 from ..version import RELEASE
+from . import quick_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:  # `typing` is too slow to import for `sandgate run`
@@ -21,13 +20,12 @@ SESSION_GONE = "The session ended before it answered. Try again, and a new one s
 
 
 def encode(message: Message) -> bytes:
-    # ASCII escapes carry the lone surrogates that stand for a file name's undecodable bytes.
-    return json.dumps(message, separators=(",", ":")).encode("ascii") + b"\n"
+    return quick_json.dumps(message).encode("ascii") + b"\n"
 
 
 def decode(line: bytes) -> Message:
     try:
-        message = json.loads(line)
+        message = quick_json.loads(line)
     except (ValueError, RecursionError):
         message = None
     if not isinstance(message, dict):

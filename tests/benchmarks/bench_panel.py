@@ -2,17 +2,16 @@
 
 import os
 import statistics
-import sys
 import time
 
 from sandbox_core.session.audit import AuditLog
 from sandbox_core.session.client import Client
 from sandbox_core.session.launch import stop_session
 from sandbox_core.session.views import AuditEntry
+from tests.benchmarks.contenders import installed_sandgate
 from tests.benchmarks.report import SUBJECT, Row
 from tests.benchmarks.timing import temporary_world
 from tests.support.panel_terminal import Terminal
-from tests.support.world import SANDGATE
 
 EMPTY_APP = "Empty Textual app"
 LOG_ENTRIES = 100_000
@@ -40,7 +39,7 @@ for index in range({BURST_SECONDS * 1000}):
 """
 
 
-def _opening_ms(world, argv=(SANDGATE,)):
+def _opening_ms(world, argv):
     started = time.time()
     with Terminal(world, argv) as terminal:
         return (terminal.wait_for("write path") - started) * 1000
@@ -48,11 +47,12 @@ def _opening_ms(world, argv=(SANDGATE,)):
 
 def _opening(world):
     cold, warm, empty = [], [], []
+    sandgate = installed_sandgate(world)
     for _ in range(5):
         stop_session(world.locations)
-        cold.append(_opening_ms(world))
-        warm.append(_opening_ms(world))
-        empty.append(_opening_ms(world, (sys.executable, "-I", "-c", _EMPTY)))
+        cold.append(_opening_ms(world, (sandgate,)))
+        warm.append(_opening_ms(world, (sandgate,)))
+        empty.append(_opening_ms(world, (sandgate.with_name("python"), "-I", "-c", _EMPTY)))
     for work, samples in (("Opening the panel", warm), ("The same, starting its session too", cold)):
         figures = {SUBJECT: statistics.median(samples), EMPTY_APP: statistics.median(empty)}
         yield Row(work, "ms", figures, at_most=1000, note=NOTE)

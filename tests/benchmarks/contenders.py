@@ -16,7 +16,7 @@ from unittest import mock
 
 from sandbox_core import Sandbox
 from tests.benchmarks.report import SUBJECT
-from tests.support.world import REPOSITORY, SANDGATE, TOOLS, World
+from tests.support.world import REPOSITORY, TOOLS, World
 
 PLAIN, RUNTIME, CODEX = "bubblewrap", "sandbox-runtime", "Codex"
 PEERS = REPOSITORY / ".tools" / "peers"
@@ -133,7 +133,7 @@ def as_libraries(
         yield {PLAIN: _plain(world), SUBJECT: sandgate, RUNTIME: runtime, CODEX: _codex(world, denied)}
 
 
-def _installed_sandgate(world: World) -> Path:
+def installed_sandgate(world: World) -> Path:
     """The checkout as a wheel lays it out. An editable install's import hook would double the start-up."""
     prefix = world.root / "installed"
     venv.create(prefix, symlinks=True)
@@ -142,7 +142,8 @@ def _installed_sandgate(world: World) -> Path:
         shutil.copytree(REPOSITORY / source, packages / name, ignore=shutil.ignore_patterns("__pycache__"))
     compileall.compile_dir(packages, quiet=1)
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    _, _, launcher = Path(SANDGATE).read_text().partition("\n")
+    # As uv and current pip write it. Before pip 25.2, the script also imported `re`.
+    launcher = "import sys\nfrom sandgate_app.cli.main import main\nsys.exit(main())\n"
     script = world.write(prefix / "bin/sandgate", f"#!{prefix}/bin/python\n{launcher}")
     script.chmod(0o755)
     return script
@@ -152,7 +153,7 @@ def as_command_lines(world: World) -> dict[str, Runner | None]:
     srt = peer_program("srt")
     return {
         PLAIN: _plain(world),
-        SUBJECT: _through(world, [_installed_sandgate(world), "run", "--"]),
+        SUBJECT: _through(world, [installed_sandgate(world), "run", "--"]),
         RUNTIME: srt and _through(world, [srt, "--settings", _runtime_settings(world, ()), "--"]),
         CODEX: _codex(world, ()),
     }
