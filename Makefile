@@ -20,6 +20,7 @@ check: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: setup
+	scripts/install-packages.sh bench
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 screenshots: setup

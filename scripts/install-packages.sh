@@ -12,11 +12,12 @@ case "$1" in
             /usr/bin/python3:python3 openssl:openssl ssh:openssh-client /usr/sbin/sshd:openssh-server
             dockerd:docker.io busybox:busybox-static"
         ;;
+    bench) wanted="socat:socat" ;;
     screenshots)
         wanted="chromium:chromium /usr/share/fonts/truetype/firacode:fonts-firacode
             /usr/share/fonts/truetype/dejavu:fonts-dejavu-core"
         ;;
-    *) echo "usage: $0 venv|run|test|screenshots" >&2; exit 2 ;;
+    *) echo "usage: $0 venv|run|test|bench|screenshots" >&2; exit 2 ;;
 esac
 [ "$(uname)" = Linux ] || wanted="rg:ripgrep"
 

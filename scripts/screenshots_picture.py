@@ -1,6 +1,7 @@
 """Turns a terminal's screen, as text with colour codes, into a PNG. It needs Chromium."""
 
 import html
+import os
 import shutil
 import subprocess
 import tempfile
@@ -73,7 +74,8 @@ def picture(screens: list[tuple[str, tuple[str, str]]], path: Path, scale: float
         page.write_text(f'<!doctype html><meta charset="utf-8"><style>{_STYLE}</style>{"".join(drawn)}')
         options = [
             "--headless",
-            "--no-sandbox",
+            # Chromium will not start as root with its sandbox on.
+            *(["--no-sandbox"] if os.geteuid() == 0 else []),
             "--disable-gpu",
             "--disable-background-networking",
             "--no-proxy-server",

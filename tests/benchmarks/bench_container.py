@@ -13,10 +13,10 @@ from tests.support.any_backend import Bench, git
 
 FILES = 1000
 WORK = {
-    "container: run `true`": "true",
-    f"container: git status, {FILES:,} files": "git -c core.preloadIndex=false status --short",
-    f"container: rg, {FILES:,} files": "rg -l needle .; true",
-    f"container: copy and remove {FILES:,} files": "cp -r src copy && rm -r copy",
+    "`true`": "true",
+    f"`git status` over {FILES:,} files": "git -c core.preloadIndex=false status --short",
+    f"rg over {FILES:,} files": "rg -l needle .; true",
+    f"Copying and removing {FILES:,} files": "cp -r src copy && rm -r copy",
 }
 
 

@@ -103,11 +103,15 @@ def _runtime_library(world: World, denied: Sequence[str]) -> Iterator[Runner | N
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(argv, cwd=world.project, env=world.env, **pipes) as driver:
 
-        def run(argv):
+        def works(argv):
             print(json.dumps(shlex.join(argv)), file=driver.stdin, flush=True)
-            assert driver.stdout.readline() == "0\n", f"{RUNTIME} failed to run {argv}"
+            return driver.stdout.readline() == "0\n"
 
-        yield run
+        def run(argv):
+            assert works(argv), f"{RUNTIME} failed to run {argv}"
+
+        # On a busy machine it can give up waiting for its own socat.
+        yield run if works(["true"]) else None
 
 
 @contextlib.contextmanager
