@@ -58,11 +58,14 @@ class Interior:
             self.has_changed()
             if self._gate and not self._closed and wanted != self._satisfied:
                 self._cover(self._exposed(wanted))
+                gained, held = self._plan.gains(wanted), self._gate.held_paths()
+                # The kernel locks a folder while its listing is held, and a mount would wait for that lock.
+                free = [mount for mount in gained if mount.path not in held]
                 # Nobody can take this sandbox for another command while we hold the lock, or afterwards.
-                if (gained := self._plan.gains(wanted)) and still_wanted():
-                    self._plan = self._plan.plus(gained)
-                    self._mount(gained)
-                self._satisfied = wanted
+                if free and still_wanted():
+                    self._plan = self._plan.plus(free)
+                    self._mount(free)
+                self._satisfied = wanted if free == gained else None
 
     def unbind(self, folder: str) -> None:
         """A bind would go on showing a folder that was removed or moved. The gate shows the truth."""

@@ -1,0 +1,52 @@
+"""However a grant arrives, it lets each kind of held access go on, while the sandbox's mounts follow it."""
+
+import pytest
+
+from tests.support.world import eventually
+
+pytestmark = pytest.mark.native
+
+READS = {
+    "ls {folder}": "note.txt\nsub\n",
+    "cd {folder} && echo *": "note.txt sub\n",
+    "find {folder} -name deep.txt -printf '%f\\n'": "deep.txt\n",
+    "cp -r {folder} copy && cat copy/sub/deep.txt": "deep\n",
+    "tar -C {folder} -cf - . | tar -xOf - ./note.txt": "hello\n",
+    "ls {folder} >/dev/null & ls {folder}/sub; wait": "deep.txt\n",
+}
+
+
+@pytest.fixture
+def folder(world):
+    world.write(world.outside / "ref" / "sub" / "deep.txt", "deep\n")
+    return world.write(world.outside / "ref" / "note.txt", "hello\n").parent
+
+
+@pytest.mark.parametrize("line", READS)
+def test_an_answer_releases_a_held_listing(connect, folder, line):
+    panel, agent = connect("panel"), connect("agent")
+    request = agent.begin(line.format(folder=folder))
+    panel.answer("session", str(folder))
+    result = agent.result(request)
+    assert (result["status"], result["stdout"]) == (0, READS[line])
+
+
+@pytest.mark.parametrize("way", ["command line", "config file"])
+def test_a_grant_from_elsewhere_releases_a_held_listing(world, connect, folder, way):
+    panel, agent = connect("panel"), connect("agent")
+    request = agent.begin(f"ls {folder}")
+    panel.prompt()
+    if way == "command line":
+        assert world.sandgate("allow", "read", str(folder), "--scope", "session").returncode == 0
+    else:
+        world.configure(filesystem={"allowRead": [".", str(folder)]})
+    assert agent.result(request)["stdout"] == "note.txt\nsub\n"
+
+
+def test_a_folder_whose_listing_was_held_becomes_native_for_the_rest_of_the_command(world, connect, folder):
+    panel, agent = connect("panel"), connect("agent")
+    watch = f"until [ $(stat -fc %t {folder}) = $(stat -fc %t .) ]; do sleep 0.05; done; touch native"
+    request = agent.begin(f"ls {folder}; {watch}")
+    panel.answer("session")
+    eventually((world.project / "native").exists)
+    assert agent.result(request)["status"] == 0
