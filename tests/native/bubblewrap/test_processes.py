@@ -142,7 +142,8 @@ def test_commands_share_one_private_network_unless_it_is_open(rig):
 
 @pytest.mark.parametrize("depth", [1, 2, 3], ids=["launcher", "relay", "init"])
 def test_if_a_helper_dies_the_command_ends_and_the_next_one_works(rig, world, marker, depth):
-    running = rig.start(f"sleep {marker} & cat {world.write(world.outside / 'f', 'SECRET')}")
+    # The held `cat` may fail a moment before the sandbox ends, so the shell has to outlast it.
+    running = rig.start(f"sleep {marker} & cat {world.write(world.outside / 'f', 'SECRET')} 2>&-; wait")
     running.held()
     network = rig.run("readlink /proc/self/ns/net").stdout
     helpers = descendants(os.getpid())

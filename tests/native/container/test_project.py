@@ -180,6 +180,8 @@ print(result.stdout.split(), os.listdir(world.project), os.stat(world.project / 
 print(bench.backend.weaknesses(bench.policy()), file=sys.stderr)
 bench.close()
 """
+# Without udev, /dev/fuse is root's alone. This opens it to one process, and not on the machine.
+OPEN_FUSE = 'mount --make-private /dev && mknod -m 666 "$0" c 10 229 && mount -B "$0" /dev/fuse && exec "$@"'
 
 
 if os.getuid() == 0:
@@ -192,10 +194,16 @@ if os.getuid() == 0:
         subprocess.run(
             ["mount", "-t", "tmpfs", "-o", "uid=1,mode=755", "--make-shared", "test", root], check=True
         )
+        with_fuse = ["unshare", "--mount", "--propagation", "unchanged", "sh", "-c", OPEN_FUSE, root / "fuse"]
+        path = "/usr/local/bin:/usr/bin:/bin"
         try:
             done = subprocess.run(
-                [sys.executable, "-c", AS_USER, root, IMAGE, engine.host, "/usr/local/bin:/usr/bin:/bin"],
-                env={"PYTHONPATH": f"{world.root}/code:{REPOSITORY}", "PYTHONDONTWRITEBYTECODE": "1"},
+                [*with_fuse, sys.executable, "-c", AS_USER, root, IMAGE, engine.host, path],
+                env={
+                    "PATH": path,
+                    "PYTHONPATH": f"{world.root}/code:{REPOSITORY}",
+                    "PYTHONDONTWRITEBYTECODE": "1",
+                },
                 cwd="/",
                 capture_output=True,
                 text=True,
