@@ -4,7 +4,7 @@ import contextlib
 import os
 import select
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from ...errors import BackendError
 from ...policy.model import Policy
@@ -52,20 +52,17 @@ class Interior:
                 self._changed, self._satisfied = True, None
             return self._changed
 
-    def follow(self, wanted: Plan, still_wanted: Callable[[], bool]) -> None:
-        """Cover what `wanted` hides, and bind the folders that it adds."""
+    def follow(self, wanted: Plan) -> None:
+        """Cover what `wanted` hides.
+
+        What it adds stays with the gate. A bind would change the device number under a running
+        program, and `cp`, `du`, `grep` and `rm` take that for a swapped file and give up.
+        """
         with self._lock:
             self.has_changed()
             if self._gate and not self._closed and wanted != self._satisfied:
                 self._cover(self._exposed(wanted))
-                gained, held = self._plan.gains(wanted), self._gate.held_paths()
-                # The kernel locks a folder while its listing is held, and a mount would wait for that lock.
-                free = [mount for mount in gained if mount.path not in held]
-                # Nobody can take this sandbox for another command while we hold the lock, or afterwards.
-                if free and still_wanted():
-                    self._plan = self._plan.plus(free)
-                    self._mount(free)
-                self._satisfied = wanted if free == gained else None
+                self._satisfied = wanted
 
     def unbind(self, folder: str) -> None:
         """A bind would go on showing a folder that was removed or moved. The gate shows the truth."""
@@ -117,12 +114,10 @@ class Interior:
             return list(mount_table.parse(table.read()))
 
     def _cover(self, exposed: list[Mount]) -> None:
-        self._mount([mount._replace(access=Access.MIRROR) for mount in exposed])
-
-    def _mount(self, added: list[Mount]) -> None:
-        if added and self._gate:
-            self._gate.keep_visible((mount.path, mount.folder) for mount in added)
-            self._add([bubblewrap.bind_for(mount, self._mirror) for mount in added])
+        if exposed and self._gate:
+            self._gate.keep_visible((mount.path, mount.folder) for mount in exposed)
+            covers = [mount._replace(access=Access.MIRROR) for mount in exposed]
+            self._add([bubblewrap.bind_for(cover, self._mirror) for cover in covers])
 
     def _add(self, binds: list[mounts.Bind]) -> None:
         self._changed = True

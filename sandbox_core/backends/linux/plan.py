@@ -8,7 +8,7 @@ the answer can change gets a mount if it differs from the mount around it. Paren
 
 import stat
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
@@ -91,25 +91,6 @@ class Plan:
     def access_at(self, path: str) -> Access:
         mount = self.by_path.get(path) or _around(self.by_path, path)
         return mount.access if mount else Access.MIRROR
-
-    def gains(self, wanted: "Plan") -> list[Mount]:
-        """The folders that a running sandbox can take over from the gate, which is far slower.
-
-        One with a mount inside stays there: it would lie open between the two mounts.
-        """
-        if self.features != Features():
-            return []
-        enclosing = {parent for mount in wanted.mounts for parent in parents(mount.path)}
-        return [
-            mount
-            for mount in wanted.mounts
-            if mount.native and mount.folder and mount.over is Access.MIRROR and mount.path not in enclosing
-            if self.access_at(mount.path) is Access.MIRROR
-        ]
-
-    def plus(self, added: list[Mount]) -> "Plan":
-        by_path = self.by_path | {mount.path: mount for mount in added}
-        return replace(self, mounts=tuple(mount for _, mount in sorted(by_path.items())))
 
 
 def opening_rules(policy: Policy) -> Iterator[PathRule]:

@@ -149,7 +149,7 @@ class Sandbox:
             job, interior = self.job, self._interior
             if job and interior and (policy := job.gatekeeper.policy).confined:
                 try:
-                    interior.follow(plan_for(policy), lambda: self.job is job)
+                    interior.follow(plan_for(policy))
                 except BackendError as error:
                     self.close(BackendError(f"The command was ended: its sandbox could not follow. {error}"))
 

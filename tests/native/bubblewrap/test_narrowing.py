@@ -94,19 +94,15 @@ def test_widening_reports_nothing(rig, world):
     running.finish()
 
 
-def test_a_granted_folder_becomes_native_and_can_still_be_revoked(rig, world, file):
-    world.write(world.home / "mixed" / "a.pem", "SECRET")
-    script = f"""
-        echo ready; read go; stat -f -c %T {file} ~/mixed; cat ~/mixed/a.pem; echo looked
-        read go; cat {file}
-    """
-    granted = rig.policy(allow_read=[".", world.outside, "~/mixed"], deny_read=["~/mixed/*.pem"])
+def test_a_granted_folder_keeps_its_device_and_can_still_be_revoked(rig, world, file):
+    script = f"stat -c %d {file}; echo ready; read go; stat -c %d {file}; cat {file}; read go; cat {file}"
+    granted = rig.policy(allow_read=[".", world.outside])
     running, _ = narrowed(rig, script, rig.policy(), granted)
     running.type()
-    running.wait_for("looked")
+    running.wait_for("two")
     rig.change(running, rig.policy())
-    _, plain, mixed, *rest = running.finish().stdout.split()
-    assert ("fuse" in plain, "fuse" in mixed, rest) == (False, True, ["looked"])
+    before, _, after, *read = running.finish().stdout.split()
+    assert (after, read) == (before, ["one", "two"])
 
 
 def test_a_sandbox_that_gained_a_folder_does_not_serve_the_next_command(rig, world, file):

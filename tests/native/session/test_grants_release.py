@@ -2,8 +2,6 @@
 
 import pytest
 
-from tests.support.world import eventually
-
 pytestmark = pytest.mark.native
 
 READS = {
@@ -41,12 +39,3 @@ def test_a_grant_from_elsewhere_releases_a_held_listing(world, connect, folder, 
     else:
         world.configure(filesystem={"allowRead": [".", str(folder)]})
     assert agent.result(request)["stdout"] == "note.txt\nsub\n"
-
-
-def test_a_folder_whose_listing_was_held_becomes_native_for_the_rest_of_the_command(world, connect, folder):
-    panel, agent = connect("panel"), connect("agent")
-    watch = f"until [ $(stat -fc %t {folder}) = $(stat -fc %t .) ]; do sleep 0.05; done; touch native"
-    request = agent.begin(f"ls {folder}; {watch}")
-    panel.answer("session")
-    eventually((world.project / "native").exists)
-    assert agent.result(request)["status"] == 0

@@ -57,10 +57,6 @@ class Gate:
     def attach(self, gatekeeper: Gatekeeper | None) -> None:
         self._mirror.gatekeeper = gatekeeper
 
-    def held_paths(self) -> set[str]:
-        """The paths whose calls still wait for an answer. Any thread may ask."""
-        return {held.question.request.target for held in self._held.copy().values() if not held.answer.done()}
-
     def close(self) -> None:
         """Once the wire has been shut down, wait until every prompt is withdrawn."""
         self._thread.join(_CLOSE_SECONDS)
