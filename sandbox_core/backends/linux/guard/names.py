@@ -5,6 +5,7 @@ import os
 import stat
 
 from ....policy.decide import decide
+from ....policy.patterns import within
 from ....policy.types import Action, Request
 from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW
 from .call import Call, Handler
@@ -93,7 +94,7 @@ def _make_link(call: Call, old_start: int, old: int, new_start: int, new: int, f
     place = vacant(call, new_start, call.string(new))
     if stat.S_ISDIR(found.st_mode):
         raise failure(errno.EPERM)
-    if found.st_dev != os.fstat(place.folder).st_dev:
+    if found.st_dev != os.fstat(place.folder).st_dev or (source and _is_clone_by_git(call, source, place)):
         raise failure(errno.EXDEV)
     requests = (*(source.requests() if source else ()), *place.requests(subtree=stat.S_ISLNK(found.st_mode)))
     if source is not None:
@@ -101,6 +102,20 @@ def _make_link(call: Call, old_start: int, old: int, new_start: int, new: int, f
     call.require(*requests, could_work=place.require_changeable)
     os.link(own_link(handle), place.name, dst_dir_fd=place.folder, follow_symlinks=True)
     return 0
+
+
+def _is_clone_by_git(call: Call, source: Place, place: Place) -> bool:
+    """git copies what it cannot link, which is better for a clone into or out of the project.
+
+    A link would ask for write access to the original. And if the read gate shows either end, the
+    two device numbers differ, which git takes for tampering.
+    """
+    project = call.gatekeeper.policy.project
+    return (
+        os.path.dirname(source.path) != os.path.dirname(place.path)
+        and not (within(source.path, project) and within(place.path, project))
+        and call.caller.program() == "git"
+    )
 
 
 def _remove(call: Call, start: int, address: int, flags: int, *_: int) -> int:

@@ -15,6 +15,7 @@ import stat
 
 from ....policy.types import Action, Request
 from .. import syscalls
+from ..gate.protocol import inode_number
 from .call import Call
 from .caller import failure, own_link, signed
 
@@ -128,8 +129,9 @@ def locate_open_file(call: Call, handle: int) -> Place | None:
     if path[0] != "/" or (found.st_nlink == 0 and path.endswith(_DELETED)):
         return None
     place = _open(call, path)
-    # The read gate shows the host's inode numbers on a device of its own.
-    if place.existing().st_ino != found.st_ino:
+    named = place.existing()
+    # It may have been opened through the read gate, which has its own numbers.
+    if found.st_ino not in (named.st_ino, inode_number(named.st_dev, named.st_ino)):
         raise failure(errno.ESTALE)
     return place
 
