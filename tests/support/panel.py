@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from textual import events
+from textual._context import visible_screen_stack
 
 from sandbox_core.config.jsonc import parse
 from sandbox_core.session.async_client import AsyncClient
@@ -17,6 +18,8 @@ ENDLESS_GUARD = 600
 
 
 def strips(app):
+    # Without this, a dialog that is drawn here first keeps a blank in place of the screen behind it.
+    visible_screen_stack.set(app._background_screens)
     return app.screen._compositor.render_strips()
 
 

@@ -73,6 +73,7 @@ async def activity(panel, stage):
 
 async def settings(panel, stage):
     await panel.press("3")
+    await panel.settle()
     await panel.pick(panel.main.settings.form, lambda line: line.title == "*.pem")
     await panel.sees("Matches nothing now")
 

@@ -20,7 +20,6 @@ def compare(world, stage, snap_compare, monkeypatch, utc):
         async def play(pilot):
             panel = Driver(pilot)
             await panel.until(lambda: panel.context.link.status)
-            # A screen under a dialog is not laid out again, so let it finish first.
             await panel.settle()
             await scene(panel, stage)
             await panel.settle()
