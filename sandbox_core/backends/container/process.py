@@ -189,17 +189,18 @@ class ContainerProcess(Process):
         if output and output.status is not None:
             return output.status
         status = self._client.wait()
-        if status or output:
-            described = self._container.engine.inspect("container", self._container.name)
-            if not described or not described["State"]["Running"]:
-                self._container.stop()
-                raise BackendError(
-                    "The container stopped while the command ran. The next one starts another."
-                )
+        if (status or output) and not self._container_answers():
+            self._container.stop()
+            raise BackendError("The container stopped while the command ran. The next one starts another.")
         if output and not output.started:
             said = b" ".join(stream.preamble for stream in self._streams).decode(errors="replace")
             raise failure("The command could not be started in the container", said)
         return status
+
+    def _container_answers(self) -> bool:
+        """The engine goes on calling a dead container running for a moment, so try to enter it."""
+        arguments = (*self._container.exec_arguments(), "/bin/sh", "-c", ":")
+        return not self._container.engine.attempt(*arguments, patience=_KILL_PATIENCE_SECONDS).returncode
 
     def _break_pipe(self) -> None:
         self.signal(signal.SIGPIPE)
