@@ -15,7 +15,7 @@ case "$1" in
     bench) wanted="socat:socat" ;;
     screenshots)
         wanted="chromium:chromium /usr/share/fonts/truetype/firacode:fonts-firacode
-            /usr/share/fonts/truetype/dejavu:fonts-dejavu-core"
+            /usr/share/fonts/truetype/dejavu:fonts-dejavu-core fdfind:fd-find"
         ;;
     *) echo "usage: $0 venv|run|test|bench|screenshots" >&2; exit 2 ;;
 esac
