@@ -73,8 +73,9 @@ def is_cache_read(policy: Policy, request: Request) -> bool:
 
 def quiet_read(policy: Policy, request: Request) -> Quiet | None:
     path = request.target
-    # pip and others list /etc to find the name of the distribution.
-    if path == "/etc" or (path != policy.project and within(policy.project, path)):
+    # pip lists /etc for the distribution's name. A package that is built in a cache lists its parents.
+    listed_in_passing = path in ("/etc", f"{policy.home}/.cache", f"{policy.home}/Library/Caches")
+    if listed_in_passing or (path != policy.project and within(policy.project, path)):
         return Quiet.FILTERED
     probes = policy.files.host.probes
     if probes.match(path) or (request.written and probes.match(request.written)):

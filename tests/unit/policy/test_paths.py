@@ -167,6 +167,7 @@ def test_only_missing_parents_of_a_writable_folder_may_be_made(world):
         ("read", "../pyproject.toml", Quiet.ABSENT),
         ("read", "../sibling/pyproject.toml", None),
         ("read", "..", Quiet.FILTERED),
+        ("read", "~/.cache", Quiet.FILTERED),
         ("read", "~/.ssh/config", None),
         ("write", "/usr/lib/python3/__pycache__/x.pyc", Quiet.REFUSED),
         ("write", "~/.bash_history", Quiet.REFUSED),
