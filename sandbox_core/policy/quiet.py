@@ -32,6 +32,7 @@ SEARCHED_UPWARDS_STEMS = (
     ".stylelintrc",
     ".mocharc",
 )
+CACHE_ROOTS = (".cache", "Library/Caches")
 # Below the home folder: histories and logs that programs keep, and do without.
 INCIDENTAL_WRITES = (
     ".npm/_logs",
@@ -58,7 +59,7 @@ DOWNLOAD_CACHES = (
     ".gradle/caches",
     *(
         f"{caches}/{tool}"
-        for caches in (".cache", "Library/Caches")
+        for caches in CACHE_ROOTS
         for tool in ("pip", "uv", "pypoetry", "yarn", "pnpm", "node-gyp", "deno", "go-build", "pre-commit")
     ),
 )
@@ -74,7 +75,7 @@ def is_cache_read(policy: Policy, request: Request) -> bool:
 def quiet_read(policy: Policy, request: Request) -> Quiet | None:
     path = request.target
     # pip lists /etc for the distribution's name. A package that is built in a cache lists its parents.
-    listed_in_passing = path in ("/etc", f"{policy.home}/.cache", f"{policy.home}/Library/Caches")
+    listed_in_passing = path == "/etc" or any(path == f"{policy.home}/{root}" for root in CACHE_ROOTS)
     if listed_in_passing or (path != policy.project and within(policy.project, path)):
         return Quiet.FILTERED
     probes = policy.files.host.probes

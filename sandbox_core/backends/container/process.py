@@ -199,8 +199,11 @@ class ContainerProcess(Process):
 
     def _container_answers(self) -> bool:
         """The engine goes on calling a dead container running for a moment, so try to enter it."""
-        arguments = (*self._container.exec_arguments(), "/bin/sh", "-c", ":")
-        return not self._container.engine.attempt(*arguments, patience=_KILL_PATIENCE_SECONDS).returncode
+        return not self._shell("-c", ":").returncode
+
+    def _shell(self, *words: str) -> subprocess.CompletedProcess[str]:
+        arguments = (*self._container.exec_arguments(), "/bin/sh", *words)
+        return self._container.engine.attempt(*arguments, patience=_KILL_PATIENCE_SECONDS)
 
     def _break_pipe(self) -> None:
         self.signal(signal.SIGPIPE)
@@ -214,9 +217,7 @@ class ContainerProcess(Process):
     def _send(self, number: int, lowest: int, highest: int, *spared: int) -> set[str]:
         """The ids of the processes that were signalled."""
         name = signal.Signals(number).name.removeprefix("SIG")
-        script = ("/bin/sh", f"{HELPERS}/signal.sh", name, *map(str, (lowest, highest, *spared)))
-        arguments = (*self._container.exec_arguments(), *script)
-        done = self._container.engine.attempt(*arguments, patience=_KILL_PATIENCE_SECONDS)
+        done = self._shell(f"{HELPERS}/signal.sh", name, *map(str, (lowest, highest, *spared)))
         if done.returncode or done.stderr:
             raise failure("The command could not be signalled", done.stderr or done.stdout)
         return set(done.stdout.split())
