@@ -95,8 +95,12 @@ def test_widening_reports_nothing(rig, world):
 
 
 def test_a_granted_folder_keeps_its_device_and_can_still_be_revoked(rig, world, file):
-    script = f"stat -c %d {file}; echo ready; read go; stat -c %d {file}; cat {file}; read go; cat {file}"
-    granted = rig.policy(allow_read=[".", world.outside])
+    world.write(world.home / "mixed" / "a.pem", "SECRET")
+    script = f"""
+        stat -c %d {file}; echo ready; read go; stat -c %d {file}; cat ~/mixed/a.pem {file}
+        read go; cat {file}
+    """
+    granted = rig.policy(allow_read=[".", world.outside, "~/mixed"], deny_read=["~/mixed/*.pem"])
     running, _ = narrowed(rig, script, rig.policy(), granted)
     running.type()
     running.wait_for("two")
@@ -105,7 +109,7 @@ def test_a_granted_folder_keeps_its_device_and_can_still_be_revoked(rig, world, 
     assert (after, read) == (before, ["one", "two"])
 
 
-def test_a_sandbox_that_gained_a_folder_does_not_serve_the_next_command(rig, world, file):
+def test_a_grant_to_a_running_command_does_not_reach_the_next(rig, world, file):
     usual = rig.policy()
     running, _ = narrowed(rig, "echo ready; read go", usual, rig.policy(allow_read=[".", world.outside]))
     running.finish()

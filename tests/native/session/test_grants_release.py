@@ -1,4 +1,4 @@
-"""However a grant arrives, it lets each kind of held access go on, while the sandbox's mounts follow it."""
+"""However a grant arrives, it lets each kind of held access go on."""
 
 import pytest
 
