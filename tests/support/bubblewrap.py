@@ -6,7 +6,6 @@ import subprocess
 import tempfile
 import threading
 import uuid
-from pathlib import Path
 
 from sandbox_core.backends.base import Command
 from sandbox_core.backends.linux.backend import create
@@ -157,14 +156,3 @@ def descendants(pid):
 def unique_seconds():
     """A long time to sleep, by which the process can be found from outside."""
     return f"300.{uuid.uuid4().int % 10**12}"
-
-
-def processes_named(marker):
-    found = []
-    for folder in Path("/proc").glob("[0-9]*"):
-        try:
-            if marker.encode() in (folder / "cmdline").read_bytes():
-                found.append(int(folder.name))
-        except OSError:
-            continue
-    return found

@@ -1,6 +1,10 @@
-"""Looking at the processes that a test started, through /proc."""
+"""Looking at the processes that a test started, through /proc.
+
+A process may end between any two reads, which `Path.glob` does not allow for.
+"""
 
 import contextlib
+import os
 from pathlib import Path
 
 # glibc keeps signals 32 and 33 for itself, and `make` starts its children with them ignored.
@@ -9,9 +13,10 @@ LIBC_SIGNALS = 0b11 << 31
 
 def children(pid):
     found = []
-    for task in Path(f"/proc/{pid}/task").glob("*/children"):
-        with contextlib.suppress(OSError):
-            found += map(int, task.read_text().split())
+    with contextlib.suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with contextlib.suppress(OSError):
+                found += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_text().split())
     return found
 
 
@@ -22,10 +27,10 @@ def descendants(pid):
 def mentioning(text):
     """Processes whose arguments hold `text`, such as a world's own folder."""
     found = []
-    for arguments in Path("/proc").glob("[0-9]*/cmdline"):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
-            if str(text).encode() in arguments.read_bytes():
-                found.append(int(arguments.parent.name))
+            if str(text).encode() in Path(f"/proc/{pid}/cmdline").read_bytes():
+                found.append(int(pid))
     return found
 
 

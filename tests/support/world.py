@@ -1,6 +1,7 @@
 """A temporary user: a home, a project, a folder outside both, and their own sessions."""
 
 import contextlib
+import glob
 import json
 import os
 import signal
@@ -86,11 +87,11 @@ class World:
         return self.sandgate("run", *flags, "--", "sh", "-c", script, **options)
 
     def session_pids(self):
-        records = self.root.glob("run/sandgate/*/session.json")
+        records = glob.glob("run/sandgate/*/session.json", root_dir=self.root)
         pids = []
         for record in records:
             with contextlib.suppress(OSError, ValueError):
-                pids.append(json.loads(record.read_text())["pid"])
+                pids.append(json.loads((self.root / record).read_text())["pid"])
         return [pid for pid in pids if alive(pid)]
 
     def close(self):

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.support.bubblewrap import processes_named
+from tests.support.processes import mentioning
 from tests.support.world import TOOLS, eventually
 
 pytestmark = pytest.mark.native
@@ -160,15 +160,15 @@ def test_the_agents_own_docs_can_be_read_but_not_written(world, connect):
 def test_a_background_job_returns_at_once_shows_and_ends_with_the_session(user, world, connect, marker):
     assert user.runs_quietly(f"sleep {marker} & echo done") == "done\n"
     assert marker in json.dumps(connect("cli").call("live")["commands"])
-    assert processes_named(marker)
+    assert mentioning(marker)
     world.sandgate("stop", check=True)
-    assert processes_named(marker) == []
+    assert mentioning(marker) == []
 
 
 def test_nothing_survives_a_timeout(world, marker):
     script = f"setsid sleep {marker} & (trap '' TERM; sleep {marker}) & wait"
     assert world.shell(script, "--timeout", "1").returncode == 124
-    assert processes_named(marker) == []
+    assert mentioning(marker) == []
 
 
 def test_nothing_survives_an_abort_of_a_held_command(world, connect, marker):
@@ -178,4 +178,4 @@ def test_nothing_survives_an_abort_of_a_held_command(world, connect, marker):
     agent.call("cancel", request=request)
     assert agent.result(request)["aborted"]
     agent.event("prompt_closed")
-    assert processes_named(marker) == []
+    assert mentioning(marker) == []

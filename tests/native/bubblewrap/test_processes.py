@@ -16,8 +16,8 @@ import pytest
 from sandbox_core.errors import BackendError, UsageError
 from sandbox_core.policy.model import NetworkRules
 from sandbox_core.policy.types import NetworkMode
-from tests.support.bubblewrap import descendants, processes_named
-from tests.support.processes import LIBC_SIGNALS
+from tests.support.bubblewrap import descendants
+from tests.support.processes import LIBC_SIGNALS, mentioning
 from tests.support.world import REPOSITORY, alive, eventually
 
 pytestmark = pytest.mark.native
@@ -82,10 +82,10 @@ def test_a_background_job_outlives_its_command_and_ends_with_the_backend(rig, ma
     running = rig.start(f"sleep {marker} & echo done")
     assert running.finish().stdout == "done\n"
     assert rig.run("ps -e -o comm=").stdout.count("sleep") == 0
-    assert processes_named(marker) and not running.process.ended.done()
+    assert mentioning(marker) and not running.process.ended.done()
     rig.close()
     assert running.process.ended.done()
-    assert processes_named(marker) == []
+    assert mentioning(marker) == []
 
 
 def test_kill_ends_everything_even_what_is_held_or_detached(rig, world, marker):
@@ -95,7 +95,7 @@ def test_kill_ends_everything_even_what_is_held_or_detached(rig, world, marker):
     running.process.kill()
     assert running.finish().status == -signal.SIGKILL
     running.process.ended.result(20)
-    assert processes_named(marker) == []
+    assert mentioning(marker) == []
     assert all(future.cancelled() for _, future in running.keeper.waiting)
 
 
@@ -152,7 +152,7 @@ def test_if_a_helper_dies_the_command_ends_and_the_next_one_works(rig, world, ma
             os.kill(pid, signal.SIGKILL)
     with pytest.raises(BackendError, match="broke"):
         running.finish()
-    assert (running.output(), processes_named(marker)) == ("", [])
+    assert (running.output(), mentioning(marker)) == ("", [])
     eventually(lambda: not any(alive(pid) for pid in helpers if helpers[pid] >= depth))
     assert rig.run("readlink /proc/self/ns/net").stdout == network
 
@@ -193,5 +193,5 @@ def test_nothing_survives_its_owners_sigkill(world, marker, lines):
         assert [owner.stdout.readline() for _ in range(lines)] == ["\n"] * lines
         helpers = eventually(lambda: (found := descendants(owner.pid)) and max(found.values()) > 2 and found)
         owner.kill()
-    eventually(lambda: not any(map(alive, helpers)) and not processes_named(marker))
+    eventually(lambda: not any(map(alive, helpers)) and not mentioning(marker))
     assert str(root) not in Path("/proc/self/mountinfo").read_text()

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from tests.support.bubblewrap import processes_named
+from tests.support.processes import mentioning
 
 pytestmark = pytest.mark.native
 
@@ -85,7 +85,7 @@ def test_a_background_job_survives_the_command_and_its_terminal(rig, marker):
     terminal.expect("started")
     assert terminal.finish() == 0
     rig.run("sleep 0.2")
-    assert processes_named(marker)
+    assert mentioning(marker)
 
 
 def test_closing_the_terminal_hangs_up_on_the_command(rig):
