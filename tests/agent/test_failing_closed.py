@@ -59,7 +59,7 @@ def test_without_python_nothing_runs(world, pi, loader):
 
 def test_if_the_bridge_stops_loading_nothing_runs(world, pi, loader):
     agent = pi.start()
-    loader.write_text(loader.read_text().replace("bridge.js", "gone.js"))
+    loader.write_text(loader.read_text().replace("extension.js", "gone.js"))
     agent.command("/again")
     assert_nothing_runs(world, agent, "did not load")
 

@@ -83,7 +83,7 @@ def _require_ours(path: Path) -> None:
 def _source(path: Path) -> str:
     setup = {
         "python": sys.executable,
-        "bridge": str(Path(__file__).with_name("bridge.js")),
+        "bridge": str(Path(__file__).with_name("bridge") / "extension.js"),
         "loader": str(path),
         "flags": [
             {"name": flag.name.removeprefix("--"), "description": flag.help, "takes_value": flag.takes_value}
