@@ -3,7 +3,7 @@
 from sandbox_core.errors import SessionError
 from sandbox_core.policy.types import Level
 from sandbox_core.session.registry import live_sessions
-from sandbox_core.session.views import Status
+from sandbox_core.session.views import AgentView, Status
 
 from .cli.text import counted
 from .context import Context
@@ -28,8 +28,18 @@ def _status(context: Context) -> Status:
     return context.link.status
 
 
+def _attached(status: Status) -> list[AgentView]:
+    return [agent for agent in status.agents if not agent.detached]
+
+
+def _also_for(agent: AgentView, choice: str) -> Row:
+    return Row(safe(f"Also for {agent.name} (pid {agent.pid}), which has {choice}.", "$warning"))
+
+
 async def switch(context: Context) -> None:
-    if not _status(context).enabled:
+    status = _status(context)
+    off_for_one = any(not agent.confined and agent.level is not Level.YOLO for agent in _attached(status))
+    if not status.enabled or off_for_one:
         await context.link.call("switch", enabled=True)
     elif await confirm(context, "Turn the sandbox off?", _UNCONFINED, "Keep it on", "Turn it off"):
         await context.link.call("switch", enabled=False)
@@ -41,10 +51,12 @@ async def choose_level(context: Context) -> None:
     colours = {Level.YOLO: "$error"}
     choices = [Choice(it, it.long_name, LEVEL_NOTES[it], it[0], colours.get(it, "$primary")) for it in levels]
     rows = [Row(dim("For this session. Settings has the lasting level."))]
+    strays = [agent for agent in _attached(status) if agent.level != status.level]
+    rows += [_also_for(agent, agent.level.long_name) for agent in strays]
     level = await context.ask(
         ChoiceDialog(context, "Level", rows, choices, selected=levels.index(status.level))
     )
-    if level is None or level == status.level:
+    if level is None or (level == status.level and not strays):
         return
     if level != Level.YOLO or await confirm(
         context, "Drop the sandbox?", _UNCONFINED, "Keep it", "Go to yolo"
@@ -60,8 +72,10 @@ async def choose_sandbox(context: Context) -> None:
     choices = [Choice(name, name, "in use" if name == status.sandbox else "") for name in status.sandboxes]
     selected = status.sandboxes.index(status.sandbox) if status.sandbox in status.sandboxes else 0
     rows = [Row(dim("For this session. Settings adds and edits them."))]
+    strays = [agent for agent in _attached(status) if agent.sandbox != status.sandbox]
+    rows += [_also_for(agent, agent.sandbox or "none") for agent in strays]
     name = await context.ask(ChoiceDialog(context, "Sandbox", rows, choices, selected=selected))
-    if name and name != status.sandbox:
+    if name and (name != status.sandbox or strays):
         await context.link.call("switch", sandbox=name)
 
 

@@ -48,8 +48,11 @@ def _of_status(status: Status) -> Iterator[Banner]:
             if agent.detached:
                 text = "It still runs, and its tools may not be sandboxed. Restart it."
                 yield Banner(f"{name} has detached.", text, "", "", "")
+            elif agent.level is Level.YOLO:
+                yield Banner(f"{name} is not sandboxed.", "Its level is yolo.", "l", "lower it", "app.level")
             elif not agent.confined:
-                yield Banner(f"{name} is not sandboxed.", "Its own flags or level say so.", "", "", "")
+                text = "Its own flags say so."
+                yield Banner(f"{name} is not sandboxed.", text, "o", "turn it on", "app.switch")
     if status.problem:
         effect = "nothing runs." if status.state == "broken" else "the last good one applies."
         yield Banner(f"The config is broken; {effect}", status.problem.message, "f", "fix it", "app.fix")

@@ -47,9 +47,39 @@ async def test_the_level_changes_and_yolo_asks_first(world):
         await panel.sees("SANDBOX OFF", "The level is yolo")
 
 
-async def test_an_agent_with_no_sandbox_is_announced(world):
+async def test_an_agent_with_no_sandbox_is_announced_and_can_be_put_in_it(world):
     async with open_panel(world.locations) as panel, open_agent(world.locations, flags=["--no-sandbox"]):
-        await panel.sees("AGENT UNCONFINED", "is not sandboxed")
+        await panel.sees("AGENT UNCONFINED", "is not sandboxed", "o turn it on")
+        await panel.press("o")
+        await panel.loses("AGENT UNCONFINED")
+        assert [agent.confined for agent in panel.context.link.status.agents] == [True]
+
+
+async def test_choosing_the_sessions_level_brings_back_an_agent_that_left_it(world):
+    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+        await agent.call("switch", level="yolo")
+        await panel.sees("AGENT UNCONFINED", "l lower it")
+        await panel.press("l")
+        await panel.sees("❯ w workspace-write", "Also for pi")
+        await panel.press("enter")
+        await panel.loses("AGENT UNCONFINED")
+        assert (await agent.call("status"))["level"] == "w"
+
+
+async def test_choosing_the_sessions_sandbox_brings_back_an_agent_that_left_it(world):
+    sandbox = {"projects": [{"root": str(world.project), "access": "read-write"}]}
+    world.configure(defaultSandbox="first", sandboxes={"first": sandbox, "second": sandbox})
+    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+
+        def in_use():
+            return [agent.sandbox for agent in panel.context.link.status.agents]
+
+        await agent.call("switch", sandbox="second")
+        await panel.until(lambda: in_use() == ["second"])
+        await panel.press("b")
+        await panel.sees("❯ first", "Also for pi")
+        await panel.press("enter")
+        await panel.until(lambda: in_use() == ["first"])
 
 
 async def test_an_agent_that_detached_is_announced(world):
