@@ -29,7 +29,7 @@ class Session:
     def __init__(self, locations: Locations) -> None:
         self.locations = locations
         self.peers = Peers()
-        self.policies = Policies(locations)
+        self.policies = Policies(locations, self.peers)
         self.queue = PromptQueue(self.peers)
         self.approvals = Approvals(locations, self.queue)
         self.backends = BackendPool(locations)
@@ -107,14 +107,15 @@ class Session:
     def switch(self, peer: Peer, changes: dict[str, Any]) -> None:
         """`changes` uses the names of `Options`. The new policy is tried before anyone gets it."""
         self.refresh()
-        ceiling = peer.options.ceiling
+        subject = self.policies.subject_of(peer)
+        ceiling = subject.options.ceiling
         wanted = Level.YOLO if changes.get("enabled") is False else changes.get("level", Level.READ)
         if wanted.capped(ceiling) is not wanted:
             raise RefusedError(
                 f"This was started under PI_SANDBOX_LEVEL={ceiling}, and cannot rise above it."
             )
-        trial = Peer(peer.connection, peer.role, peer.name, peer.pid, peer.options, peer.agent_paths)
-        trial.switched = peer.switched | changes
+        trial = Peer(peer.connection, Role.CLI, peer.name, peer.pid, subject.options, subject.agent_paths)
+        trial.switched = subject.switched | changes
         policy = self.policies.of(trial)
         if policy.locked and "sandbox" in changes:
             raise RefusedError(policy.locked)

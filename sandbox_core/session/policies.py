@@ -11,14 +11,15 @@ from ..config.grants import list_for, meaning
 from ..config.store import ConfigStore
 from ..locations import Locations
 from ..policy.model import Policy
-from ..policy.types import Grant, Scope
-from .peers import Peer
+from ..policy.types import Grant, Level, Scope
+from .peers import Peer, Peers, Role
 
 
 class Policies:
     """Hold `lock` to make several changes as one."""
 
-    def __init__(self, locations: Locations) -> None:
+    def __init__(self, locations: Locations, peers: Peers) -> None:
+        self._peers = peers
         self.lock = threading.RLock()
         self.store = ConfigStore(locations)
         self._editor = ConfigEditor(locations)
@@ -33,8 +34,18 @@ class Policies:
         unflagged = {name: value for name, value in self.switched.items() if getattr(options, name) is None}
         return replace(options, **(unflagged | (peer.switched if peer else {})))
 
+    def subject_of(self, peer: Peer) -> Peer:
+        """Whose policy a client has. A panel has the first agent's, so that it shows what that one may do."""
+        if peer.role is Role.PANEL and peer.options == Options() and (agents := self._peers.of(Role.AGENT)):
+            options = self.options_of(agents[0])
+            # One agent's way out of the sandbox must not take the panel's own commands with it.
+            if options.enabled is not False and options.level is not Level.YOLO:
+                return agents[0]
+        return peer
+
     def of(self, peer: Peer | None) -> Policy:
         """Raises ConfigError if no config has ever been good."""
+        peer = peer and self.subject_of(peer)
         if peer and (cached := self._cache.get(peer)):
             return cached
         with self.lock:

@@ -69,17 +69,38 @@ async def test_choosing_the_sessions_level_brings_back_an_agent_that_left_it(wor
 async def test_choosing_the_sessions_sandbox_brings_back_an_agent_that_left_it(world):
     sandbox = {"projects": [{"root": str(world.project), "access": "read-write"}]}
     world.configure(defaultSandbox="first", sandboxes={"first": sandbox, "second": sandbox})
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with (
+        open_panel(world.locations) as panel,
+        open_agent(world.locations),
+        open_agent(world.locations) as agent,
+    ):
 
         def in_use():
             return [agent.sandbox for agent in panel.context.link.status.agents]
 
         await agent.call("switch", sandbox="second")
-        await panel.until(lambda: in_use() == ["second"])
+        await panel.until(lambda: in_use() == ["first", "second"])
         await panel.press("b")
         await panel.sees("❯ first", "Also for pi")
         await panel.press("enter")
-        await panel.until(lambda: in_use() == ["first"])
+        await panel.until(lambda: in_use() == ["first", "first"])
+
+
+async def test_the_panel_shows_the_agents_own_flags_while_it_is_there(world):
+    sandbox = {"projects": [{"root": str(world.project), "access": "read-write"}]}
+    world.configure(sandboxes={"first": sandbox, "second": sandbox})
+    async with open_panel(world.locations) as panel:
+        await panel.sees("Locked.")
+        async with open_agent(world.locations, flags=["--playpen", "second", "--sandbox", "r"]) as agent:
+            await panel.sees("● on · read-only", "second")
+            await panel.loses("Locked.")
+            await panel.press("l")
+            await panel.sees("❯ r read-only")
+            await panel.press("w", "enter")
+            await panel.sees("● on · write")
+            assert (await agent.call("status"))["level"] == "w"
+            await agent.call("goodbye")
+        await panel.sees("Locked.")
 
 
 async def test_an_agent_that_detached_is_announced(world):
