@@ -34,7 +34,8 @@ _SUITES = re.compile(
     r"git|npm|pnpm|yarn|bun|deno|cargo|go|uv|pip3?|pipx|poetry|pipenv|pdm|hatch|conda|pixi|bundle|mise"
     r"|pyenv|rbenv|docker|podman|kubectl|gh|aws|gcloud|az"
 )
-_INLINE_CODE = {("deno", "eval"), ("deno", "repl"), ("bun", "repl"), ("bun", "exec")}
+# Their arguments are code. What `git config` saves, such as a pager or an alias, the user's git runs later.
+_INLINE_CODE = {("deno", "eval"), ("deno", "repl"), ("bun", "repl"), ("bun", "exec"), ("git", "config")}
 _DESTRUCTIVE = re.compile(r"rm|rmdir|mv|dd|shred|truncate|chmod|chown|kill|pkill|killall|curl|wget|rsync|scp")
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]{0,30}")
 _MOST_STEPS = 8

@@ -57,6 +57,7 @@ def test_an_escalation_without_a_subcommand_is_kept_whole():
         "xargs rm",
         "awk 1",
         "git -c a=b push",
+        "git config --global user.name x",
         "make && touch x",
         "make > out",
         "$TOOL a",
