@@ -49,7 +49,8 @@ class _Report:
             state = (
                 "DETACHED" if agent.detached else agent.level.long_name if agent.confined else "NO SANDBOX"
             )
-            self._field("agent", f"{agent.name} (process {agent.pid}), {state}")
+            facts = [f"{agent.name} (process {agent.pid})", state, *status.own_choices(agent)]
+            self._field("agent", ", ".join(facts))
         files = [self._short(file.path) for file in status.config_files if file.exists]
         for index, file in enumerate(files or ["no file yet, so the defaults apply"]):
             self._field("" if index else "config", file)

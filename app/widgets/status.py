@@ -164,8 +164,7 @@ def _agent(agent: AgentView, status: Status) -> Content:
     notes = [f"pid {agent.pid}"]
     if agent.level is not status.level:
         notes.append(agent.level.long_name)
-    if agent.sandbox and agent.sandbox != status.sandbox:
-        notes.append(agent.sandbox)
+    notes += status.own_choices(agent)
     trouble = " detached" if agent.detached else "" if agent.confined else " unconfined"
     return _noted(agent.name, ", ".join(notes), "$secondary") + safe(trouble, "bold $error")
 
@@ -223,7 +222,8 @@ def _runtime(status: Status, short: Callable[[str], str]) -> Iterator[Row]:
     groups: dict[tuple[bool, str], list[str]] = {}
     for rule in status.runtime:
         groups.setdefault((rule.list == "write", rule.note), []).append(short(rule.text))
-    yield Row(dim("What programs need in order to run. Presets in Settings turn parts of it off."))
+    if groups:
+        yield Row(dim("What programs need in order to run. Presets in Settings turn parts of it off."))
     for (writable, note), paths in groups.items():
         yield Row(
             safe(note[:1].upper() + note[1:] or "Other"), tail=dim("writable" if writable else "read-only")

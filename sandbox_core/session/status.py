@@ -132,11 +132,9 @@ def _agent(session: Session, peer: Peer, detached: bool) -> AgentView:
         policy = session.policies.of(peer)
     except SandgateError:
         return view
-    view.level, view.confined, view.sandbox = (
-        policy.level,
-        policy.confined and not detached,
-        policy.sandbox_name,
-    )
+    view.level, view.confined = policy.level, policy.confined and not detached
+    view.sandbox = policy.sandbox_name
+    view.backend = None if policy.backend.name is BackendName.AUTO else policy.backend.name
     return view
 
 
@@ -182,6 +180,9 @@ def _rules(locations: Locations, policy: Policy) -> Iterator[RuleView]:
 
 
 def _runtime(policy: Policy) -> Iterator[RuleView]:
+    # A container has its image's programs and its own temp folder, and none of the host's.
+    if policy.backend.name is BackendName.DOCKER:
+        return
     host = policy.files.host
     yield RuleView(list="write", text=policy.private_temp, source=BUILT_IN, note="the private temp folder")
     for name, rules, note in (

@@ -55,6 +55,8 @@ class AgentView(BaseModel):
     level: Level
     confined: bool
     sandbox: str | None = None
+    # None if `auto` chooses.
+    backend: str | None = None
     # Its connection closed, but its process lives on, so its tools may run unsandboxed.
     detached: bool = False
 
@@ -99,6 +101,13 @@ class Status(BaseModel):
     audit_log: str = ""
     prompts: int = 0
     panels: int = 0
+
+    def own_choices(self, agent: AgentView) -> list[str]:
+        """The agent's named sandbox and backend, where this status describes others."""
+        names = [agent.sandbox] if agent.sandbox and agent.sandbox != self.sandbox else []
+        if agent.backend and self.backend and agent.backend != self.backend.name:
+            names.append(agent.backend)
+        return names
 
 
 class CommandView(BaseModel):

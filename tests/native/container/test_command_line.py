@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,12 @@ def test_switches_persist_and_say_what_they_need(world, engine):
     for words in (["cwd"], ["stop", "on"], ["cwd", "maybe"], ["explode"]):
         refused = world.sandgate("container", *words)
         assert (refused.returncode, refused.stderr.count("\n")) == (2, 1), refused.stderr
+
+
+def test_the_status_claims_none_of_the_hosts_runtime_access(world):
+    assert world.shell(f"test -e {sys.executable}").returncode == 1
+    assert "Runtime access" not in world.sandgate("status").stdout
+    assert "Runtime access" in world.sandgate("status", "--backend", "bubblewrap").stdout
 
 
 def test_stop_restart_and_doctor(world, engine):

@@ -35,3 +35,9 @@ def test_the_panel_cannot_switch_above_the_agents_ceiling(connect):
     with pytest.raises(RefusedError, match="PI_SANDBOX_LEVEL"):
         panel.call("switch", level="w")
     assert panel.call("status")["level"] == agent.call("status")["level"] == "r"
+
+
+def test_the_status_names_an_agents_backend_where_it_is_not_the_one_shown(world, connect):
+    connect("agent", flags=["--backend", "landlock"])
+    assert "workspace-write, landlock" in world.sandgate("status").stdout
+    assert "workspace-write, landlock" not in world.sandgate("status", "--backend", "landlock").stdout
