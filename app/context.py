@@ -47,6 +47,8 @@ class Context:
         self.no_prompt_showing = asyncio.Event()
         self.no_prompt_showing.set()
         self.history: list[Change] = []
+        # Each key starts its own worker. Without turns, an undo could overtake the change it is meant for.
+        self.changing = asyncio.Lock()
         self._unshown: list[str] = []
         self.log = Log(app, self.link, self.attempt)
 
@@ -111,10 +113,11 @@ class Context:
         self.toast(f"{description}\n{UNDO_HINT}")
 
     async def undo(self) -> None:
-        if not self.history:
-            self.toast("There is nothing to undo.")
-            return
-        change = self.history.pop()
-        await change.revert()
+        async with self.changing:
+            if not self.history:
+                self.toast("There is nothing to undo.")
+                return
+            change = self.history.pop()
+            await change.revert()
         self.files_changed.publish(None)
         self.toast(change.description, "Undone")

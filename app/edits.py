@@ -182,9 +182,12 @@ class Edits:
             for choice in grants.scope_choices(context)
         ]
         picked = await context.ask(ChoiceDialog(context, "Move to a file", rows, choices))
-        if picked in (None, Scope.SESSION):
-            return
-        scope = Scope(picked)
+        if picked not in (None, Scope.SESSION):
+            async with context.changing:
+                await self._move_grant(offer, Scope(picked))
+
+    async def _move_grant(self, offer: grants.Offer, scope: Scope) -> None:
+        context = self._context
         unsave = await save(
             context, scope, lambda it: it.grant(Grant(offer.action, offer.rule, offer.escalated), scope)
         )

@@ -59,4 +59,5 @@ async def save(
 async def change(
     context: Context, scope: Scope, description: str, edit: Callable[[ConfigEditor], object]
 ) -> None:
-    context.did(f"{description} ({scope}).", await save(context, scope, edit))
+    async with context.changing:
+        context.did(f"{description} ({scope}).", await save(context, scope, edit))

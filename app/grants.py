@@ -58,10 +58,12 @@ async def send(context: Context, op: str, offer: Offer, scope: Scope) -> None:
 
 
 async def grant(context: Context, offer: Offer, scope: Scope) -> None:
-    await send(context, "grant", offer, scope)
-    context.did(f"Granted {offer.words} ({scope}).", lambda: send(context, "revoke", offer, scope))
+    async with context.changing:
+        await send(context, "grant", offer, scope)
+        context.did(f"Granted {offer.words} ({scope}).", lambda: send(context, "revoke", offer, scope))
 
 
 async def revoke(context: Context, offer: Offer, scope: Scope) -> None:
-    await send(context, "revoke", offer, scope)
-    context.did(f"Revoked {offer.words} ({scope}).", lambda: send(context, "grant", offer, scope))
+    async with context.changing:
+        await send(context, "revoke", offer, scope)
+        context.did(f"Revoked {offer.words} ({scope}).", lambda: send(context, "grant", offer, scope))

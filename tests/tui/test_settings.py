@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from sandbox_core.config.models import SandboxFile
+from sandbox_core.config.saving import save_lock
 from sandbox_core.policy.types import Scope
 from sandgate_app.state.fields import describe
 from sandgate_app.state.form import File, Role, page
@@ -61,6 +62,21 @@ async def test_a_list_is_added_to_edited_and_undone_and_keeps_its_comments(world
         assert stored(path)["filesystem"]["denyWrite"] == ["*.key"] and "// mine" in path.read_text()
         await panel.press("u", "u", "u")
         await panel.until(lambda: path.read_text() == original)
+
+
+async def test_undos_wait_their_turn_behind_a_slow_save(world):
+    original = '{"filesystem": {"denyWrite": ["one", "two", "three"]}}'
+    path = world.write(".pi/sandbox.json", original)
+    async with open_panel(world.locations) as panel:
+        await panel.press("3")
+        for count, title in enumerate(("one", "two"), 1):
+            await go_to(panel, "filesystem", "denyWrite", title=title)
+            await panel.press("d")
+            await panel.until(lambda count=count: len(panel.context.history) == count)
+        await go_to(panel, "filesystem", "denyWrite", title="three")
+        with save_lock(world.locations):
+            await panel.press("d", "u", "u", "u")
+        await panel.until(lambda: not panel.context.history and path.read_text() == original)
 
 
 async def test_values_show_their_source_and_are_checked_as_they_are_typed(world):
