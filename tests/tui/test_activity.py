@@ -71,7 +71,7 @@ async def test_a_background_job_is_listed_and_stopped(world):
         await start(agent, "sleep 300 &")
         running = start(agent, "sleep 200")
         await panel.press("2")
-        await panel.sees("sleep 300 & background", "sleep 200")
+        await panel.sees("sleep 300 & background", "▶ sleep 200")
         await panel.press("s")
         await panel.pick(panel.main.activity.commands, lambda command: command.state == "background")
         await panel.press("s")
