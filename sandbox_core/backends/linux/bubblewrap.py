@@ -21,6 +21,8 @@ from .plan import Access, Mount, Plan
 START_SECONDS = 60
 
 _USUAL_FOLDERS = ("/usr/bin", "/usr/local/bin", "/bin", "/run/current-system/sw/bin")
+# A bind of all of / would fail whenever any mount vanished meanwhile, or was an unreachable automount.
+_SHELL_FOLDERS = ("/bin", "/usr", "/lib", "/lib64", "/etc/alternatives", "/nix/store", "/gnu/store")
 _INSTALL = {
     "debian": "sudo apt install bubblewrap",
     "ubuntu": "sudo apt install bubblewrap",
@@ -107,7 +109,8 @@ def make_namespaces(bubblewrap: str) -> tuple[int, int]:
     Ubuntu lets only bubblewrap make these, and nothing that it starts make more. Anyone may join
     their own, though, so the helpers join from outside and run bubblewrap from there.
     """
-    argv = [bubblewrap, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", *HOLDER]
+    binds = [word for folder in _SHELL_FOLDERS for word in ("--ro-bind-try", folder, folder)]
+    argv = [bubblewrap, "--unshare-user", "--unshare-net", *binds, *HOLDER]
     pipe = subprocess.PIPE
     try:
         with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd="/", env={}) as holder:

@@ -78,6 +78,57 @@ def test_a_read_only_config_folder_is_named(world):
     assert (world.project / ".pi/sandbox.json").read_text() == CONFIG
 
 
+def test_mounts_that_come_and_go_do_not_stop_a_session_from_starting(world):
+    world.write(
+        "start.py",
+        """import os, shutil
+from sandbox_core.backends.linux.bubblewrap import make_namespaces
+for _ in range(300):
+    for namespace in make_namespaces(shutil.which("bwrap")):
+        os.close(namespace)
+""",
+    )
+    done = with_own_mounts(
+        world,
+        f"""mount --make-rshared /; mkdir a b c d e f
+        until [ -e enough ]; do for it in ?; do mount -t tmpfs brief $it; done; umount -l ?; done &
+        {sys.executable} start.py; echo "status $?"; touch enough; wait""",
+    )
+    assert done.stdout == "status 0\n"
+
+
+def losing_races(world, count):
+    """The real bubblewrap, except that its first sandboxes fail as they do when a mount vanishes."""
+    tries = world.write(world.outside / "tries")
+    wrapper = world.write(
+        world.outside / "bwrap",
+        f"""#!/bin/sh
+        if [ "$1" = --args ] && [ "$(wc -l < {tries})" -lt {count} ]; then
+            echo >> {tries}
+            echo "bwrap: Can't bind mount /usr on /usr: Unable to apply mount flags" >&2
+            exit 1
+        fi
+        exec {shutil.which("bwrap")} "$@"
+        """,
+    )
+    wrapper.chmod(0o755)
+    world.configure(bubblewrapCommand=str(wrapper))
+
+
+def test_a_sandbox_is_built_again_when_a_mount_vanished_under_it(world):
+    losing_races(world, 4)
+    assert world.shell("echo once >> log").returncode == 0
+    assert (world.project / "log").read_text() == "once\n"
+
+
+def test_a_mount_that_can_never_be_bound_is_named_and_nothing_runs(world):
+    losing_races(world, 10**6)
+    done = world.shell("touch ran")
+    assert done.returncode == 125
+    assert "Can't bind mount /usr" in done.stderr
+    assert not (world.project / "ran").exists()
+
+
 def test_a_deleted_project_is_named_and_works_once_it_is_back(world, connect):
     agent = connect("agent")
     assert agent.run("true")["status"] == 0

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 HOLDER = ("/bin/sh", "-c", "echo $$; read line")
 
 _PR_CAPBSET_DROP = 24
+_BUILD_ATTEMPTS = 5
 
 
 def main(channel: Channel, job: "dict[str, Any]") -> None:
@@ -56,6 +57,19 @@ def main(channel: Channel, job: "dict[str, Any]") -> None:
 
 
 def _build(channel: Channel, bubblewrap: str, arguments: bytes) -> list[int] | None:
+    for _ in range(_BUILD_ATTEMPTS):
+        namespaces, complaint = _run_bubblewrap(bubblewrap, arguments)
+        if namespaces:
+            return namespaces
+        # A bind fails if a mount below it vanishes meanwhile, as when a container stops.
+        if b"Can't bind mount" not in complaint:
+            break
+    channel.send(BUBBLEWRAP_FAILED, complaint)
+    return None
+
+
+def _run_bubblewrap(bubblewrap: str, arguments: bytes) -> tuple[list[int], bytes]:
+    """The namespaces that it made, or else its complaint."""
     options = memory_file(arguments)
     os.set_inheritable(options, True)
     (hold, release), (said, say), (complaints, complain) = os.pipe(), os.pipe(), os.pipe()
@@ -64,17 +78,16 @@ def _build(channel: Channel, bubblewrap: str, arguments: bytes) -> list[int] | N
     child = os.posix_spawn(bubblewrap, argv, {"PATH": os.defpath}, file_actions=streams)
     close_all([options, hold, say, complain])
     holder = os.read(said, 32).strip()
-    namespaces = None
+    namespaces = []
     if holder.isdigit():
         namespaces = [
             os.open(f"/proc/{int(holder)}/ns/{kind}", os.O_RDONLY) for kind in ("user", "mnt", "ipc")
         ]
     os.close(release)
     os.waitpid(child, 0)
-    if namespaces is None:
-        channel.send(BUBBLEWRAP_FAILED, os.read(complaints, 4096))
+    complaint = b"" if namespaces else os.read(complaints, 4096)
     close_all([said, complaints])
-    return namespaces
+    return namespaces, complaint
 
 
 def _verify(expected: list[tuple[str, int, int]]) -> None:
