@@ -22,6 +22,7 @@ from .state.queue import PromptQueue
 from .text import safe_lines, shorten
 
 Result = TypeVar("Result")
+Revert = Callable[[], Awaitable[object]]
 MAX_TOAST_LENGTH = 500
 CHANGES_IN_A_TOAST = 5
 # A reload this soon after the user's change is that change, coming back from the session.
@@ -32,7 +33,7 @@ UNDO_HINT = "Press u to undo."
 @dataclass(frozen=True)
 class Change:
     description: str
-    revert: Callable[[], Awaitable[object]]
+    revert: Revert
     made: float = field(default_factory=time.monotonic)
 
 
@@ -48,7 +49,7 @@ class Context:
         self.no_prompt_showing.set()
         self.history: list[Change] = []
         # Each key starts its own worker. Without turns, an undo could overtake the change it is meant for.
-        self.changing = asyncio.Lock()
+        self._changing = asyncio.Lock()
         self._unshown: list[str] = []
         self.log = Log(app, self.link, self.attempt)
 
@@ -107,13 +108,15 @@ class Context:
         self.files_changed.publish(None)
         self.toast("\n".join(shown), "Config reloaded")
 
-    def did(self, description: str, revert: Callable[[], Awaitable[object]]) -> None:
-        self.history.append(Change(description, revert))
+    async def do(self, description: str, make: Callable[[], Awaitable[Revert]]) -> None:
+        """Make a change in its turn. `make` returns what takes it back."""
+        async with self._changing:
+            self.history.append(Change(description, await make()))
         self.files_changed.publish(None)
         self.toast(f"{description}\n{UNDO_HINT}")
 
     async def undo(self) -> None:
-        async with self.changing:
+        async with self._changing:
             if not self.history:
                 self.toast("There is nothing to undo.")
                 return

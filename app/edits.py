@@ -9,7 +9,7 @@ from sandbox_core.policy.types import DEFAULT, Grant, Level, Scope
 from sandbox_core.session.views import RuleView
 
 from . import grants
-from .context import Context
+from .context import Context, Revert
 from .files import change, editor_of, save
 from .screens.dialog import ChoiceDialog, confirm
 from .screens.entry import EntryDialog
@@ -183,10 +183,12 @@ class Edits:
         ]
         picked = await context.ask(ChoiceDialog(context, "Move to a file", rows, choices))
         if picked not in (None, Scope.SESSION):
-            async with context.changing:
-                await self._move_grant(offer, Scope(picked))
+            scope = Scope(picked)
+            await context.do(
+                f"Moved {offer.words} to the {scope} file.", lambda: self._move_grant(offer, scope)
+            )
 
-    async def _move_grant(self, offer: grants.Offer, scope: Scope) -> None:
+    async def _move_grant(self, offer: grants.Offer, scope: Scope) -> Revert:
         context = self._context
         unsave = await save(
             context, scope, lambda it: it.grant(Grant(offer.action, offer.rule, offer.escalated), scope)
@@ -197,7 +199,7 @@ class Edits:
             await unsave()
             await grants.send(context, "grant", offer, Scope.SESSION)
 
-        context.did(f"Moved {offer.words} to the {scope} file.", revert)
+        return revert
 
 
 def _offer(rule: RuleView) -> grants.Offer:

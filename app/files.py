@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from sandbox_core.config.editor import ConfigEditor
 from sandbox_core.config.layers import nest
@@ -11,7 +11,7 @@ from sandbox_core.config.transaction import read_text
 from sandbox_core.locations import Locations
 from sandbox_core.policy.types import Scope
 
-from .context import Context
+from .context import Context, Revert
 from .state.form import File
 
 Texts = dict[str, str | None]
@@ -32,9 +32,7 @@ def read_files(editor: ConfigEditor, scope: Scope) -> list[File]:
     return [File(layer.source, each, nest(layer.values)) for each in scopes for layer in editor.layers(each)]
 
 
-async def save(
-    context: Context, scope: Scope, edit: Callable[[ConfigEditor], object]
-) -> Callable[[], Awaitable[None]]:
+async def save(context: Context, scope: Scope, edit: Callable[[ConfigEditor], object]) -> Revert:
     """Make an edit, and return what takes it back."""
     editor = editor_of(context)
     paths = [file.path for file in config_files(editor.locations) if file.scope is scope]
@@ -59,5 +57,4 @@ async def save(
 async def change(
     context: Context, scope: Scope, description: str, edit: Callable[[ConfigEditor], object]
 ) -> None:
-    async with context.changing:
-        context.did(f"{description} ({scope}).", await save(context, scope, edit))
+    await context.do(f"{description} ({scope}).", lambda: save(context, scope, edit))

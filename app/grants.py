@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sandbox_core.policy.types import Action, Outcome, Scope
 from sandbox_core.session.views import AuditEntry
 
-from .context import Context
+from .context import Context, Revert
 from .widgets.choices import Choice
 
 
@@ -57,13 +57,18 @@ async def send(context: Context, op: str, offer: Offer, scope: Scope) -> None:
     await context.link.call(op, action=offer.action, rule=offer.rule, scope=scope, escalated=offer.escalated)
 
 
+async def _send_undoably(context: Context, op: str, opposite: str, offer: Offer, scope: Scope) -> Revert:
+    await send(context, op, offer, scope)
+    return lambda: send(context, opposite, offer, scope)
+
+
 async def grant(context: Context, offer: Offer, scope: Scope) -> None:
-    async with context.changing:
-        await send(context, "grant", offer, scope)
-        context.did(f"Granted {offer.words} ({scope}).", lambda: send(context, "revoke", offer, scope))
+    await context.do(
+        f"Granted {offer.words} ({scope}).", lambda: _send_undoably(context, "grant", "revoke", offer, scope)
+    )
 
 
 async def revoke(context: Context, offer: Offer, scope: Scope) -> None:
-    async with context.changing:
-        await send(context, "revoke", offer, scope)
-        context.did(f"Revoked {offer.words} ({scope}).", lambda: send(context, "grant", offer, scope))
+    await context.do(
+        f"Revoked {offer.words} ({scope}).", lambda: _send_undoably(context, "revoke", "grant", offer, scope)
+    )
