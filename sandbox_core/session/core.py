@@ -114,6 +114,7 @@ class Session:
             raise RefusedError(
                 f"This was started under PI_SANDBOX_LEVEL={ceiling}, and cannot rise above it."
             )
+        # A trial in the role of a panel would get the agent's present policy, without the changes.
         trial = Peer(peer.connection, Role.CLI, peer.name, peer.pid, subject.options, subject.agent_paths)
         trial.switched = subject.switched | changes
         policy = self.policies.of(trial)
