@@ -5,6 +5,7 @@ import functools
 import io
 import os
 import re
+import secrets
 import shutil
 import subprocess
 import sys
@@ -55,8 +56,9 @@ def running_engine():
     places = {"config-file": "daemon.json", "data-root": "data", "exec-root": "exec", "pidfile": "pid"}
     arguments = [f"--{option}={folder / name}" for option, name in places.items()]
     arguments += ["--iptables=false", "--bridge=none", "--ip-forward=false", "--ip-masq=false"]
-    # A machine's own engine may share its containerd.
-    arguments += [f"--containerd-namespace={folder.name}", f"--containerd-plugins-namespace={folder.name}-p"]
+    # A machine's own engine may share its containerd. That refuses some folder names, such as "x_".
+    namespace = f"sg-docker-{secrets.token_hex(4)}"
+    arguments += [f"--containerd-namespace={namespace}", f"--containerd-plugins-namespace={namespace}-p"]
     with (folder / "log").open("wb") as log:
         # It outlives the world whose variables are set now.
         env = {"PATH": f"{os.environ['PATH']}:/usr/sbin"}
