@@ -5,6 +5,7 @@ A process may end between any two reads, which `Path.glob` does not allow for.
 
 import contextlib
 import os
+import signal
 from pathlib import Path
 
 # glibc keeps signals 32 and 33 for itself, and `make` starts its children with them ignored.
@@ -32,6 +33,19 @@ def mentioning(text):
             if str(text).encode() in Path(f"/proc/{pid}/cmdline").read_bytes():
                 found.append(int(pid))
     return found
+
+
+@contextlib.contextmanager
+def stopped(pids):
+    def send(pid, number):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+    with contextlib.ExitStack() as resuming:
+        for pid in pids:
+            resuming.callback(send, pid, signal.SIGCONT)
+            send(pid, signal.SIGSTOP)
+        yield
 
 
 def usage(pid):

@@ -31,6 +31,12 @@ def is_readable(descriptor: int, seconds: float = 0) -> bool:
     return bool(events.poll(seconds * 1000))
 
 
+def has_hung_up(descriptor: int) -> bool:
+    events = select.poll()
+    events.register(descriptor, select.POLLHUP)
+    return bool(events.poll(0))
+
+
 class Launcher:
     """It starts when it is first needed, and again if it has died. The namespaces outlive it."""
 

@@ -20,7 +20,7 @@ from .guard.service import Guard
 from .guard.view import View
 from .helper import channel
 from .interior import Interior
-from .launcher import is_readable
+from .launcher import has_hung_up, is_readable
 from .plan import Plan
 from .workshop import Workshop
 
@@ -102,8 +102,8 @@ class Sandbox:
         with self._lock:
             if self._closing or self._interior is None or self._init is None:
                 return not self._closing
-            guarded = self._guard is None or self._guard.alive
-            return guarded and not is_readable(self._init) and not self._interior.has_changed()
+            served = not has_hung_up(self._wire.fileno()) and (self._guard is None or self._guard.alive)
+            return served and not is_readable(self._init) and not self._interior.has_changed()
 
     def run(self, command: Command, gatekeeper: Gatekeeper, network: CommandNetwork) -> Job:
         order = _order(command, {**command.env, **network.env})
@@ -189,6 +189,9 @@ class Sandbox:
             self._guard = Guard(descriptors[0], view, self._workshop.commons, self._folder_gone)
         elif kind == channel.DONE:
             self._ready.set_result(None)
+        elif kind in (channel.EXITED, channel.ENDED) and has_hung_up(self._wire.fileno()):
+            # Calls to a failed gate return before process 1 is killed, so this exit may be its doing.
+            return False
         elif kind == channel.EXITED:
             with self._lock:
                 job = self.job

@@ -17,11 +17,15 @@ from sandbox_core.errors import BackendError, UsageError
 from sandbox_core.policy.model import NetworkRules
 from sandbox_core.policy.types import NetworkMode
 from tests.support.bubblewrap import descendants
-from tests.support.processes import LIBC_SIGNALS, mentioning
+from tests.support.processes import LIBC_SIGNALS, mentioning, stopped
 from tests.support.world import REPOSITORY, alive, eventually
 
 pytestmark = pytest.mark.native
 NAMESPACE = "readlink /proc/self/ns/pid"
+
+
+def gate_threads():
+    return {thread for thread in threading.enumerate() if thread.name == "gate"}
 
 
 def test_exit_statuses_are_a_shells(rig, world):
@@ -161,9 +165,28 @@ def test_if_a_helper_dies_the_command_ends_and_the_next_one_works(rig, world, ma
 def test_if_the_gate_fails_nothing_is_served(rig, world):
     running = rig.start(f"read go; cat {world.write(world.outside / 'f', 'SECRET')}")
     running.keeper.ask = None
-    with contextlib.suppress(BackendError):
+    with pytest.raises(BackendError, match="broke"):
         running.finish()
-        pytest.fail("the command outlived its gate")
+    assert running.output() == ""
+    assert rig.run("echo recovered").stdout == "recovered\n"
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_an_exit_after_the_gate_failed_is_not_taken_for_the_commands_own(rig, world):
+    gates_before = gate_threads()
+    running = rig.start(f"cat {world.write(world.outside / 'f', 'SECRET')} & read go")
+    running.held()
+    gates = gate_threads() - gates_before
+    helpers = descendants(os.getpid())
+    (shell,) = (pid for pid in mentioning("& read go") if helpers.get(pid) == 4)
+    # A stopped relay holds open the moment between the gate's end and the sandbox's.
+    with stopped(pid for pid in helpers if helpers[pid] == 2):
+        running.keeper.waiting[0][1].set_result("not a decision")
+        eventually(lambda: not all(gate.is_alive() for gate in gates))
+        running.type()
+        eventually(lambda: not Path(f"/proc/{shell}").exists())
+    with pytest.raises(BackendError, match="broke"):
+        running.finish()
     assert running.output() == ""
     assert rig.run("echo recovered").stdout == "recovered\n"
 
