@@ -132,7 +132,7 @@ class StatusView(View):
         self._overview.show(_overview(status, short))
         self._warnings.show(bullet("!", short(text), "$warning") for text in _warnings(status))
         self._grants.show(map(_grant, grants), "kept until the agent exits")
-        self._rules.show(_rules(rules, self.context.source), f"{len(rules):,}")
+        self._rules.show(_rules(rules, self.context.source, short), f"{len(rules):,}")
         self._backend.show(backend_rows(status.backend, short) if status.backend else [])
         self._files.show(_files(status, short))
         self._runtime.show(_runtime(status, short), "built in")
@@ -153,11 +153,19 @@ def _overview(status: Status, short: Callable[[str], str]) -> Iterator[Row]:
     yield fact("Approval", _noted(status.approval, _APPROVAL_NOTES[status.approval]), COLUMN)
     if status.reviewer != "user":
         yield fact("Reviewer", status.reviewer, COLUMN)
-    yield fact("Network", _noted(status.network, _NETWORK_NOTES[status.network]), COLUMN)
+    yield fact("Network", _noted(status.network, _network_note(status)), COLUMN)
     for index, agent in enumerate(status.agents):
         yield fact("" if index else "Agents", _agent(agent, status), COLUMN)
     if not status.agents:
         yield fact("Agents", dim("none: run ") + safe("sandgate pi", "$secondary"), COLUMN)
+
+
+def _network_note(status: Status) -> str:
+    if status.offline:
+        return "the container has none"
+    if status.network is NetworkMode.ASK and status.approval is Approval.NEVER:
+        return "new hosts are refused"
+    return _NETWORK_NOTES[status.network]
 
 
 def _agent(agent: AgentView, status: Status) -> Content:
@@ -179,7 +187,7 @@ def _grant(rule: RuleView) -> Row:
     return Row(safe(rule.text), safe(f"{kind:<9} ", "$success"))
 
 
-def _rules(rules: list[RuleView], source: Callable[[str], str]) -> Iterator[Row]:
+def _rules(rules: list[RuleView], source: Callable[[str], str], short: Callable[[str], str]) -> Iterator[Row]:
     lists: dict[str, list[RuleView]] = {}
     for rule in rules:
         lists.setdefault(rule.list, []).append(rule)
@@ -192,7 +200,9 @@ def _rules(rules: list[RuleView], source: Callable[[str], str]) -> Iterator[Row]
             note = "outside the sandbox" if rule.escalated else rule.note
             if rule.list == "allowRead" or rule.list == "allowWrite":
                 note = note or ("the project" if rule.text == "." else "")
-            yield Row(_noted(rule.text, note), head, safe(source(rule.source), "$secondary"))
+            # Other entries stand as their file spells them.
+            text = short(rule.text) if name == "projects" else rule.text
+            yield Row(_noted(text, note), head, safe(source(rule.source), "$secondary"))
     if not rules:
         yield Row(dim("None, so everything asks. Add some in Settings."))
 

@@ -11,7 +11,7 @@ from ..locations import Locations
 from ..policy.model import Policy
 from ..policy.patterns import PathRule
 from ..policy.settings import BackendName
-from ..policy.types import BUILT_IN, SESSION, Action, Entry, Level, Scope
+from ..policy.types import BUILT_IN, SESSION, Action, Entry, Level, NetworkMode, Scope
 from ..version import RELEASE
 from .backend_pool import BackendPool
 from .core import Session
@@ -58,6 +58,8 @@ def broken_status(locations: Locations, store: ConfigStore, error: SandgateError
 def policy_status(locations: Locations, store: ConfigStore, policy: Policy) -> Status:
     untrusted = store.untrusted()
     writable = {rule.text for rule in policy.files.allow_write}
+    backend = policy.backend
+    offline = policy.confined and backend.name is BackendName.DOCKER and not backend.container.network
     return Status(
         version=RELEASE,
         pid=None,
@@ -69,7 +71,8 @@ def policy_status(locations: Locations, store: ConfigStore, policy: Policy) -> S
         ceiling=policy.ceiling,
         approval=policy.approval,
         reviewer="auto_review" if policy.review.automatic else "user",
-        network=policy.network.mode,
+        network=NetworkMode.OFF if offline else policy.network.mode,
+        offline=offline,
         sandbox_user_shell=policy.sandbox_user_shell,
         status_line=policy.status_line,
         sandbox=policy.sandbox_name,

@@ -82,6 +82,8 @@ class Status(BaseModel):
     approval: Approval = Approval.ON_REQUEST
     reviewer: str = "user"
     network: NetworkMode = NetworkMode.ASK
+    # Commands run in a container with no network, so not even an allowed host can be reached.
+    offline: bool = False
     sandbox_user_shell: bool = True
     status_line: bool = True
     sandbox: str | None = None

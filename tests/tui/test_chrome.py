@@ -25,6 +25,12 @@ async def test_status_scrolls_through_ten_thousand_rules(world, stage):
         await panel.sees("workspace-write")
 
 
+async def test_status_promises_no_host_to_a_container_without_a_network(world, stage):
+    stage.become(network="off", offline=True)
+    async with open_panel(world.locations) as panel:
+        await panel.sees("off the container has none")
+
+
 async def test_help_starts_with_the_view_in_front(world, stage):
     async with open_panel(world.locations) as panel:
         await panel.press("right", "question_mark")

@@ -86,6 +86,13 @@ async def test_choosing_the_sessions_sandbox_brings_back_an_agent_that_left_it(w
         await panel.until(lambda: in_use() == ["first", "first"])
 
 
+async def test_a_named_sandbox_promises_no_network_prompt_and_spells_its_root_from_home(world):
+    world.configure(sandboxes={"only": {"projects": [{"root": "~/work/project", "access": "read-write"}]}})
+    async with open_panel(world.locations, (60, 40)) as panel:
+        await panel.sees("never nothing asks", "ask new hosts are refused", "~/work/project read-write")
+        assert str(world.home) not in panel.text
+
+
 async def test_the_panel_shows_the_agents_own_flags_while_it_is_there(world):
     sandbox = {"projects": [{"root": str(world.project), "access": "read-write"}]}
     world.configure(sandboxes={"first": sandbox, "second": sandbox})

@@ -45,6 +45,17 @@ def test_the_status_claims_none_of_the_hosts_runtime_access(world):
     assert "Runtime access" in world.sandgate("status", "--backend", "bubblewrap").stdout
 
 
+def test_the_status_says_that_the_network_is_off_until_the_container_has_one(world):
+    def network(*flags):
+        status = json.loads(world.sandgate("status", "--json", *flags).stdout)
+        return status["network"], status["offline"]
+
+    assert network() == ("off", True)
+    assert network("--backend", "bubblewrap") == ("ask", False)
+    world.sandgate("container", "network", "on")
+    assert network() == ("ask", False)
+
+
 def test_stop_restart_and_doctor(world, engine):
     world.shell("echo x > note")
     (first,) = engine.containers(world)
