@@ -145,8 +145,7 @@ def bind_for(mount: Mount, mirror: str) -> mounts.Bind:
     attributes = (
         mounts.NO_SETUID | mounts.NO_DEVICES | (mounts.READ_ONLY if mount.access is Access.READ else 0)
     )
-    restricts = not mount.native or mount.over is Access.WRITE
-    return (mount.path if mount.native else mirror + mount.path, mount.path, attributes, restricts)
+    return (mount.path if mount.native else mirror + mount.path, mount.path, attributes, mount.restricts)
 
 
 def _is_early(mount: Mount) -> bool:

@@ -36,6 +36,7 @@ class Interior:
         self._table_events.register(self._table, select.POLLPRI)
         self._lock = threading.RLock()
         self._closed = False
+        complete = complete and self._restrictions_are_mounted()
         self._changed = not complete
         # The plan that the mounts were last found, or made, to satisfy.
         self._satisfied = plan if complete else None
@@ -87,6 +88,11 @@ class Interior:
                 *outlived.through_mounts(self._plan, wanted, self._exposed(wanted)),
                 *outlived.through_processes(policy, self._plan, f"/proc/self/fd/{self._processes}", mirrors),
             ]
+
+    def _restrictions_are_mounted(self) -> bool:
+        """The table was opened last, so no event tells of a mount that came off before that."""
+        points = {mount.point for mount in self._mounted()}
+        return all(mount.path in points for mount in self._plan.mounts if mount.restricts)
 
     def _exposed(self, wanted: Plan) -> list[Mount]:
         """What is native here, though `wanted` leaves it to the mirror."""

@@ -68,6 +68,11 @@ class Mount(NamedTuple):
     def native(self) -> bool:
         return self.access is not Access.MIRROR
 
+    @property
+    def restricts(self) -> bool:
+        """Whether a command could do more if this mount were missing."""
+        return not self.native or self.over is Access.WRITE
+
 
 @dataclass(frozen=True)
 class Plan:

@@ -2,11 +2,13 @@
 
 import os
 import socket
+import threading
 from dataclasses import replace
 
 import pytest
 
 from sandbox_core.backends.linux import scan
+from sandbox_core.backends.linux.gate.mirror import Mirror
 from sandbox_core.errors import BackendError
 from sandbox_core.policy.file_rules import Fence
 from sandbox_core.policy.types import Entry, Level
@@ -96,6 +98,28 @@ def test_the_next_command_sees_the_disk_as_it_is_now(rig, world):
     assert rig.run(look, policy).stdout == "plain"
     (world.project / "b/new/folder/x.pem").rename(world.project / "b/new/folder/x.txt")
     assert rig.run("cat b/new/folder/x.txt", policy).stdout == "SECRET"
+
+
+def test_a_match_replaced_while_the_spare_is_built_stays_hidden(rig, world, monkeypatch):
+    # Covers go on in batches, so the first is in place when the gate is asked for the last.
+    first, *_, last = (world.write(f"{number:03}.key", "SECRET") for number in range(300))
+    look_up, replaced = Mirror._look_up, threading.Event()
+
+    def replace_first(mirror, call):
+        if call.name() == last.name and not replaced.is_set():
+            # It keeps its inode, as a new file on ext4 often does, so the plan stays the same.
+            os.link(first, world.outside / "kept")
+            first.unlink()
+            os.link(world.outside / "kept", first)
+            replaced.set()
+        return look_up(mirror, call)
+
+    monkeypatch.setattr(Mirror, "_look_up", replace_first)
+    policy = rig.policy(deny_read=["*.key"])
+    rig.backend.prepare(policy)
+    assert replaced.wait(60)
+    result = rig.run(["cat", first.name], policy)
+    assert (result.stdout, result.stderr) == ("", "cat: 000.key: Permission denied\n")
 
 
 def test_a_match_that_the_host_makes_is_hidden_from_a_running_command(rig, world):
