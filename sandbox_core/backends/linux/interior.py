@@ -36,6 +36,7 @@ class Interior:
         self._table_events.register(self._table, select.POLLPRI)
         self._lock = threading.RLock()
         self._closed = False
+        self._last_table = self._read_table()
         complete = complete and self._restrictions_are_mounted()
         self._changed = not complete
         # The plan that the mounts were last found, or made, to satisfy.
@@ -47,9 +48,9 @@ class Interior:
             close_all(self._descriptors)
 
     def has_changed(self) -> bool:
-        """Replacing a file on the host takes the mount off it, and that shows here."""
+        """Replacing a file on the host takes the mount off it, and renaming one takes the mount along."""
         with self._lock:
-            if self._closed or self._table_events.poll(0):
+            if self._closed or self._table_events.poll(0) or self._has_moved():
                 self._changed, self._satisfied = True, None
             return self._changed
 
@@ -89,9 +90,14 @@ class Interior:
                 *outlived.through_processes(policy, self._plan, f"/proc/self/fd/{self._processes}", mirrors),
             ]
 
+    def _has_moved(self) -> bool:
+        """A rename raises no event. It shows only in the table's text."""
+        before, self._last_table = self._last_table, self._read_table()
+        return before != self._last_table
+
     def _restrictions_are_mounted(self) -> bool:
         """The table was opened last, so no event tells of a mount that came off before that."""
-        points = {mount.point for mount in self._mounted()}
+        points = {mount.point for mount in mount_table.parse(self._last_table)}
         return all(mount.path in points for mount in self._plan.mounts if mount.restricts)
 
     def _exposed(self, wanted: Plan) -> list[Mount]:
@@ -115,9 +121,12 @@ class Interior:
         return list(found.values())
 
     def _mounted(self) -> list[mount_table.Mounted]:
+        return list(mount_table.parse(self._read_table()))
+
+    def _read_table(self) -> bytes:
         os.lseek(self._table, 0, os.SEEK_SET)
         with open(self._table, "rb", closefd=False) as table:
-            return list(mount_table.parse(table.read()))
+            return table.read()
 
     def _cover(self, exposed: list[Mount]) -> None:
         if exposed and self._gate:

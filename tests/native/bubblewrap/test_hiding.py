@@ -122,6 +122,19 @@ def test_a_match_replaced_while_the_spare_is_built_stays_hidden(rig, world, monk
     assert (result.stdout, result.stderr) == ("", "cat: 000.key: Permission denied\n")
 
 
+@pytest.mark.parametrize("without", EVERY_MODE)
+@pytest.mark.parametrize("rule", ["*.key", "./a.key"])
+def test_a_match_stays_hidden_after_a_rename_took_its_cover_away(make_rig, world, without, rule):
+    rig, key = make_rig(without), world.write("a.key", "SECRET")
+    policy = rig.policy(deny_read=[rule])
+    assert rig.run("cat a.key", policy).stdout == ""
+    os.link(key, world.outside / "twin")
+    key.rename(world.outside / "moved")
+    (world.outside / "twin").rename(key)
+    result = rig.run("cat a.key", policy)
+    assert (result.stdout, result.stderr) == ("", "cat: a.key: Permission denied\n")
+
+
 def test_a_match_that_the_host_makes_is_hidden_from_a_running_command(rig, world):
     world.write("replaced.pem", "old")
     policy = rig.policy(deny_read=["*.pem", "./plain"])
