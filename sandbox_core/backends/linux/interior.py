@@ -48,11 +48,20 @@ class Interior:
             close_all(self._descriptors)
 
     def has_changed(self) -> bool:
-        """Replacing a file on the host takes the mount off it, and renaming one takes the mount along."""
+        """Replacing a file on the host takes the mount off it, and that shows here."""
         with self._lock:
-            if self._closed or self._table_events.poll(0) or self._has_moved():
+            if self._closed or self._table_events.poll(0):
                 self._changed, self._satisfied = True, None
             return self._changed
+
+    def notice_renames(self) -> None:
+        """A rename takes the mount along and raises no event. It shows only in the table's text."""
+        with self._lock:
+            # One that has changed may hold covers that its plan does not list.
+            if not self._closed and (self._changed or self._plan.movable_restrictions):
+                before, self._last_table = self._last_table, self._read_table()
+                if before != self._last_table:
+                    self._changed, self._satisfied = True, None
 
     def follow(self, wanted: Plan) -> None:
         """Cover what `wanted` hides.
@@ -62,6 +71,7 @@ class Interior:
         """
         with self._lock:
             self.has_changed()
+            self.notice_renames()
             if self._gate and not self._closed and wanted != self._satisfied:
                 self._cover(self._exposed(wanted))
                 self._satisfied = wanted
@@ -90,15 +100,10 @@ class Interior:
                 *outlived.through_processes(policy, self._plan, f"/proc/self/fd/{self._processes}", mirrors),
             ]
 
-    def _has_moved(self) -> bool:
-        """A rename raises no event. It shows only in the table's text."""
-        before, self._last_table = self._last_table, self._read_table()
-        return before != self._last_table
-
     def _restrictions_are_mounted(self) -> bool:
         """The table was opened last, so no event tells of a mount that came off before that."""
         points = {mount.point for mount in mount_table.parse(self._last_table)}
-        return all(mount.path in points for mount in self._plan.mounts if mount.restricts)
+        return self._plan.movable_restrictions <= points
 
     def _exposed(self, wanted: Plan) -> list[Mount]:
         """What is native here, though `wanted` leaves it to the mirror."""

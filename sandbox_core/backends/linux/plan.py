@@ -93,6 +93,12 @@ class Plan:
         folders = [mount.path for mount in self.mounts if mount.native and mount.folder]
         return frozenset(folders).union(*map(parents, folders))
 
+    @cached_property
+    def movable_restrictions(self) -> frozenset[str]:
+        """Where a restriction is mounted on one of the host's own names, which the host may change."""
+        native = (Access.READ, Access.WRITE)
+        return frozenset(mount.path for mount in self.mounts if mount.restricts and mount.over in native)
+
     def access_at(self, path: str) -> Access:
         mount = self.by_path.get(path) or _around(self.by_path, path)
         return mount.access if mount else Access.MIRROR

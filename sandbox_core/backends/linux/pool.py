@@ -69,7 +69,7 @@ class Pool:
         # It was started a while ago, so its failure may be over: a new one decides.
         with contextlib.suppress(BackendError):
             spare.wait_until_built()
-            if spare.is_sound():
+            if spare.is_fit_to_run():
                 return spare
         spare.close()
         return None

@@ -105,6 +105,12 @@ class Sandbox:
             served = not has_hung_up(self._wire.fileno()) and (self._guard is None or self._guard.alive)
             return served and not is_readable(self._init) and not self._interior.has_changed()
 
+    def is_fit_to_run(self) -> bool:
+        """`is_sound()`, after a check that is too slow to make on every spare."""
+        if self._interior:
+            self._interior.notice_renames()
+        return self.is_sound()
+
     def run(self, command: Command, gatekeeper: Gatekeeper, network: CommandNetwork) -> Job:
         order = _order(command, {**command.env, **network.env})
         streams = [command.stdin, command.stdout, command.stderr]
