@@ -17,6 +17,7 @@ from ..restricted import Access, Restrictions
 from .container import IMAGE_USER, Container, Plan, View, ViewError
 from .engine import Engine
 from .mounts import WORKSPACE, Mount, moved, skill_folders
+from .pins import Pins
 from .relay import Destination, Relay
 from .tags import Tags
 
@@ -41,6 +42,7 @@ class Berth:
         self._relay: Relay | None = None
         self._restrictions: Restrictions | None = None
         self._binds: tuple[Mount, ...] = ()
+        self._pins = Pins(())
         # The files of a container that was replaced, until its successor has started.
         self._inheritance: str | None = None
         self._make_view: ViewMaker | None = None
@@ -63,7 +65,7 @@ class Berth:
     def fitting(self, policy: Policy, make_room: Callable[[], None]) -> Container:
         """`make_room` ends what runs in a container that has to be replaced, or raises BackendError."""
         if container := self.running:
-            if self._planned_binds(policy) == self._binds:
+            if self._planned_binds(policy) == self._binds and self._pins.in_place:
                 return container
             make_room()
             self._inheritance = container.hand_over()
@@ -87,6 +89,7 @@ class Berth:
             self._relay.close()
         if self.container:
             self.container.stop()
+        self._pins.close()
         self.container = self._relay = None
         if forget:
             self._inheritance = None
@@ -94,6 +97,8 @@ class Berth:
     def _start(self, policy: Policy) -> Container:
         # Planned only now that nothing runs which could swap a folder for a symlink before it is bound.
         self._binds = self._planned_binds(policy)
+        self._pins.close()
+        self._pins = Pins(bind.origin for bind in self._binds if bind.origin)
         view = self._make_view(self._settings.name, self._tags) if self._make_view else None
         mounts = (view.mount, *self._binds) if view else self._binds
         plan = Plan(replace(self._settings, network=False), policy.project, self._user(), mounts)
@@ -130,9 +135,10 @@ class Berth:
         for item in self._restrictions.below(root, lent=lent):
             place = moved(item.path, root, target)
             if item.access is Access.NONE:
-                yield Mount(place, None if item.folder else self._unreadable_file(), inode=item.inode)
+                source = None if item.folder else self._unreadable_file()
             else:
-                yield Mount(place, item.path, item.access is Access.WRITE, item.inode)
+                source = item.path
+            yield Mount(place, source, item.access is Access.WRITE, item.inode, origin=item.path)
 
     def _unreadable_file(self) -> str:
         path = f"{self._locations.session_dir}/denied"

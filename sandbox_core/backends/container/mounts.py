@@ -31,6 +31,8 @@ class Mount:
     inode: int = 0
     # What the host mounts on `source` later shows in the container.
     follows_host: bool = False
+    # The host's path that it shows or hides.
+    origin: str | None = None
 
     def argument(self) -> str:
         fields = ["type=bind", f"source={self.source}"] if self.source else ["type=tmpfs", "tmpfs-mode=111"]

@@ -147,6 +147,27 @@ def test_binds_follow_the_project_and_keep_the_containers_files(bound, world, en
     eventually(lambda: not engine.docker("images", "-aq", f"--filter=label=sandgate.project={world.project}"))
 
 
+def test_binds_hide_a_replaced_file_that_has_the_old_ones_inode(bound, world, engine):
+    secret, twin = world.write(".env", "DUMMY"), world.outside / "twin"
+    keeper = bound.keeper(deny_read=[".env"])
+
+    def container_that_hides_it():
+        assert bound.run("cat .env; echo ran", keeper=keeper).stdout == "ran\n"
+        return engine.containers(world)
+
+    first = container_that_hides_it()
+    secret.write_text("DUMMY, edited in place")
+    assert container_that_hides_it() == first
+    # As git does it. ext4 gives the new file the number that the old one had.
+    secret.unlink()
+    secret.write_text("DUMMY")
+    container_that_hides_it()
+    os.link(secret, twin)
+    secret.rename(world.outside / "moved")
+    twin.rename(secret)
+    container_that_hides_it()
+
+
 def test_binds_name_a_rule_with_too_many_matches_and_translate_errors(bound, world):
     for number in range(1001):
         world.write(f"{number}.key")
