@@ -85,7 +85,7 @@ def _index(rules: NetworkRules) -> _Index:
     return _Index(allowed, _EntryIndex(rules.denied), loopback_ports)
 
 
-def _container_is_offline(policy: Policy) -> bool:
+def container_is_offline(policy: Policy) -> bool:
     return policy.backend.name is BackendName.DOCKER and not policy.backend.container.network
 
 
@@ -106,7 +106,7 @@ def allowed_loopback_ports(policy: Policy) -> frozenset[int]:
     """The ports of the host's loopback that an entry names, and that nothing denies."""
     index = _index(policy.network)
     denied_by = patterns_covering(LOCALHOST)
-    ports = () if _container_is_offline(policy) else index.loopback_ports
+    ports = () if container_is_offline(policy) else index.loopback_ports
     return frozenset(port for port in ports if port and not index.denied.match(denied_by, port))
 
 
@@ -118,7 +118,7 @@ def decide_connect(policy: Policy, request: Request) -> Decision:
         address = None if request.address is None else normal_host(request.address)
     except UsageError as error:
         return Decision(Outcome.DENY, None, BUILT_IN, error.message, Ground.DENIED)
-    if _container_is_offline(policy):
+    if container_is_offline(policy):
         reason = "The container's network is switched off. Turn it on with --sandbox-network."
         return Decision(Outcome.DENY, None, policy.source_of("container.network"), reason, Ground.DEFAULT)
 

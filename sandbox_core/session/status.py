@@ -9,6 +9,7 @@ from ..config.store import ConfigStore
 from ..errors import SandgateError
 from ..locations import Locations
 from ..policy.model import Policy
+from ..policy.network import container_is_offline
 from ..policy.patterns import PathRule
 from ..policy.settings import BackendName
 from ..policy.types import BUILT_IN, SESSION, Action, Entry, Level, NetworkMode, Scope
@@ -58,8 +59,7 @@ def broken_status(locations: Locations, store: ConfigStore, error: SandgateError
 def policy_status(locations: Locations, store: ConfigStore, policy: Policy) -> Status:
     untrusted = store.untrusted()
     writable = {rule.text for rule in policy.files.allow_write}
-    backend = policy.backend
-    offline = policy.confined and backend.name is BackendName.DOCKER and not backend.container.network
+    offline = policy.confined and container_is_offline(policy)
     return Status(
         version=RELEASE,
         pid=None,
