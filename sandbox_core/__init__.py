@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .policy.decide import decide
     from .policy.model import Policy
     from .policy.types import Action, Answer, Decision, Outcome, Request
-    from .session.views import Prompt
+    from .protocol.replies import Prompt
 
 __all__ = [
     "Action",

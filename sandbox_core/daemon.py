@@ -1,4 +1,4 @@
-"""The session's process: `python -I -m sandbox_core.daemon PROJECT`, started by `session.launch`.
+"""The session's process: `python -I -m sandbox_core.daemon PROJECT`, started by `protocol.startup`.
 
 It reports on stdout whether it listens, and then closes it.
 """
@@ -13,8 +13,9 @@ import threading
 
 from .errors import SandgateError
 from .locations import Locations, make_private_folder
-from .session import leftovers, registry
-from .session.launch import READY, TAKEN
+from .protocol import discovery
+from .protocol.startup import READY, TAKEN
+from .session.server import leftovers
 
 _WANTED_DESCRIPTORS = 65536
 _MAX_LOG_BYTES = 1024 * 1024
@@ -26,7 +27,7 @@ def main() -> int:
         os._exit(0)
     try:
         locations = Locations(sys.argv[1])
-        if registry.claim(locations) is None:
+        if discovery.claim(locations) is None:
             print(TAKEN)
             return 0
         try:
@@ -43,7 +44,7 @@ def main() -> int:
 
 
 def _serve(locations: Locations) -> None:
-    registry.announce(locations)
+    discovery.announce(locations)
     leftovers.clear_own(locations)
     make_private_folder(locations.temp_root)
     make_private_folder(locations.private_temp)
@@ -58,8 +59,8 @@ def _serve(locations: Locations) -> None:
     # Only the process that won the lock pays for these.
     from .agents.pi.operations import OPERATIONS as PI_OPERATIONS
     from .session.core import Session
-    from .session.operations import OPERATIONS
-    from .session.server import IDLE_SECONDS, Server
+    from .session.server.listener import IDLE_SECONDS, Server
+    from .session.server.operations import OPERATIONS
 
     session = Session(locations)
     server = Server(session, {**OPERATIONS, **PI_OPERATIONS}, umask)

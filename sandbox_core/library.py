@@ -12,11 +12,11 @@ from .errors import SandgateError, UsageError
 from .locations import Locations
 from .policy.model import Policy
 from .policy.types import Action, Answer, Request
-from .session import wire
-from .session.client import Client
+from .protocol import wire
+from .protocol.client import Client
+from .protocol.replies import Prompt
+from .session.approval.rules import typed_request
 from .session.offline import load
-from .session.rules import typed_request
-from .session.views import Prompt
 
 Approver = Callable[[Prompt], Answer | str | tuple[Answer | str, str]]
 

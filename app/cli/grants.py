@@ -1,7 +1,7 @@
 """What `sandgate allow` and `sandgate revoke` share. Both go through the session, which logs the change."""
 
 from sandbox_core.errors import UsageError
-from sandbox_core.session.client import Client
+from sandbox_core.protocol.client import Client
 
 from .arguments import locations_of
 from .output import Output

@@ -77,7 +77,7 @@ def _subcommand(argv: list[str]) -> tuple[str, list[str]]:
 
 def _dispatch(name: str, args: list[str]) -> int:
     if name in SUMMARIES:
-        status: int = __import__(f"{__package__}.{name}", fromlist=["main"]).main(args)
+        status: int = __import__(f"{__package__}.commands.{name}", fromlist=["main"]).main(args)
         return status
     if name in ("-V", "--version"):
         from sandbox_core.version import RELEASE

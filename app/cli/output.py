@@ -3,7 +3,7 @@
 import os
 import sys
 
-from .text import visible, width, wrapped
+from ..text import visible, width, wrapped
 
 TYPE_CHECKING = False  # importing `typing` would slow `sandgate run`
 if TYPE_CHECKING:

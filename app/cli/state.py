@@ -1,8 +1,8 @@
 """Asks the project's session if it has one, and the config files if not. It never starts a session."""
 
 from sandbox_core.locations import Locations
-from sandbox_core.session.client import Client
-from sandbox_core.session.views import Status
+from sandbox_core.protocol.client import Client
+from sandbox_core.protocol.replies import Status
 
 
 def attached(locations: Locations, flags: list[str]) -> Client | None:

@@ -58,17 +58,6 @@ class Abilities:
     private_network: bool
 
 
-@dataclass(frozen=True)
-class Check:
-    """One line of the doctor's report. A failed check that is not `required` only weakens the backend."""
-
-    name: str
-    passed: bool
-    detail: str
-    fix: str = ""
-    required: bool = True
-
-
 class Process(ABC):
     """One command, and every process that it started."""
 

@@ -5,17 +5,18 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Protocol, cast
 
+from ..checks import Check
 from ..errors import BackendError
 from ..locations import Locations
 from ..policy.settings import BackendName, BackendSettings
-from .base import Backend, Check
+from .base import Backend
 
 # Name: (package, the platforms that it runs on). The native ones come strongest first.
 _BACKENDS = {
-    BackendName.BUBBLEWRAP: ("linux", ("linux",)),
+    BackendName.BUBBLEWRAP: ("bubblewrap", ("linux",)),
     BackendName.LANDLOCK: ("landlock", ("linux",)),
     BackendName.SEATBELT: ("seatbelt", ("darwin",)),
-    BackendName.DOCKER: ("container", ("linux", "darwin")),
+    BackendName.DOCKER: ("docker", ("linux", "darwin")),
 }
 
 

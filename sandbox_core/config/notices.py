@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..policy.text import shortened
-from .entry_checks import project_root
-from .jsonc import dotted
-from .layers import Key, Layer, whole
-from .named import definitions
-from .snapshot import Snapshot
-from .text import shown
+from .jsonc.parser import dotted
+from .jsonc.text import shown
+from .load.named import definitions
+from .load.snapshot import Snapshot
+from .schema.entry_checks import project_root
+from .schema.layers import Key, Layer, whole
 
 _MOST_CHANGES = 30
 _MOST_ENTRIES = 5

@@ -9,15 +9,15 @@ from ..locations import Locations
 from ..policy.model import Policy
 from ..policy.types import Grant
 from . import notices
-from .build import build, select, with_grants
+from .build.policy import build, select, with_grants
 from .flags import Options
-from .grants import check_grant
-from .layers import Merged
+from .load.snapshot import Reader, Snapshot, load
+from .load.sources import ConfigFile, config_files
 from .saving import save_lock
-from .snapshot import Reader, Snapshot, load
-from .sources import ConfigFile, config_files
-from .trust import Vetted, vet
-from .trust_record import TrustRecord, Wish, added, wish_set
+from .schema.grants import check_grant
+from .schema.layers import Merged
+from .trust.record import TrustRecord, Wish, added, wish_set
+from .trust.vetting import Vetted, vet
 
 _CACHED_POLICIES = 32
 

@@ -4,7 +4,7 @@ import shlex
 from base64 import b64encode
 from collections.abc import Mapping
 
-from . import node
+from . import node_warning
 
 _PROXY_NAMES = ("http_proxy", "https_proxy", "all_proxy", "ftp_proxy")
 # These win over the usual names, so the user's values must not stay in place.
@@ -50,8 +50,8 @@ def proxy_environment(
             made[name] = no_proxy
     if env.get("GIT_SSH_COMMAND") not in (None, _GIT_SSH_COMMAND):
         made["SANDGATE_GIT_SSH"] = env["GIT_SSH_COMMAND"]
-    if node.needs_quieting(env.get("PATH", "")):
-        made["NODE_OPTIONS"] = f"{env.get('NODE_OPTIONS', '')} {node.QUIET_OPTION}".lstrip()
+    if node_warning.needs_quieting(env.get("PATH", "")):
+        made["NODE_OPTIONS"] = f"{env.get('NODE_OPTIONS', '')} {node_warning.QUIET_OPTION}".lstrip()
     return made | {
         "no_proxy": no_proxy,
         "NO_PROXY": no_proxy,

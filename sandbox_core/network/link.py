@@ -4,11 +4,11 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from ..policy.network import shares_host_network
-from . import admission
 from .callers import Arrival, Caller, Callers
 from .environment import proxy_environment
 from .explanations import STARTED_WHEN_OPEN, looked_up_directly
-from .loopback import PrivateLoopback, SharedLoopback
+from .ports import admission
+from .ports.loopback import PrivateLoopback, SharedLoopback
 from .ssh_agent import ForwardedAgent
 
 PROXY_ADDRESS = "127.0.0.1"

@@ -10,17 +10,17 @@ from collections.abc import Mapping
 from ..errors import BackendError
 from ..gatekeeper import Gatekeeper
 from ..policy.network import shares_host_network
-from .acceptor import Acceptor
 from .base import CommandNetwork, NetworkSpace, Traffic
 from .callers import Caller, Callers
-from .dialing import Dialer, Resolver, dial, resolve
-from .ledger import Ledger
 from .link import PROXY_ADDRESS, Link
-from .loopback import PrivateLoopback, SharedLoopback
-from .proxy import Proxy
-from .relay import Relay
-from .router import Router
+from .ports.loopback import PrivateLoopback, SharedLoopback
+from .proxy.router import Router
+from .proxy.server import Proxy
 from .ssh_agent import forward_agent
+from .transport.acceptor import Acceptor
+from .transport.dialing import Dialer, Resolver, dial, resolve
+from .transport.ledger import Ledger
+from .transport.relay import Relay
 
 __all__ = ["Network", "shares_host_network"]
 

@@ -9,10 +9,10 @@ import os
 import secrets
 import socket
 
-from .acceptor import Acceptor
 from .callers import Caller
-from .ledger import Flow
-from .relay import End, Relay
+from .transport.acceptor import Acceptor
+from .transport.ledger import Flow
+from .transport.relay import End, Relay
 
 _SECONDS_TO_CONNECT = 5
 

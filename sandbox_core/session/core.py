@@ -6,20 +6,22 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from ..config.grants import check_grant
+from ..audit.entry import Decider
+from ..config.schema.grants import check_grant
 from ..errors import RefusedError, SandgateError, UsageError
 from ..locations import Locations
 from ..policy.model import Policy
 from ..policy.types import Grant, Level, Outcome, Scope
-from .approvals import Approvals
-from .backend_pool import BackendPool
-from .jobs import Jobs
-from .journal import Journal
-from .keeper import Keeper
-from .peers import Peer, Peers, Role
-from .policies import Policies
-from .prompts import PromptQueue
-from .views import Decider, Live
+from ..protocol.replies import Live
+from ..protocol.requests import Role
+from .approval.approvals import Approvals
+from .approval.gatekeeper import Keeper
+from .approval.journal import Journal
+from .approval.policies import Policies
+from .approval.queue import PromptQueue
+from .clients.peers import Peer, Peers
+from .commands.backend_pool import BackendPool
+from .commands.jobs import Jobs
 
 _WATCHERS = (Role.PANEL, Role.AGENT)
 _LASTING = (Role.PANEL, Role.PROMPTS, Role.AGENT, Role.LIBRARY)

@@ -10,9 +10,9 @@ from ..locations import Locations
 from ..policy.model import Policy
 from ..policy.settings import BackendName
 from ..policy.types import Action
-from .rules import explain
+from ..protocol.replies import BackendView, Explanation, Status
+from .approval.rules import explain
 from .status import broken_status, policy_status
-from .views import BackendView, Explanation, Status
 
 
 def load(locations: Locations, flags: Sequence[str] = (), ceiling: str | None = None) -> Policy:

@@ -13,11 +13,12 @@ from ..policy.network import container_is_offline
 from ..policy.patterns import PathRule
 from ..policy.settings import BackendName
 from ..policy.types import BUILT_IN, SESSION, Action, Entry, Level, NetworkMode, Scope
+from ..protocol.replies import AgentView, BackendView, ConfigFileView, Problem, RuleView, Status, Untrusted
+from ..protocol.requests import Role
 from ..version import RELEASE
-from .backend_pool import BackendPool
+from .clients.peers import Peer
+from .commands.backend_pool import BackendPool
 from .core import Session
-from .peers import Peer, Role
-from .views import AgentView, BackendView, ConfigFileView, Problem, RuleView, Status, Untrusted
 
 
 def session_status(session: Session, peer: Peer) -> Status:

@@ -2,9 +2,9 @@
 
 import time
 
+from sandbox_core.audit.entry import AuditEntry
+from sandbox_core.audit.log import AuditLog, read_entries
 from sandbox_core.policy.decide import decide
-from sandbox_core.session.audit import AuditLog, read_entries
-from sandbox_core.session.views import AuditEntry
 from tests.benchmarks.report import SUBJECT, Row
 from tests.benchmarks.timing import interleaved, temporary_world
 from tests.support.commands import bare_policy, command

@@ -4,10 +4,10 @@ import os
 import statistics
 import time
 
-from sandbox_core.session.audit import AuditLog
-from sandbox_core.session.client import Client
-from sandbox_core.session.launch import stop_session
-from sandbox_core.session.views import AuditEntry
+from sandbox_core.audit.entry import AuditEntry
+from sandbox_core.audit.log import AuditLog
+from sandbox_core.protocol.client import Client
+from sandbox_core.protocol.startup import stop_session
 from tests.benchmarks.contenders import installed_sandgate
 from tests.benchmarks.report import SUBJECT, Row
 from tests.benchmarks.timing import temporary_world

@@ -8,7 +8,7 @@ import threading
 import uuid
 
 from sandbox_core.backends.base import Command
-from sandbox_core.backends.linux.backend import create
+from sandbox_core.backends.bubblewrap.backend import create
 from sandbox_core.host.environment import command_environment
 from sandbox_core.locations import Locations
 from sandbox_core.policy.settings import BackendSettings
@@ -146,7 +146,7 @@ def descendants(pid):
         for child, parent, state, name in table
         if int(parent) in depths and int(child) not in depths and state[0] != "Z"
         # The same pytest process may also own a container engine.
-        if int(parent) != pid or "sandbox_core.backends.linux" in name
+        if int(parent) != pid or "sandbox_core.backends.bubblewrap" in name
     }:
         depths |= found
     del depths[pid]

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from sandbox_core.config.editor import ConfigEditor
+from sandbox_core.config.edit.editor import ConfigEditor
 from sandbox_core.config.flags import parse_flags
 from sandbox_core.config.store import ConfigStore
 from sandbox_core.host.requests import path_request

@@ -9,8 +9,8 @@ import textwrap
 
 from sandbox_core.backends.base import Command
 from sandbox_core.backends.landlock.backend import LandlockBackend
-from sandbox_core.backends.linux import syscalls
 from sandbox_core.host.environment import command_environment
+from sandbox_core.linux import syscalls
 from sandbox_core.policy.settings import BackendSettings
 from tests.support.policies import Keeper, make_policy
 from tests.support.world import TOOLS, eventually
@@ -37,7 +37,7 @@ def raw(number, *arguments):
 
 def make_backend(kind, locations):
     if kind == "bubblewrap":
-        from sandbox_core.backends.linux.backend import create
+        from sandbox_core.backends.bubblewrap.backend import create
 
         return create(locations, BackendSettings())
     if kind == "landlock":

@@ -4,8 +4,8 @@ import base64
 import socket
 from urllib.parse import urlsplit
 
-from sandbox_core.network.dialing import dial
 from sandbox_core.network.service import Network
+from sandbox_core.network.transport.dialing import dial
 from sandbox_core.policy.file_rules import FileRules
 from sandbox_core.policy.model import NetworkRules, Policy
 from sandbox_core.policy.types import Entry, NetworkMode

@@ -8,9 +8,9 @@ from pathlib import Path
 from textual import events
 from textual._context import visible_screen_stack
 
-from sandbox_core.config.jsonc import parse
-from sandbox_core.session.async_client import AsyncClient
-from sandgate_app.panel import Panel
+from sandbox_core.config.jsonc.parser import parse
+from sandbox_core.protocol.async_client import AsyncClient
+from sandgate_app.panel.application import Panel
 
 SHORT_GUARD = 0.05
 # Longer than any test, so that a slow machine cannot outwait it.

@@ -2,8 +2,9 @@
 
 import asyncio
 
-from sandbox_core.backends.base import Check
-from sandbox_core.session.views import AuditEntry, Live, Prompt, Status
+from sandbox_core.audit.entry import AuditEntry
+from sandbox_core.checks import Check
+from sandbox_core.protocol.replies import Live, Prompt, Status
 
 NOON = 1_767_268_800
 ODD_PATH = (
@@ -135,8 +136,8 @@ class Stage:
             "preview": {"covers": True},
             "check": {**asks, "reason": "No rule allows it."},
         }
-        monkeypatch.setattr("sandgate_app.link.AsyncClient", self)
-        monkeypatch.setattr("sandgate_app.widgets.doctor._probe", lambda *_: CHECKS)
+        monkeypatch.setattr("sandgate_app.panel.state.link.AsyncClient", self)
+        monkeypatch.setattr("sandgate_app.panel.doctor.tab._probe", lambda *_: CHECKS)
 
     def tell(self, event, **fields):
         self._events.put_nowait({"event": event, **fields})

@@ -15,8 +15,8 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from .scripted_model import ScriptedModel, as_prompt, call, text_of
-from .world import SANDGATE, eventually
+from tests.support.scripted_model import ScriptedModel, as_prompt, call, text_of
+from tests.support.world import SANDGATE, eventually
 
 __all__ = ["ALL_TOOLS", "Pi", "call"]
 

@@ -4,8 +4,8 @@ import contextlib
 import select
 from base64 import b64decode
 
-from sandbox_core.session import wire
-from sandbox_core.session.client import Client
+from sandbox_core.protocol import wire
+from sandbox_core.protocol.client import Client
 
 
 class Talker(Client):

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import termios
 
-from .world import SANDGATE, eventually
+from tests.support.world import SANDGATE, eventually
 
 # Makes stdin the controlling terminal without running Python code between fork and exec.
 _LOGIN = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"

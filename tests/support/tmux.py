@@ -2,7 +2,7 @@
 
 import subprocess
 
-from .world import eventually
+from tests.support.world import eventually
 
 
 class Terminal:

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from sandbox_core.session.audit import AuditLog
-from sandbox_core.session.views import AuditEntry
+from sandbox_core.audit.entry import AuditEntry
+from sandbox_core.audit.log import AuditLog
 from tests.support.panel import open_agent, open_panel, start, stored
 
 pytestmark = pytest.mark.native

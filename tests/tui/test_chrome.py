@@ -3,7 +3,7 @@
 import asyncio
 
 from sandbox_core.errors import BackendError
-from sandgate_app import themes
+from sandgate_app.panel.kit import themes
 from tests.support.panel import open_panel, strips
 
 DOCKER = {

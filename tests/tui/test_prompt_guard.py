@@ -4,7 +4,7 @@ import time
 
 from textual import events
 
-from sandgate_app.state.guard import KeyGuard
+from sandgate_app.panel.state.key_delay import KeyGuard
 from tests.support.panel import ENDLESS_GUARD, SHORT_GUARD, open_panel
 
 

@@ -7,10 +7,10 @@ import signal
 import pytest
 
 from sandbox_core.locations import Locations
-from sandbox_core.session.launch import ensure_session, stop_session
-from sandgate_app.cli.demo import make_demo
-from sandgate_app.link import FIRST_RETRY_SECONDS
-from sandgate_app.tour import STEPS, TourPanel
+from sandbox_core.protocol.startup import ensure_session, stop_session
+from sandgate_app.cli.commands.demo import make_demo
+from sandgate_app.panel.state.link import FIRST_RETRY_SECONDS
+from sandgate_app.panel.tour import STEPS, TourPanel
 from tests.support.panel import SHORT_GUARD, open_agent, open_panel, stored
 
 

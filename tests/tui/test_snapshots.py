@@ -2,8 +2,8 @@
 
 import pytest
 
-from sandgate_app.panel import Panel
-from sandgate_app.state.queue import Waiting
+from sandgate_app.panel.application import Panel
+from sandgate_app.panel.prompt.queue import Waiting
 from tests.support.panel import SHORT_GUARD, Driver
 from tests.tui import scenes
 

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sandbox_core.audit.entry import AuditEntry
 from sandbox_core.errors import UsageError
-from sandbox_core.session.views import AuditEntry
-from sandgate_app.state import feed as feed_module
-from sandgate_app.state.feed import Feed
-from sandgate_app.state.merge import merge
-from sandgate_app.state.paths import completions, what_matches
-from sandgate_app.text import clip, safe, shorten, size, wrap
-from sandgate_app.widgets.try_it import questions
+from sandgate_app.panel.activity import feed as feed_module
+from sandgate_app.panel.activity.feed import Feed
+from sandgate_app.panel.kit.paths import completions, what_matches
+from sandgate_app.panel.kit.text import clip, safe, shorten, size, wrap
+from sandgate_app.panel.settings.merge import merge
+from sandgate_app.panel.try_it.tab import questions
 
 TEXTS = st.text(st.sampled_from("ab /[]資é\u0301\x1b\n\u202e😀"), max_size=120) | st.text(max_size=60)
 LINES = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "d\n"]), max_size=8).map("".join)

@@ -7,9 +7,10 @@ import sys
 from tests.support.world import REPOSITORY
 
 LINUX_PACKAGES = (
-    "sandbox_core.backends.linux",
+    "sandbox_core.linux",
+    "sandbox_core.backends.bubblewrap",
     "sandbox_core.backends.landlock",
-    "sandbox_core.backends.container.view",
+    "sandbox_core.backends.docker.view",
 )
 # What Python lacks on macOS, as patterns of names in each module.
 LINUX_NAMES = {
@@ -52,9 +53,9 @@ def test_everything_else_imports_as_on_macos():
     assert done.returncode == 0, done.stderr
     loaded = done.stdout.split()
     assert {
-        "sandbox_core.session.server",
+        "sandbox_core.session.server.listener",
         "sandbox_core.backends.seatbelt.backend",
-        "sandgate_app.cli.run",
+        "sandgate_app.cli.commands.run",
     } <= {*loaded}
     assert [name for name in loaded if name.startswith(LINUX_PACKAGES)] == []
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sandbox_core.errors import SessionError
-from sandbox_core.session import quick_json, wire
+from sandbox_core.protocol import quick_json, wire
 from tests.support.world import REPOSITORY
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(st.characters())

@@ -2,10 +2,10 @@
 
 from sandbox_core.policy.text import shortened
 from sandbox_core.policy.types import Action, Answer
-from sandbox_core.session.views import Prompt
+from sandbox_core.protocol.replies import Prompt
 
+from ...text import from_home, visible, wrapped
 from ..output import Output
-from ..text import from_home, visible, wrapped
 
 _QUESTIONS = {
     Action.READ: "Allow reading this?",

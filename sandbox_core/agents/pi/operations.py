@@ -9,11 +9,13 @@ from pydantic import BaseModel, Field
 from ...errors import RefusedError, SandgateError
 from ...policy.model import Policy
 from ...policy.text import visible
-from ...session.call import Call, Operation, Result
-from ...session.views import Prompt
-from . import browser, commands, file_operations, inheritance, instructions, prompt_dialog, reports
+from ...protocol.replies import Prompt
+from ...session.server.call import Call, Operation, Result
+from . import inheritance, instructions, prompt_dialog, reports
 from .catalog import GUARDED_TOOLS
-from .visit import Visit
+from .context import Visit
+from .slash import dispatch
+from .tools import browser, file_operations
 
 
 class State(BaseModel):
@@ -82,12 +84,12 @@ def _tool(call: Call, asked: Tool) -> None:
 
 
 def _command(call: Call, asked: Command) -> Result:
-    words = asked.words if asked.typed is None else commands.split(asked.typed)
-    return commands.converse(Visit(call), asked.name, words).as_json()
+    words = asked.words if asked.typed is None else dispatch.split(asked.typed)
+    return dispatch.converse(Visit(call), asked.name, words).as_json()
 
 
 def _complete(call: Call, asked: Typed) -> Result:
-    return {"items": commands.completions(Visit(call), asked.name, asked.typed or "")}
+    return {"items": dispatch.completions(Visit(call), asked.name, asked.typed or "")}
 
 
 def _prompt(call: Call, asked: PromptStep) -> Result:

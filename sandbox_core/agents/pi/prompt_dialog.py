@@ -2,9 +2,9 @@
 
 from ...errors import SandgateError, UsageError
 from ...policy.types import Action, Answer
-from ...session.views import Prompt, RulePreview
+from ...protocol.replies import Prompt, RulePreview
+from .context import Visit
 from .screens import Choice, Field, Screen, Text, Tone, Words, paragraph
-from .visit import Visit
 
 _TITLES = {
     Action.READ: "Allow reading this?",

@@ -3,10 +3,10 @@
 from itertools import groupby
 
 from ...policy.types import Level
-from ...session.views import RuleView, Status
+from ...protocol.replies import RuleView, Status
 from . import loader
+from .context import Visit
 from .screens import Notice, Text, Tone, paragraph
-from .visit import Visit
 
 MOST_RULES_SHOWN = 500
 

@@ -8,21 +8,22 @@ import tempfile
 import threading
 from dataclasses import replace
 
+from ...checks import Check
 from ...errors import BackendError
 from ...gatekeeper import Gatekeeper
+from ...linux import syscalls
+from ...linux.guard.filters import deny_filter, trap_filter
+from ...linux.guard.group import Commons
+from ...linux.guard.isolation import View
+from ...linux.guard.probe import can_borrow, probe_guard
+from ...linux.guard.service import Guard
 from ...locations import Locations, make_private_folder
 from ...network.base import Traffic
 from ...network.service import Network
 from ...policy.model import Policy
 from ...policy.network import shares_host_network
 from ...policy.settings import BackendSettings
-from ..base import Abilities, Backend, Check, Command, Process
-from ..linux import syscalls
-from ..linux.guard.commons import Commons
-from ..linux.guard.filters import deny_filter, trap_filter
-from ..linux.guard.probe import can_borrow, probe_guard
-from ..linux.guard.service import Guard
-from ..linux.guard.view import View
+from ..base import Abilities, Backend, Command, Process
 from .launcher import Launcher
 from .process import LandlockProcess
 from .reads import ReadPlan, plan_reads, require_enforceable

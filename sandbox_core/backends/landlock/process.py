@@ -5,15 +5,15 @@ import socket
 import threading
 
 from ...errors import BackendError
+from ...linux.guard.outlived import MAX_NAMED, outlived_writes
+from ...linux.guard.proc import all_processes, ancestors
+from ...linux.guard.service import Guard
 from ...network.base import CommandNetwork
 from ...policy.decide import decide
 from ...policy.model import Policy
 from ...policy.network import shares_host_network
 from ...policy.types import Action, Request
 from ..base import Process
-from ..linux.guard.outlived import MAX_NAMED, outlived_writes
-from ..linux.guard.proc import all_processes, ancestors
-from ..linux.guard.service import Guard
 from .launcher import MAX_MESSAGE, Started
 from .reads import ReadPlan, plan_reads
 

@@ -6,7 +6,7 @@ import fcntl
 import os
 import stat
 
-from ..linux import syscalls
+from ...linux import syscalls
 from .reads import ReadPlan
 
 _EXECUTE, _READ_FILE, _READ_FOLDER = 1 << 0, 1 << 2, 1 << 3

@@ -8,6 +8,7 @@ from concurrent.futures import Future, wait
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 
+from ...checks import Check
 from ...errors import BackendError
 from ...gatekeeper import Gatekeeper
 from ...host.survey import survey
@@ -18,7 +19,7 @@ from ...policy.file_rules import FileRules
 from ...policy.model import Policy
 from ...policy.patterns import within
 from ...policy.settings import BackendSettings
-from ..base import Abilities, Backend, Check, Command, Process
+from ..base import Abilities, Backend, Command, Process
 from ..direct import DirectProcess
 from ..restricted import Access, Restrictions
 from .denial_log import DenialLog, refused_requests

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from sandbox_core.backends.linux import scan
-from sandbox_core.backends.linux.gate.mirror import Mirror
+from sandbox_core.backends.bubblewrap import scan
+from sandbox_core.backends.bubblewrap.gate.mirror import Mirror
 from sandbox_core.errors import BackendError
 from sandbox_core.policy.file_rules import Fence
 from sandbox_core.policy.types import Entry, Level

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from sandbox_core.backends.linux.backend import create, probe
+from sandbox_core.backends.bubblewrap.backend import create, probe
 from sandbox_core.errors import BackendError
 from sandbox_core.locations import Locations
 from sandbox_core.policy.settings import BackendSettings

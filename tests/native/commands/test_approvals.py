@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from sandbox_core.audit.log import read_entries
 from sandbox_core.errors import RefusedError, UsageError
-from sandbox_core.session.audit import read_entries
 from tests.support.model_endpoint import NEVER_ANSWERS, ModelEndpoint, completion, verdict
 from tests.support.world import eventually
 

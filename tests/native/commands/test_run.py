@@ -97,7 +97,7 @@ def test_the_hot_path_imports_nothing_heavy(world, window):
         # What the interpreter loads before the entry point is not ours.
         ours = report[report.index("sandgate_app") :]
         imported = {line.rpartition("|")[2].strip() for line in ours.splitlines()}
-        assert "sandbox_core.session.client" in imported
+        assert "sandbox_core.protocol.client" in imported
         assert not imported & {
             "pydantic",
             "asyncio",

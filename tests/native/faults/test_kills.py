@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from sandbox_core.errors import SandgateError
-from sandbox_core.session.launch import stop_session
+from sandbox_core.protocol.startup import stop_session
 from tests.support.pi import Pi, call
 from tests.support.processes import children, descendants, mentioning
 from tests.support.scripted_model import as_prompt

@@ -7,7 +7,7 @@ import pytest
 
 from sandbox_core import Sandbox
 from sandbox_core.errors import UsageError
-from sandbox_core.session import wire
+from sandbox_core.protocol import wire
 from tests.support.processes import descendants, usage
 from tests.support.world import eventually
 

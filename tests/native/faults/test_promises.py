@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import sandbox_core
-from sandbox_core.session.wire import encode
+from sandbox_core.protocol.wire import encode
 
 pytestmark = pytest.mark.native
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from sandbox_core.backends.linux.guard import attributes, names, opening, renaming
-from sandbox_core.backends.linux.syscalls import NUMBERS
+from sandbox_core.linux.guard import attributes, names, opening, renaming
+from sandbox_core.linux.syscalls import NUMBERS
 from tests.support.guarded import PRELUDE, PYTHON
 
 pytestmark = pytest.mark.native

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from sandbox_core.backends.linux.syscalls import NUMBERS
+from sandbox_core.linux.syscalls import NUMBERS
 from tests.support.world import eventually
 
 pytestmark = pytest.mark.native

@@ -9,9 +9,9 @@ import sys
 import pytest
 
 from sandbox_core.backends.landlock.backend import probe
-from sandbox_core.backends.linux.guard.proc import ancestors
-from sandbox_core.backends.linux.syscalls import NUMBERS
 from sandbox_core.errors import BackendError
+from sandbox_core.linux.guard.proc import ancestors
+from sandbox_core.linux.syscalls import NUMBERS
 from sandbox_core.policy.settings import BackendSettings
 from tests.support.processes import LIBC_SIGNALS
 from tests.support.world import REPOSITORY, alive, eventually

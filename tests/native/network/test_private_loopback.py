@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from sandbox_core.network.dialing import dial
 from sandbox_core.network.service import Network
+from sandbox_core.network.transport.dialing import dial
 from tests.support.network import Command, network_policy
 from tests.support.policies import Keeper
 from tests.support.servers import echo, echoes, free_port, read_all, read_head, read_until

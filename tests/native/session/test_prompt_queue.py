@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from sandbox_core.audit.log import read_entries
 from sandbox_core.errors import RefusedError, SaveError, UsageError
-from sandbox_core.session.audit import read_entries
 from tests.support.world import eventually
 
 pytestmark = pytest.mark.native

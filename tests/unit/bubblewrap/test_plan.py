@@ -3,9 +3,9 @@ import stat
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandbox_core.backends.linux.bubblewrap import job_for
-from sandbox_core.backends.linux.features import Features
-from sandbox_core.backends.linux.plan import Access, Disk, Found, make_plan
+from sandbox_core.backends.bubblewrap.bwrap import job_for
+from sandbox_core.backends.bubblewrap.features import Features
+from sandbox_core.backends.bubblewrap.plan import Access, Disk, Found, make_plan
 from sandbox_core.policy.decide import decide
 from sandbox_core.policy.file_rules import FileRules, HostRules
 from sandbox_core.policy.model import Policy

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sandbox_core.backends.linux import inotify
-from sandbox_core.backends.linux.scan import Scan
+from sandbox_core.backends.bubblewrap.scan import Scan
+from sandbox_core.linux import inotify
 
 paths = st.lists(st.sampled_from(["a", "b", "c.key"]), min_size=1, max_size=3).map("/".join)
 steps = st.tuples(st.sampled_from(["file", "folder", "remove", "move", "look"]), paths, paths)

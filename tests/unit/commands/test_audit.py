@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from sandbox_core.session.audit import MAX_TEXT, OLD_FILES, AuditLog, AuditReader, read_entries
-from sandbox_core.session.views import AuditEntry
+from sandbox_core.audit.entry import AuditEntry
+from sandbox_core.audit.log import MAX_TEXT, OLD_FILES, AuditLog, AuditReader, read_entries
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "audit-v1.jsonl"
 TOKEN = "Zq" * 18

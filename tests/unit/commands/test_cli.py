@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from sandbox_core.session.audit import AuditLog
-from sandbox_core.session.views import AuditEntry
+from sandbox_core.audit.entry import AuditEntry
+from sandbox_core.audit.log import AuditLog
 from sandgate_app.cli.catalog import SUMMARIES
-from sandgate_app.cli.completion import suggestions
+from sandgate_app.cli.commands.completion import suggestions
 from sandgate_app.cli.main import main
 from sandgate_app.cli.syntax import SYNTAX
 
@@ -104,7 +104,7 @@ def test_every_subcommand_exists_and_has_help(sandgate):
     overview = sandgate("--help")[1]
     for name in SUMMARIES:
         assert f"  {name} " in overview
-        assert callable(importlib.import_module(f"sandgate_app.cli.{name}").main)
+        assert callable(importlib.import_module(f"sandgate_app.cli.commands.{name}").main)
     for name in SYNTAX:
         status, text, _ = sandgate("help", name)
         assert (status, text.startswith(f"usage: sandgate {name}")) == (0, True)

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandbox_core.session.views import Prompt
-from sandgate_app.cli.terminal.dialog import QUIET_SECONDS, Dialog
+from sandbox_core.protocol.replies import Prompt
+from sandgate_app.cli.terminal.prompt import QUIET_SECONDS, Dialog
 
 
 class Scene:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandgate_app.cli.text import from_home, visible, width, wrapped
+from sandgate_app.text import from_home, visible, width, wrapped
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import re
 
 from sandbox_core.config.flags import FLAGS
-from sandbox_core.config.layers import default_values
+from sandbox_core.config.schema.layers import default_values
 from sandbox_core.host.survey import PRESETS
 from tests.support.world import REPOSITORY
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandbox_core.config import splice
-from sandbox_core.config.jsonc import MAX_DEPTH, MAX_VALUES, parse
-from sandbox_core.config.sources import parse_bytes
+from sandbox_core.config.jsonc import splice
+from sandbox_core.config.jsonc.parser import MAX_DEPTH, MAX_VALUES, parse
+from sandbox_core.config.load.sources import parse_bytes
 from sandbox_core.errors import ConfigError, SaveError
 
 TEXTS = st.text(max_size=6) | st.sampled_from(["//", "/*", "*/", '"', "\\", ",", "]", "}", "a // b"])

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sandbox_core.config.flags import Options
-from sandbox_core.config.ignore_files import IgnoreFile
+from sandbox_core.config.load.ignore_files import IgnoreFile
 from sandbox_core.errors import ConfigError, UsageError
 from sandbox_core.policy.types import Action, Approval, Grant, Ground, Scope
 from tests.support.configs import PLAYPEN_FILE

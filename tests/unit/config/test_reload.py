@@ -4,8 +4,9 @@ import threading
 
 import pytest
 
-from sandbox_core.config import snapshot, watch
+from sandbox_core.config import watch
 from sandbox_core.config.flags import Options
+from sandbox_core.config.load import snapshot
 from sandbox_core.errors import ConfigError
 from tests.support.world import eventually
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from sandbox_core.config.flags import Options
-from sandbox_core.config.models import SandboxFile
-from sandbox_core.config.text import MAX_FILE_BYTES
+from sandbox_core.config.jsonc.text import MAX_FILE_BYTES
+from sandbox_core.config.schema.models import SandboxFile
 from sandbox_core.errors import ConfigError, UsageError
 from sandbox_core.policy.model import Prefix
 from sandbox_core.policy.types import Action, Grant, Ground

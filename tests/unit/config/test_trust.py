@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sandbox_core.config.flags import Options, parse_flags
-from sandbox_core.config.layers import default_values, nest
-from sandbox_core.config.trust_record import record_path
+from sandbox_core.config.schema.layers import default_values, nest
+from sandbox_core.config.trust.record import record_path
 from sandbox_core.errors import UsageError
 from sandbox_core.host.survey import survey
 from sandbox_core.policy.decide import decide
@@ -346,7 +346,7 @@ def test_an_untrusted_project_file_never_widens_any_decision(configs, monkeypatc
     world = configs.world
     # No example changes the machine, and surveying it would take most of the time.
     host = survey(world.locations, {})
-    monkeypatch.setattr("sandbox_core.config.build_files.survey", lambda locations, presets: host)
+    monkeypatch.setattr("sandbox_core.config.build.file_rules.survey", lambda locations, presets: host)
     (world.project / "src").mkdir()
     (world.project / "link").symlink_to(world.outside)
     (world.project / "inner").symlink_to(".git/hooks")

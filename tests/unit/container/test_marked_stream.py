@@ -6,7 +6,7 @@ import tempfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandbox_core.backends.container.process import MarkedStream
+from sandbox_core.backends.docker.process import MarkedStream
 
 MARK = b"\xff0123456789abcdef"
 # Full of beginnings of the mark, and never all of it.

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sandbox_core.backends.linux import syscalls
-from sandbox_core.backends.linux.guard.bpf import ALLOW, TRAP, Argument, assemble, fail
-from sandbox_core.backends.linux.guard.filters import deny_filter, trap_filter
-from sandbox_core.backends.linux.guard.service import HANDLERS
+from sandbox_core.linux import syscalls
+from sandbox_core.linux.guard.bpf import ALLOW, TRAP, Argument, assemble, fail
+from sandbox_core.linux.guard.filters import deny_filter, trap_filter
+from sandbox_core.linux.guard.service import HANDLERS
 
 MACHINES = ["x86_64", "aarch64"]
 

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sandbox_core.backends.linux.guard.siblings import Siblings
+from sandbox_core.linux.guard.creation_cache import Siblings
 from sandbox_core.policy.decide import decide
 from sandbox_core.policy.file_rules import Fence, FileRules, HostRules
 from sandbox_core.policy.model import Policy

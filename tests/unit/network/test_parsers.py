@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandbox_core.network import http_messages, socks
 from sandbox_core.network.explanations import Refusal, malformed
+from sandbox_core.network.proxy import http_messages, socks
 from sandbox_core.policy.network_hosts import normal_host
 
 HTTP = [

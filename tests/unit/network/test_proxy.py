@@ -6,8 +6,9 @@ import threading
 
 import pytest
 
-from sandbox_core.network import proxy, socks
 from sandbox_core.network.base import HostTotal, OpenConnection
+from sandbox_core.network.proxy import server as proxy_server
+from sandbox_core.network.proxy import socks
 from sandbox_core.policy.decide import decide
 from sandbox_core.policy.network import propose_connect
 from tests.support.network import PUBLIC, network_policy
@@ -57,7 +58,7 @@ def test_an_aborted_prompt_refuses(lab):
 
 @pytest.mark.parametrize("leaver", ["client", "command"])
 def test_a_prompt_is_withdrawn_when_nobody_waits_for_it(lab, monkeypatch, leaver):
-    monkeypatch.setattr(proxy, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(proxy_server, "_RETRY_SECONDS", 0)
     command = lab.command()
     with command.request("CONNECT example.com:443") as client:
         (_, question), *_ = eventually(lambda: command.keeper.waiting)
@@ -215,7 +216,7 @@ def test_a_bad_request_is_refused_and_disturbs_no_other(lab, servers, monkeypatc
     command = lab.command("*")
     with command.tunnel(f"example.com:{servers.start(echo).port}") as bystander:
         if status == 408:
-            monkeypatch.setattr(proxy, "REQUEST_SECONDS", 0.2)
+            monkeypatch.setattr(proxy_server, "REQUEST_SECONDS", 0.2)
         with command.send(data) as client:
             assert read_all(client).startswith(b"HTTP/1.1 %d " % status)
         assert echoes(bystander)
@@ -223,7 +224,7 @@ def test_a_bad_request_is_refused_and_disturbs_no_other(lab, servers, monkeypatc
 
 
 def test_stalled_clients_do_not_hold_up_a_new_one(lab, servers, monkeypatch):
-    monkeypatch.setattr(proxy, "REQUEST_SECONDS", 100)
+    monkeypatch.setattr(proxy_server, "REQUEST_SECONDS", 100)
     command = lab.command("*")
     stalled = [command.send(b"CONN") for _ in range(100)]
     with command.tunnel(f"example.com:{servers.start(echo).port}") as client:

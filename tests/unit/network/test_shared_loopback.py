@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from sandbox_core.network.dialing import dial
+from sandbox_core.network.transport.dialing import dial
 from tests.support.network import PUBLIC, network_policy
 from tests.support.policies import Keeper
 from tests.support.servers import echo, read_all, read_until

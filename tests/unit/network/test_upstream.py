@@ -2,9 +2,9 @@
 
 import pytest
 
-from sandbox_core.network import socks
-from sandbox_core.network.handshake import Handshake
-from sandbox_core.network.upstream import upstream_for
+from sandbox_core.network.proxy import socks
+from sandbox_core.network.proxy.handshake import Handshake
+from sandbox_core.network.proxy.upstream import upstream_for
 from tests.support.servers import echo, make_certificate, read_all, read_head, read_until
 
 

@@ -9,7 +9,7 @@ import pytest
 from sandbox_core.backends.seatbelt.backend import SeatbeltBackend
 from sandbox_core.backends.seatbelt.denial_log import refused_requests
 from sandbox_core.backends.seatbelt.profile import Profile
-from sandbox_core.config.ignore_files import IgnoreFile
+from sandbox_core.config.load.ignore_files import IgnoreFile
 from sandbox_core.errors import BackendError
 from sandbox_core.policy.types import Action, Level
 from tests.support.any_backend import Running

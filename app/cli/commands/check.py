@@ -1,0 +1,62 @@
+"""`sandgate check`: one decision, explained."""
+
+import os
+import shlex
+from typing import Any
+
+from sandbox_core.errors import UsageError
+from sandbox_core.locations import Locations
+
+from ...text import from_home, visible
+from ..arguments import locations_of
+from ..folders import working_folder
+from ..output import OUTCOME_STYLES, Output
+from ..state import attached, ceiling_of
+from ..syntax import parse
+
+_STATUSES = {"allow": 0, "deny": 1, "ask": 3}
+
+
+def main(args: list[str]) -> int:
+    options = parse("check", args)
+    locations = locations_of(options)
+    action, target, escalated = options.action, options.target, options.escalated
+    if escalated and action != "command":
+        raise UsageError("Only a command can be --escalated.")
+    if action in ("read", "write") and target.strip():
+        target = os.path.join(working_folder(locations), os.path.expanduser(target))
+    result = _decide(locations, options.flags, action, target, escalated)
+
+    output = Output()
+    if options.json:
+        output.json({name: result[name] for name in ("decision", "rule", "source", "reason")})
+        return _STATUSES[result["decision"]]
+    output.line(
+        (f"{result['decision']:<8}", "bold " + OUTCOME_STYLES[result["decision"]]),
+        f"{action} ",
+        (from_home(result["target"], locations.home), "bold"),
+        " outside the sandbox" if escalated else "",
+    )
+    output.field("why     ", visible(result["reason"]))
+    if result["rule"]:
+        output.field("rule    ", visible(result["rule"]), "cyan")
+    output.field("source  ", visible(from_home(result["source"], locations.home)))
+    if result["proposal"]:
+        words = ["sandgate", "allow", action, result["proposal"], *(["--escalated"] if escalated else [])]
+        words += ["--project", locations.project] if options.project != "." else []
+        output.line(("grant   ", "dim"), shlex.join([*words, "--scope", "project"]))
+    return _STATUSES[result["decision"]]
+
+
+def _decide(
+    locations: Locations, flags: list[str], action: str, target: str, escalated: bool
+) -> dict[str, Any]:
+    if client := attached(locations, flags):
+        with client:
+            return client.call("check", action=action, target=target, escalated=escalated)
+    from sandbox_core.policy.types import Action
+    from sandbox_core.session import offline
+
+    return offline.check(
+        locations, flags, ceiling_of(locations), Action(action), target, escalated
+    ).model_dump()

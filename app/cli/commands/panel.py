@@ -1,0 +1,72 @@
+"""`sandgate`: open the panel."""
+
+import contextlib
+import gc
+import os
+import sys
+import threading
+from collections.abc import Iterator
+
+from sandbox_core.errors import SandgateError, UsageError
+from sandbox_core.locations import Locations
+from sandbox_core.protocol.discovery import live_sessions
+from sandbox_core.protocol.startup import ensure_session
+
+from ..arguments import Parser, locations_of
+
+_SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
+
+
+def main(args: list[str]) -> int:
+    locations = locations_of(Parser("panel").parse_args(args))
+    require_terminal("The panel needs a terminal. Scripts can use `sandgate status` and `sandgate prompts`.")
+    projects = [session.project for session in live_sessions(locations)]
+    # With no arguments, the folder may just be where the pane happened to open.
+    pick = not args and bool(projects) and locations.project not in projects
+    if not pick:
+        start_early(locations)
+    tune_interpreter()
+
+    from ...panel.application import Panel
+
+    while True:
+        panel = Panel(locations, pick_session=pick)
+        with title_kept():
+            panel.run()
+        if panel.next_project is None:
+            return panel.return_code or 0
+        locations, pick = Locations(panel.next_project), False
+
+
+def require_terminal(message: str) -> None:
+    # Textual draws on stderr.
+    if not (os.isatty(0) and os.isatty(2)):
+        raise UsageError(message)
+
+
+def tune_interpreter() -> None:
+    # Python's default would walk a long log's 100,000 lines again and again, and stall the screen.
+    gc.set_threshold(50_000, 20, 100)
+    # A thread that reads the log must not keep each key waiting for the default 5 ms at every turn.
+    sys.setswitchinterval(0.001)
+
+
+def start_early(locations: Locations) -> None:
+    """Start the session while Textual loads."""
+
+    def start() -> None:
+        # The panel tries again at once, and shows the error.
+        with contextlib.suppress(SandgateError):
+            ensure_session(locations)
+
+    threading.Thread(target=start, daemon=True).start()
+
+
+@contextlib.contextmanager
+def title_kept() -> Iterator[None]:
+    print(_SAVE_TITLE, end="", file=sys.stderr, flush=True)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            print(_RESTORE_TITLE, end="", file=sys.stderr, flush=True)

@@ -1,0 +1,185 @@
+"""`sandgate run`: the session starts the command on this process's own descriptors.
+
+Every command pays for these imports, so with a live session they stay clear of pydantic, asyncio,
+argparse, typing, re and enum. The terminal code loads only if there is a terminal.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import sys
+
+from sandbox_core.config.flag_table import find_flag
+from sandbox_core.errors import SessionError, UsageError
+from sandbox_core.locations import Locations
+from sandbox_core.protocol import wire
+from sandbox_core.protocol.client import Client
+
+from ..folders import working_folder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+
+    from sandbox_core.protocol.wire import Message
+
+    from ..terminal.multiplexer import Attendant
+else:
+    import _signal as signal  # the same calls and numbers, without the enums
+
+TIMED_OUT = 124
+_LONGEST_TIMEOUT = 365 * 24 * 3600
+
+_FORWARDED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+_FOR_TERMINALS = (signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT)
+
+
+class Invocation:
+    def __init__(self, args: list[str]) -> None:
+        """Options end at `--`, or at the first word that is not one."""
+        self.project = "."
+        self.timeout: float | None = None
+        self.wants_help = False
+        self.flags: list[str] = []
+        self.argv = list(args)
+        while self.argv and self.argv[0].startswith("-"):
+            word = self.argv.pop(0)
+            if word == "--":
+                break
+            self._take(word)
+        if not (self.argv or self.wants_help):
+            raise UsageError("Name a command to run, as in `sandgate run -- make test`.")
+
+    def _take(self, word: str) -> None:
+        name = word.partition("=")[0]
+        if word in ("-h", "--help"):
+            self.wants_help = True
+        elif name == "--project":
+            self.project = self._value(word)
+        elif name == "--timeout":
+            self.timeout = _seconds(self._value(word))
+        elif flag := find_flag(word):
+            self.flags += [name, self._value(word)] if flag.takes_value else [word]
+        else:
+            raise UsageError(f"`sandgate run` has no option {name}. See `sandgate run --help`.")
+
+    def _value(self, word: str) -> str:
+        name, equals, value = word.partition("=")
+        if not equals and (not self.argv or self.argv[0].startswith("--")):
+            raise UsageError(f"{name} needs a value. See `sandgate run --help`.")
+        return value if equals else self.argv.pop(0)
+
+
+def main(args: list[str]) -> int:
+    invocation = Invocation(args)
+    if invocation.wants_help:
+        from ..syntax import parser_for
+
+        parser_for("run").print_help()
+        return 0
+    locations = Locations(invocation.project)
+    locations.require_project()
+    on_terminal = any(map(os.isatty, (0, 1, 2)))
+    hello = {"name": "sandgate run", "flags": invocation.flags, "can_prompt": on_terminal}
+    with Client.connect(locations, "run", **hello) as client:
+        fields = {
+            "argv": invocation.argv,
+            "cwd": working_folder(locations),
+            "env": locations.environ,
+            "timeout": invocation.timeout,
+        }
+        if on_terminal:
+            from ..terminal.multiplexer import Attendant
+
+            with Attendant(client, locations.home) as attendant:
+                signals = _catch(_FORWARDED + _FOR_TERMINALS)
+                result = _wait(client, attendant.start(fields), signals, attendant)
+            # A pager may take its time over the rest of the output, and signals must work meanwhile.
+            for number in filter(lambda number: callable(signal.getsignal(number)), _FORWARDED):
+                signal.signal(number, signal.SIG_DFL)
+            attendant.finish_pipes()
+        else:
+            signals = _catch(_FORWARDED)
+            result = _wait(client, client.send("run", descriptors=(0, 1, 2), **fields), signals, None)
+    return _finish(result, invocation)
+
+
+def _seconds(text: str) -> float | None:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = -1
+    if not 0 <= seconds <= _LONGEST_TIMEOUT:
+        raise UsageError(f"--timeout takes seconds, such as 30 or 0.5, up to a year. {text!r} is not that.")
+    return seconds or None
+
+
+def _catch(numbers: tuple[int, ...]) -> int:
+    """A pipe that gets each signal's number as a byte. One that was ignored, as under nohup, stays so."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    for number in numbers:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    return reader
+
+
+def _wait(client: Client, request: int, signals: int, attendant: Attendant | None) -> Message:
+    watched = [client.fileno(), signals]
+    last_signal: int = signal.SIGKILL
+    while True:
+        if client.pending():
+            ready = [client.fileno()]
+        else:
+            ready = attendant.attend(watched) if attendant else select.select(watched, [], [])[0]
+        for number in os.read(signals, 64) if signals in ready else b"":
+            last_signal = number if number in _FORWARDED else last_signal
+            if attendant:
+                attendant.on_signal(number)
+            else:
+                client.send("signal", request=request, number=number)
+        if client.fileno() in ready:
+            try:
+                message = client.receive()
+            except SessionError:
+                raise SessionError(
+                    "The session ended, and took the command with it. Check what it did before you repeat it."
+                ) from None
+            if "event" in message:
+                if attendant:
+                    attendant.on_event(message)
+            elif message.get("id") in (request, None):
+                result = wire.result_of(message)
+                # A signal that comes before the command has started aborts the request.
+                return {**result, "status": -last_signal} if result.get("aborted") else result
+
+
+def _finish(result: Message, invocation: Invocation) -> int:
+    notes = [result["footer"].rstrip("\n")] if result.get("footer") else []
+    if result.get("timed_out") and sys.stderr.isatty():
+        notes.append(f"sandgate: The command was ended after {invocation.timeout:g} seconds.")
+    if result.get("aborted") and result["status"] == -signal.SIGKILL:
+        notes.append("sandgate: The command was stopped from the panel, or its session ended.")
+    if notes:
+        try:  # noqa: SIM105
+            print(*notes, sep="\n", file=sys.stderr, flush=True)
+        except OSError:
+            pass  # a closed stderr must not change the command's status
+    if result.get("timed_out"):
+        return TIMED_OUT
+    status: int = result["status"]
+    return _die_by(-status) if status < 0 else status
+
+
+def _die_by(number: int) -> int:
+    """End as the command did. A shell's loop stops on a real SIGINT, but not on the status 130."""
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if number in signal.valid_signals():
+        if number != signal.SIGKILL:
+            signal.signal(number, signal.SIG_DFL)
+        os.kill(os.getpid(), number)
+    return 128 + number

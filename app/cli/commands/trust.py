@@ -1,0 +1,48 @@
+"""`sandgate trust`: show what the project's config widens, and accept exactly that."""
+
+import os
+import termios
+
+from sandbox_core.config.store import ConfigStore
+
+from ...text import visible
+from ..arguments import locations_of
+from ..output import Output
+from ..state import attached
+from ..syntax import parse
+
+
+def main(args: list[str]) -> int:
+    options = parse("trust", args)
+    locations = locations_of(options)
+    store = ConfigStore(locations)
+    if store.problem:
+        raise store.problem
+    output = Output()
+    if (untrusted := store.untrusted()) is None:
+        output.line("Nothing in this project's config is waiting for your trust.")
+        return 0
+    changes, digest = untrusted
+    output.line(("This project's config asks for more than your global policy gives:", "bold"))
+    output.line()
+    for change in changes:
+        output.field("  • ", visible(change), label_style="yellow")
+    output.line()
+    if not (options.yes or _confirmed(output)):
+        output.line("Nothing was accepted." + ("" if os.isatty(0) else " To accept it here, add --yes."))
+        return 1
+    if client := attached(locations, []):
+        with client:
+            client.call("trust", digest=digest)
+    else:
+        store.trust(digest)
+    output.line(("✓ ", "green"), "Accepted. Whatever it adds later will ask again.")
+    return 0
+
+
+def _confirmed(output: Output) -> bool:
+    if not os.isatty(0):
+        return False
+    termios.tcflush(0, termios.TCIFLUSH)  # what was typed before the list appeared is no answer
+    print(output.styled("Accept all of it? [y/N] ", "bold"), end="", flush=True)
+    return os.read(0, 1024).strip().lower() in (b"y", b"yes")

@@ -1,0 +1,1 @@
+"""The panel. Each feature has a folder, and the modules here put them together."""

@@ -1,0 +1,61 @@
+"""Fills the feed: the past from the audit log, and the present from the session."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from textual.dom import DOMNode
+from textual.signal import Signal
+
+from sandbox_core.audit.entry import AuditEntry
+from sandbox_core.audit.log import read_entries
+
+from ..state.link import Link
+from .feed import Feed
+
+# The rest of a long log is read when Activity is first opened.
+RECENT_ENTRIES = 500
+# Nobody can read a burst as it passes, so it is drawn less often, which leaves time for keys.
+BURST_ENTRIES = 40
+BURST_PAUSE_SECONDS = 0.5
+
+
+class Log:
+    def __init__(
+        self, owner: DOMNode, link: Link, attempt: Callable[[Coroutine[Any, Any, None]], object]
+    ) -> None:
+        self.feed = Feed()
+        self.changed: Signal[None] = Signal(owner, "feed")
+        self._owner, self._link, self._attempt = owner, link, attempt
+        self._depth, self._behind = 0, False
+
+    def follow(self) -> None:
+        self._link.audited.subscribe(self._owner, self._add, immediate=True)
+        self._link.changed.subscribe(self._owner, lambda _: self.read(RECENT_ENTRIES), immediate=True)
+
+    def read(self, depth: int) -> None:
+        """Have at least the log's last `depth` entries soon."""
+        if self._link.status and depth > self._depth:
+            self._depth = depth
+            self._attempt(self._read(self._link.status.audit_log, depth))
+
+    def _add(self, entries: list[AuditEntry]) -> None:
+        self.feed.extend(entries)
+        if not self._behind:
+            self._behind = True
+            pause = BURST_PAUSE_SECONDS if len(entries) > BURST_ENTRIES else 0
+            asyncio.get_running_loop().call_later(pause, self._catch_up)
+
+    def _catch_up(self) -> None:
+        self._behind = False
+        self.changed.publish(None)
+
+    async def _read(self, path: str, depth: int) -> None:
+        def read() -> Feed:
+            return Feed(entry for entry in read_entries(path, depth) if entry.time < self.feed.live_since)
+
+        self.feed.fix_start()
+        past = await asyncio.to_thread(read)
+        if depth == self._depth:
+            self.feed.set_past(past)
+            self.changed.publish(None)

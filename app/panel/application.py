@@ -1,0 +1,229 @@
+"""The Textual app: it joins the session, the screens and the keyboard."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual import events
+from textual.app import App, SystemCommand
+from textual.await_complete import AwaitComplete
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widget import Widget
+
+from sandbox_core.locations import Locations
+from sandbox_core.policy.types import Scope
+from sandbox_core.protocol.replies import Prompt
+
+from ..text import visible
+from . import controls
+from .keyboard import Keyboard
+from .kit import themes
+from .kit.state_line import alarm
+from .main_screen import VIEWS, MainScreen
+from .prompt.presenter import PromptDesk
+from .state.context import Context
+from .state.key_delay import GUARD_SECONDS
+from .state.link import Reach
+
+WARM_UP_SECONDS = 0.5
+WIDE = 100
+TALL = 32
+_COMMANDS = [
+    ("Turn the sandbox off or on", "For this session", "switch"),
+    ("Change the level", "Read-only, write or yolo", "level"),
+    ("Switch sandbox", "Use another named sandbox", "sandbox"),
+    ("Review project trust", "See what this project's config wants", "trust"),
+    ("Backend actions", "Restart, rebuild or prune a container", "backend"),
+    ("Undo", "Take back your last change", "undo"),
+    ("Edit the project's file", "The raw sandbox.json", "edit('project')"),
+    ("Edit the global file", "The raw sandbox.json", "edit('global')"),
+    ("Reload the config", "Read every file again", "reload"),
+    ("Attach to another session", "Watch another project", "sessions"),
+    ("Stop the session", "End it and everything in it", "stop"),
+    ("Help", "Every key", "screen.help"),
+    ("Quit", "Close the panel; the agent goes on", "quit"),
+]
+
+
+class Panel(App[None]):
+    CSS_PATH: ClassVar[list[Path]] = sorted(Path(__file__).parent.rglob("*.tcss"))  # type: ignore[assignment]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", show=False)]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]  # noqa: RUF012
+
+    def __init__(
+        self, locations: Locations, *, pick_session: bool = False, guard_seconds: float = GUARD_SECONDS
+    ) -> None:
+        theme = themes.preferred_theme(locations)
+        super().__init__(ansi_color=True if locations.environ.get("NO_COLOR") else None)
+        self.animation_level = "none"
+        for known in themes.THEMES.values():
+            self.register_theme(known)
+        self.theme = self._styled_for = theme.name
+        self.stylesheet.set_variables(self.get_css_variables())
+        self.context = Context(self, locations, guard_seconds)
+        self.desk = PromptDesk(self.context)
+        self.main = MainScreen(self.context, self.extras())
+        self._keyboard = Keyboard(self.context, self.desk, self.main)
+        # Set when the user picks another project's session. The caller then opens a panel on it.
+        self.next_project: str | None = None
+        self._pick_session = pick_session
+        self._offered_trust = ""
+
+    def extras(self) -> list[Widget]:
+        """Widgets that stand above every view."""
+        return []
+
+    def refresh_css(self, animate: bool = True) -> None:
+        # Textual would parse every stylesheet a second time as it starts.
+        if self.theme != self._styled_for:
+            self._styled_for = self.theme
+            super().refresh_css(animate)
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.main
+
+    def on_mount(self) -> None:
+        self.install_screen(self.desk.screen, "prompt")
+        link = self.context.link
+        link.told.subscribe(self, self._hear, immediate=True)
+        link.changed.subscribe(self, self._follow_status, immediate=True)
+        self.context.prompts_changed.subscribe(self, self._retitle, immediate=True)
+        self.context.log.follow()
+        # Mounting the prompt's widgets ahead of time halves the wait for the first one.
+        self.set_timer(WARM_UP_SECONDS, partial(self._get_screen, self.desk.screen))
+        self.run_worker(self._connect())
+
+    async def _connect(self) -> None:
+        if self._pick_session:
+            project = await controls.pick_session(self.context)
+            if project != self.context.locations.project:
+                self.next_project = project
+                self.exit()
+                return
+        await self.context.link.run()
+
+    def _hear(self, event: dict[str, Any]) -> None:
+        match event["event"]:
+            case "prompt":
+                self.desk.arrived(Prompt.model_validate(event["prompt"]))
+            case "prompt_closed":
+                self.desk.closed(event["prompt"])
+            case "reloaded" if event["changes"]:
+                self.context.attempt(self.context.reloaded(event["changes"]))
+
+    def _follow_status(self, _: None) -> None:
+        link = self.context.link
+        if link.reach is not Reach.CONNECTED:
+            self.desk.clear()
+        if link.status and link.status.untrusted and link.status.untrusted.digest != self._offered_trust:
+            self._offered_trust = link.status.untrusted.digest
+            self.action_trust()
+        self._retitle(None)
+
+    def _retitle(self, _: None) -> None:
+        link, waiting = self.context.link, len(self.context.prompts)
+        urgent = [
+            f"● {waiting} waiting" if waiting else "",
+            "NO SESSION" if link.reach is Reach.LOST else alarm(link.status),
+        ]
+        name = visible(link.locations.project.rpartition("/")[2])
+        title = " · ".join(filter(None, [*urgent, "sandgate", name]))
+        if title != self.title:
+            self.title = title
+            # Textual has no call of its own that sets the terminal's title.
+            if self._driver and not self.is_headless:
+                self._driver.write(f"\x1b]2;{title}\x07")
+
+    async def on_event(self, event: events.Event) -> None:
+        pressed = isinstance(event, events.Key | events.MouseDown)
+        if isinstance(event, events.AppFocus) or (pressed and not self.app_focus):
+            self._keyboard.focus_returned(event.time)
+        if isinstance(event, events.MouseDown | events.MouseUp) and self.desk.screen.snatch_guard.covers(
+            event.time
+        ):
+            return
+        if isinstance(event, events.Paste):
+            self._keyboard.pasted(event.time)
+        if not (
+            isinstance(event, events.Key) and not event.is_forwarded and await self._keyboard.take(event)
+        ):
+            await super().on_event(event)
+
+    def pop_screen(self) -> AwaitComplete:
+        """A screen that dismisses itself pops whichever is on top, and that may by now be a prompt."""
+        interrupted = self.desk.showing
+        self.desk.put_aside()
+        popped = super().pop_screen()
+        if interrupted:
+            self.desk.open()
+        return popped
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for index, title in enumerate(VIEWS):
+            yield SystemCommand(title, f"Go to view {index + 1}", partial(self.main.action_view, index))
+        for title, explanation, action in _COMMANDS:
+            yield SystemCommand(title, explanation, partial(self.run_action, action))
+        for name in themes.THEMES if not self.no_color else ():
+            yield SystemCommand(f"Theme: {name}", "Remembered for next time", partial(self._use_theme, name))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "command_palette" or self.screen is self.main
+
+    def _use_theme(self, name: str) -> None:
+        self.theme = themes.THEMES[name].name
+        themes.remember_theme(self.context.locations, name)
+
+    def action_switch(self) -> None:
+        self.context.attempt(controls.switch(self.context))
+
+    def action_level(self) -> None:
+        self.context.attempt(controls.choose_level(self.context))
+
+    def action_sandbox(self) -> None:
+        self.context.attempt(controls.choose_sandbox(self.context))
+
+    def action_trust(self) -> None:
+        self.context.attempt(controls.review_trust(self.context))
+
+    def action_backend(self) -> None:
+        self.context.attempt(controls.backend_action(self.context))
+
+    def action_outlived(self) -> None:
+        self.context.attempt(controls.stop_outliving(self.context))
+
+    def action_reload(self) -> None:
+        self.context.attempt(controls.reload(self.context))
+
+    def action_stop(self) -> None:
+        self.context.attempt(controls.stop_session(self.context))
+
+    def action_undo(self) -> None:
+        self.context.attempt(self.context.undo())
+
+    def action_prompts(self) -> None:
+        self.desk.open()
+
+    def action_connect(self) -> None:
+        self.context.link.start_again()
+
+    def action_edit(self, scope: str) -> None:
+        from .settings.raw_editor import edit_raw
+
+        self.context.attempt(edit_raw(self.context, Scope(scope)))
+
+    def action_fix(self) -> None:
+        from .settings.raw_editor import edit_broken
+
+        self.context.attempt(edit_broken(self.context))
+
+    def action_sessions(self) -> None:
+        async def attach() -> None:
+            project = await controls.pick_session(self.context)
+            if project and project != self.context.locations.project:
+                self.next_project = project
+                self.exit()
+
+        self.context.attempt(attach())

@@ -1,0 +1,127 @@
+"""Warnings that stay above every view for as long as they are true."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from textual.content import Content
+from textual.events import Click
+from textual.geometry import Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from sandbox_core.policy.types import Level
+from sandbox_core.protocol.replies import Status
+
+from ..text import counted
+from .kit.sheet import Row, draw
+from .kit.text import BLANK, clip, dim, safe
+from .state.context import Context
+from .state.link import Reach
+
+
+@dataclass(frozen=True)
+class Banner:
+    headline: str
+    text: str
+    key: str
+    does: str
+    action: str
+    colour: str = "$error"
+
+    def lines(self, width: int, most: int, short: Callable[[str], str]) -> list[Content]:
+        text = safe(self.headline, f"bold {self.colour}") + safe(f" {short(self.text)}")
+        offer = safe(self.key, "bold $primary") + dim(f" {self.does}") if self.key else BLANK
+        # Status has the whole text of whatever is cut here.
+        text = clip(text, max(len(self.headline) + 2, most * (width - 8) - offer.cell_length))
+        return Row(text, safe("▌", self.colour), offer, fenced=True).lines(width)
+
+
+def _of_status(status: Status) -> Iterator[Banner]:
+    loose = "The agent has all your files, keys and network."
+    if status.state == "off" and not status.enabled:
+        yield Banner("The sandbox is off.", loose, "o", "turn it on", "app.switch")
+    elif status.level is Level.YOLO:
+        yield Banner("The level is yolo.", loose, "l", "lower it", "app.level")
+    else:
+        for agent in status.agents:
+            name = f"{agent.name} (pid {agent.pid})"
+            if agent.detached:
+                text = "It still runs, and its tools may not be sandboxed. Restart it."
+                yield Banner(f"{name} has detached.", text, "", "", "")
+            elif agent.level is Level.YOLO:
+                yield Banner(f"{name} is not sandboxed.", "Its level is yolo.", "l", "lower it", "app.level")
+            elif not agent.confined:
+                text = "Its own flags say so."
+                yield Banner(f"{name} is not sandboxed.", text, "o", "turn it on", "app.switch")
+    if status.problem:
+        effect = "nothing runs." if status.state == "broken" else "the last good one applies."
+        yield Banner(f"The config is broken; {effect}", status.problem.message, "f", "fix it", "app.fix")
+    if status.locked:
+        key = "b" if status.sandboxes else ""
+        yield Banner("Locked.", status.locked, key, "choose a sandbox", "app.sandbox")
+    if status.backend and status.backend.problem:
+        yield Banner("Nothing can run.", status.backend.problem, "5", "Doctor", "screen.view(4)")
+    if status.untrusted:
+        wants = f"This project wants {counted(len(status.untrusted.changes), 'change')}."
+        yield Banner(wants, "None applies until you trust it.", "t", "review", "app.trust", "$warning")
+
+
+def current_banners(context: Context) -> Iterator[Banner]:
+    link = context.link
+    if link.reach is Reach.LOST:
+        text = link.trouble or "Agents' tools refuse until it is back. Reconnecting…"
+        yield Banner("The session is gone.", text, "c", "retry now", "app.connect")
+    elif link.reach is Reach.STOPPED:
+        text = "The panel joins the next one that starts."
+        yield Banner("The session was stopped.", text, "c", "start one", "app.connect", "$warning")
+    elif link.replaced:
+        text = "This is a new one: the old one's commands and session grants are gone."
+        yield Banner("The session died.", text, "c", "dismiss", "app.connect", "$warning")
+    if link.status:
+        yield from _of_status(link.status)
+    if outliving := [command for command in link.live.commands if command.outlived]:
+        headline = f"Access outlives its rule in {counted(len(outliving), 'command')}."
+        yield Banner(headline, outliving[0].outlived[0], "x", "stop…", "app.outlived", "$warning")
+    if context.prompts and context.no_prompt_showing.is_set():
+        waiting = f"The agent waits on {counted(len(context.prompts), 'prompt')}."
+        yield Banner(waiting, "", "p", "answer", "app.prompts", "$warning")
+
+
+class Banners(Widget):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self.context = context
+        self.banners: list[Banner] = []
+
+    def on_mount(self) -> None:
+        link = self.context.link
+        for signal in (link.changed, link.live_changed, self.context.prompts_changed):
+            signal.subscribe(self, self.update)
+        self.update(None)
+
+    def update(self, _: None) -> None:
+        banners = list(current_banners(self.context))
+        self.display = bool(banners)
+        if banners != self.banners:
+            self.banners = banners
+            self.refresh(layout=True)
+
+    def _lines(self, width: int) -> list[tuple[Content, Banner]]:
+        most = max(2, self.app.size.height // 4 // max(1, len(self.banners)))
+        return [
+            (line, banner)
+            for banner in self.banners
+            for line in banner.lines(width, most, self.context.short)
+        ]
+
+    async def on_click(self, event: Click) -> None:
+        lines = self._lines(self.size.width)
+        if event.y < len(lines) and lines[event.y][1].action:
+            await self.run_action(lines[event.y][1].action)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self._lines(width))
+
+    def render_line(self, y: int) -> Strip:
+        lines = self._lines(self.size.width)
+        return draw(lines[y][0] if y < len(lines) else BLANK, self.size.width, self.visual_style)

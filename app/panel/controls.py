@@ -1,0 +1,132 @@
+"""Changes to the whole session. Each that loosens it asks first."""
+
+from sandbox_core.errors import SessionError
+from sandbox_core.policy.types import Level
+from sandbox_core.protocol.discovery import live_sessions
+from sandbox_core.protocol.replies import AgentView, Status
+
+from ..text import counted
+from .activity.tab import stop_dialog
+from .kit.choices import Choice
+from .kit.dialog import ChoiceDialog, confirm
+from .kit.progress import ProgressDialog
+from .kit.sheet import GAP, Row, bullet
+from .kit.text import dim, safe
+from .state.context import Context
+from .status.tab import LEVEL_NOTES
+
+_UNCONFINED = [
+    Row(safe("The agent will have all your files, keys and network, and nothing will ask.", "bold")),
+    GAP,
+    Row(dim("This lasts until you change it back, or the last agent exits.")),
+]
+
+
+def _status(context: Context) -> Status:
+    if context.link.status is None:
+        raise SessionError("No session is running. The banner at the top says why.")
+    return context.link.status
+
+
+def _attached(status: Status) -> list[AgentView]:
+    return [agent for agent in status.agents if not agent.detached]
+
+
+def _also_for(agent: AgentView, choice: str) -> Row:
+    return Row(safe(f"Also for {agent.name} (pid {agent.pid}), which has {choice}.", "$warning"))
+
+
+async def switch(context: Context) -> None:
+    status = _status(context)
+    off_for_one = any(not agent.confined and agent.level is not Level.YOLO for agent in _attached(status))
+    if not status.enabled or off_for_one:
+        await context.link.call("switch", enabled=True)
+    elif await confirm(context, "Turn the sandbox off?", _UNCONFINED, "Keep it on", "Turn it off"):
+        await context.link.call("switch", enabled=False)
+
+
+async def choose_level(context: Context) -> None:
+    status = _status(context)
+    levels = [level for level in Level if level.capped(status.ceiling) is level]
+    colours = {Level.YOLO: "$error"}
+    choices = [Choice(it, it.long_name, LEVEL_NOTES[it], it[0], colours.get(it, "$primary")) for it in levels]
+    rows = [Row(dim("For this session. Settings has the lasting level."))]
+    strays = [agent for agent in _attached(status) if agent.level != status.level]
+    rows += [_also_for(agent, agent.level.long_name) for agent in strays]
+    level = await context.ask(
+        ChoiceDialog(context, "Level", rows, choices, selected=levels.index(status.level))
+    )
+    if level is None or (level == status.level and not strays):
+        return
+    if level != Level.YOLO or await confirm(
+        context, "Drop the sandbox?", _UNCONFINED, "Keep it", "Go to yolo"
+    ):
+        await context.link.call("switch", level=level)
+
+
+async def choose_sandbox(context: Context) -> None:
+    status = _status(context)
+    if not status.sandboxes:
+        context.toast("There are no named sandboxes yet. Add one in Settings, at global scope.")
+        return
+    choices = [Choice(name, name, "in use" if name == status.sandbox else "") for name in status.sandboxes]
+    selected = status.sandboxes.index(status.sandbox) if status.sandbox in status.sandboxes else 0
+    rows = [Row(dim("For this session. Settings adds and edits them."))]
+    strays = [agent for agent in _attached(status) if agent.sandbox != status.sandbox]
+    rows += [_also_for(agent, agent.sandbox or "none") for agent in strays]
+    name = await context.ask(ChoiceDialog(context, "Sandbox", rows, choices, selected=selected))
+    if name and (name != status.sandbox or strays):
+        await context.link.call("switch", sandbox=name)
+
+
+async def review_trust(context: Context) -> None:
+    if (untrusted := _status(context).untrusted) is None:
+        context.toast("This project wants nothing that you have not accepted.")
+        return
+    rows = [Row(safe("Its config would widen your own policy:")), GAP]
+    rows += [bullet("+", safe(context.short(change), "bold"), "$warning") for change in untrusted.changes]
+    rows += [GAP, Row(dim("What it narrows applies already."))]
+    choices = [
+        Choice("", "Not now", "keep your own policy", "n"),
+        Choice("trust", "Trust", f"accept {counted(len(untrusted.changes), 'change')}", "t", "$warning"),
+    ]
+    if await context.ask(ChoiceDialog(context, "Trust this project?", rows, choices, unbidden=True)):
+        await context.link.call("trust", digest=untrusted.digest)
+
+
+async def stop_outliving(context: Context) -> None:
+    for command in [command for command in context.link.live.commands if command.outlived]:
+        await stop_dialog(context, command)
+
+
+async def backend_action(context: Context) -> None:
+    backend = _status(context).backend
+    if backend is None or not backend.actions:
+        context.toast("This backend has no actions.")
+        return
+    choices = [Choice(name, name, description) for name, description in backend.actions.items()]
+    if action := await context.ask(ChoiceDialog(context, backend.name, [], [Choice("", "Close"), *choices])):
+        await context.ask(ProgressDialog(context, action))
+
+
+async def reload(context: Context) -> None:
+    if not (await context.link.call("reload"))["changes"]:
+        context.toast("The config has not changed.")
+
+
+async def stop_session(context: Context) -> None:
+    rows = [Row(safe("Every command and background job in it ends, and its grants are forgotten."))]
+    if await confirm(context, "Stop the session?", rows, "Keep it", "Stop it"):
+        await context.link.call("stop")
+
+
+async def pick_session(context: Context) -> str | None:
+    """The project that the user wants to watch."""
+    here = context.locations.project
+    others = sorted(live_sessions(context.locations), key=lambda session: session.project)
+    choices = [Choice(it.project, it.project.rpartition("/")[2], context.short(it.project)) for it in others]
+    rows = [Row(safe("Attach to one of your live sessions."))]
+    if all(choice.value != here for choice in choices):
+        rows = [Row(safe(f"No session runs in {context.short(here)}, but these do:"))]
+        choices.append(Choice(here, "Start one here", colour="$success"))
+    return await context.ask(ChoiceDialog(context, "Sessions", rows, choices))

@@ -1,0 +1,37 @@
+"""The page that `?` opens."""
+
+from collections.abc import Iterator
+
+from .kit.bar import Hint
+from .kit.sheet import GAP, Row
+from .kit.text import safe
+
+_EVERYWHERE = [
+    ("1-5", "Go to a view; ←→ go to the next"),
+    ("o", "Turn the sandbox off or on"),
+    ("l", "Change the level"),
+    ("b", "Switch to another named sandbox"),
+    ("u", "Undo your last change"),
+    ("^p", "Every command, by name"),
+    ("q", "Close the panel. The agent goes on"),
+]
+_PROMPT = [
+    ("↑↓", "Move the caret, as do a, o, s, p and g"),
+    ("enter", "Answer. Project and Global take two"),
+    ("esc", "Abort"),
+    ("tab", "Edit the rule; ↑ widens it, ↓ narrows it"),
+    ("←→", "Step through the queue"),
+    ("x", "Refuse all that this command asks"),
+    ("l", "Later; p brings it back"),
+    ("pgdn", "Scroll a long command or diff"),
+]
+
+
+def help_rows(current: str, views: dict[str, list[Hint]]) -> Iterator[Row]:
+    sections = {current: views[current], "Everywhere": _EVERYWHERE, "In a prompt": _PROMPT} | views
+    for index, (title, keys) in enumerate(sections.items()):
+        if index:
+            yield GAP
+        yield Row(safe(title, "bold"))
+        for key, does in keys:
+            yield Row(safe(does), safe(f" {key:<6}", "bold $primary"))

@@ -1,0 +1,1 @@
+"""Rows, choices, dialogs, inputs and themes. Nothing here is a feature of its own."""

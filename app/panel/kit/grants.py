@@ -1,0 +1,74 @@
+"""Granting and revoking from the panel, with a way back."""
+
+from dataclasses import dataclass
+
+from sandbox_core.audit.entry import AuditEntry
+from sandbox_core.policy.types import Action, Outcome, Scope
+
+from ..state.context import Context, Revert
+from .choices import Choice
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A rule that could be granted or, if it has a `scope`, revoked from there."""
+
+    action: Action
+    rule: str
+    escalated: bool = False
+    scope: Scope | None = None
+
+    @property
+    def words(self) -> str:
+        return f"{self.action} {self.rule}" + (" outside the sandbox" if self.escalated else "")
+
+
+def scope_choices(context: Context) -> list[Choice]:
+    locations = context.locations
+    return [
+        Choice(Scope.SESSION, "Session", "until the agent exits", "s", "$success"),
+        Choice(Scope.PROJECT, "Project", context.short(locations.project_config), "p", "$success"),
+        Choice(Scope.GLOBAL, "Global", context.short(locations.global_config), "g", "$success"),
+    ]
+
+
+async def offer_for(context: Context, entry: AuditEntry) -> Offer | str:
+    """What one key would do about an entry under today's policy, or why there is nothing to do."""
+    if entry.action not in tuple(Action):
+        return ""
+    action = Action(entry.action)
+    now = await context.link.call("check", action=action, target=entry.target, escalated=entry.escalated)
+    if now["decision"] != Outcome.ALLOW:
+        if entry.decision is Outcome.ALLOW:
+            return "No rule allows it now."
+        if now["proposal"]:
+            return Offer(action, now["proposal"], entry.escalated)
+        return "No grant overrides this. See Settings."
+    rules = context.link.status.rules if context.link.status else []
+    deciding = [rule for rule in rules if (rule.text, rule.source) == (now["rule"], now["source"])]
+    # A write entry allows reading too, so it counts only where no read entry has that text.
+    for rule in sorted(deciding, key=lambda rule: rule.action is not action):
+        if rule.action and rule.scope:
+            return Offer(rule.action, rule.text, rule.escalated, rule.scope)
+    return "" if entry.decision is Outcome.ALLOW else "It is allowed now."
+
+
+async def send(context: Context, op: str, offer: Offer, scope: Scope) -> None:
+    await context.link.call(op, action=offer.action, rule=offer.rule, scope=scope, escalated=offer.escalated)
+
+
+async def _send_undoably(context: Context, op: str, opposite: str, offer: Offer, scope: Scope) -> Revert:
+    await send(context, op, offer, scope)
+    return lambda: send(context, opposite, offer, scope)
+
+
+async def grant(context: Context, offer: Offer, scope: Scope) -> None:
+    await context.do(
+        f"Granted {offer.words} ({scope}).", lambda: _send_undoably(context, "grant", "revoke", offer, scope)
+    )
+
+
+async def revoke(context: Context, offer: Offer, scope: Scope) -> None:
+    await context.do(
+        f"Revoked {offer.words} ({scope}).", lambda: _send_undoably(context, "revoke", "grant", offer, scope)
+    )

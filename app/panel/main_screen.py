@@ -1,0 +1,117 @@
+"""The state line, the tabs, the banners, and one of the five views."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widget import Widget
+
+from .activity.tab import ActivityView
+from .banners import Banners
+from .help import help_rows
+from .kit.bar import KeyBar, TabBar
+from .kit.dialog import ChoiceDialog
+from .kit.line_input import LineInput
+from .kit.state_line import StateLine
+from .kit.tab import View
+from .state.context import Context
+from .status.tab import StatusView
+from .try_it.tab import TryView
+
+if TYPE_CHECKING:
+    from .doctor.tab import DoctorView
+    from .settings.tab import SettingsView
+
+# Each view's title, and the attribute that holds it.
+VIEWS = {
+    "Status": "status",
+    "Activity": "activity",
+    "Settings": "settings",
+    "Try": "try_it",
+    "Doctor": "doctor",
+}
+_KEYS = {
+    **{str(index + 1): f"view({index})" for index in range(len(VIEWS))},
+    "question_mark,f1": "help",
+    "o": "app.switch",
+    "l": "app.level",
+    "b": "app.sandbox",
+    "t": "app.trust",
+    "p": "app.prompts",
+    "c": "app.connect",
+    "f": "app.fix",
+    "x": "app.outlived",
+    "u": "app.undo",
+    "q": "app.quit",
+}
+
+
+class MainScreen(Screen[None]):
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(key, action, show=False) for key, action in _KEYS.items()),
+        Binding("left", "step(-1)", show=False, priority=True),
+        Binding("right", "step(1)", show=False, priority=True),
+    ]
+
+    def __init__(self, context: Context, extras: list[Widget]) -> None:
+        super().__init__()
+        self.context, self._extras = context, extras
+        self.status, self.activity, self.try_it = StatusView(context), ActivityView(context), TryView(context)
+        self.tabs = TabBar(list(VIEWS))
+        self.view: View = self.status
+        self.banners, self.keys = Banners(context), KeyBar()
+
+    # These two load the config's models and the backends, which would double the time to open.
+    @cached_property
+    def settings(self) -> "SettingsView":
+        from .settings.tab import SettingsView
+
+        return SettingsView(self.context)
+
+    @cached_property
+    def doctor(self) -> "DoctorView":
+        from .doctor.tab import DoctorView
+
+        return DoctorView(self.context)
+
+    @property
+    def typing(self) -> bool:
+        return isinstance(self.focused, LineInput)
+
+    def compose(self) -> ComposeResult:
+        yield from (StateLine(self.context), self.tabs, self.banners, *self._extras, self.status, self.keys)
+
+    def on_mount(self) -> None:
+        self.bindings_updated_signal.subscribe(self, self._show_keys)
+        for signal in (self.context.link.changed, self.context.link.live_changed):
+            signal.subscribe(self, self._show_keys)
+        self.view.enter()
+
+    def _show_keys(self, _: object) -> None:
+        self.keys.show([*self.view.hints(), *([] if self.typing else [("question_mark", "help")])])
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        # In a box that holds text, the arrows belong to its cursor.
+        return action != "step" or not (isinstance(self.focused, LineInput) and self.focused.value)
+
+    async def action_view(self, index: int) -> None:
+        view: View = getattr(self, list(VIEWS.values())[index])
+        with self.app.batch_update():
+            self.view.display, view.display = False, True
+            if view.parent is None:
+                await self.mount(view)
+            self.view, self.tabs.current = view, index
+            self.tabs.refresh()
+            view.enter()
+        self._show_keys(None)
+
+    async def action_step(self, distance: int) -> None:
+        await self.action_view((self.tabs.current + distance) % len(VIEWS))
+
+    def action_help(self) -> None:
+        keys = {title: getattr(self, name).KEYS for title, name in VIEWS.items()}
+        page = ChoiceDialog(self.context, "Keys", help_rows(list(VIEWS)[self.tabs.current], keys))
+        self.context.attempt(self.context.ask(page))

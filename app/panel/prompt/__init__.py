@@ -1,0 +1,1 @@
+"""The prompt: a held request, and the user's answer."""

@@ -1,0 +1,82 @@
+"""Brings prompts to the screen and takes them away, so that no key reaches the wrong one."""
+
+import asyncio
+import time
+
+from sandbox_core.protocol.replies import Prompt
+
+from ..state.context import Context
+from .queue import Waiting
+from .screen import PromptScreen
+
+BELL_GAP_SECONDS = 2.0
+
+
+class PromptDesk:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._queue = context.prompts
+        self._rang = float("-inf")
+        self._behind = False
+        self.screen = PromptScreen(context, self)
+
+    @property
+    def showing(self) -> bool:
+        return not self._context.no_prompt_showing.is_set()
+
+    def arrived(self, prompt: Prompt) -> None:
+        before = self._queue.current
+        new = self._queue.put(prompt)
+        if new and time.monotonic() - self._rang > BELL_GAP_SECONDS:
+            self._rang = time.monotonic()
+            self._context.app.bell()
+        self._follow(before)
+        if new:
+            self.open()
+
+    def closed(self, prompt_id: str) -> None:
+        before = self._queue.current
+        self._queue.remove(prompt_id)
+        self._follow(before)
+
+    def clear(self) -> None:
+        before = self._queue.current
+        self._queue.clear()
+        self._follow(before)
+
+    def step(self, distance: int) -> None:
+        self._queue.step(distance)
+        self.screen.present()
+
+    def open(self) -> None:
+        if self._queue and not self.showing:
+            self._context.no_prompt_showing.clear()
+            self._context.guard.arm()
+            self._context.app.push_screen(self.screen)
+            self.screen.present(afresh=True)
+
+    def put_aside(self) -> None:
+        if self.showing:
+            self.screen.stop_editing()
+            self._context.guard.arm()
+            self._context.no_prompt_showing.set()
+            self._context.app.pop_screen()
+            self._context.prompts_changed.publish(None)
+
+    def _follow(self, before: Waiting | None) -> None:
+        replaced = before is not self._queue.current and before is self.screen.waiting
+        if self.showing and replaced and before is not self.screen.answering:
+            # It timed out, or was answered elsewhere, perhaps as the user's finger came down.
+            self.screen.snatch_guard.arm()
+        if not self._queue:
+            self.put_aside()
+        # One grant can close a thousand prompts, and only the last state is worth drawing.
+        if not self._behind:
+            self._behind = True
+            asyncio.get_running_loop().call_soon(self._catch_up)
+
+    def _catch_up(self) -> None:
+        self._behind = False
+        self._context.prompts_changed.publish(None)
+        if self.showing:
+            self.screen.present()

@@ -1,0 +1,207 @@
+"""What Enter, `a` and `d` do to a line of Settings."""
+
+from dataclasses import replace
+from typing import Any
+
+from sandbox_core.config.edit.editor import ConfigEditor
+from sandbox_core.errors import UsageError
+from sandbox_core.policy.types import DEFAULT, Grant, Level, Scope
+from sandbox_core.protocol.replies import RuleView
+
+from ..kit import grants
+from ..kit.choices import Choice
+from ..kit.dialog import ChoiceDialog, confirm
+from ..kit.sheet import Row
+from ..kit.text import dim, safe
+from ..state.context import Context, Revert
+from .entry import EntryDialog
+from .fields import Field, Kind
+from .files import change, editor_of, save
+from .form import File, FormLine, Keys, Role
+
+_SANDBOXES = ("sandboxes",)
+_FIRST_SANDBOX = "Your first one applies at once, in every folder, and starts with this project. "
+_NOTHING = "none"
+_UNCONFINING = {("enabled",): False, ("level",): Level.YOLO}
+
+
+def spoken(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return "unset" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+class Edits:
+    def __init__(self, context: Context, scope: Scope) -> None:
+        self._context, self._scope = context, scope
+
+    async def edit(self, line: FormLine) -> None:
+        if line.grant:
+            await self._keep_grant(line.grant)
+        elif line.role is Role.HOLDER:
+            await self.add(line)
+        elif line.role is Role.ENTRY:
+            await self._edit_entry(line)
+        else:
+            await self._edit_value(line)
+
+    async def add(self, holder: FormLine) -> None:
+        field, keys, scope = holder.field, holder.keys, self._scope
+        if field.kind is Kind.MAP:
+            await self._add_member(field, keys)
+        elif (item := await self._ask(field.item, f"Add to {field.title}")) is not None:
+            name = next(iter(item.values())) if isinstance(item, dict) else item
+            await change(
+                self._context, scope, f"Added {name} to {field.title}", lambda it: it.add(scope, keys, item)
+            )
+
+    async def remove(self, line: FormLine) -> None:
+        context, scope, keys = self._context, self._scope, line.keys
+        if line.grant:
+            await grants.revoke(context, _offer(line.grant), Scope.SESSION)
+        elif line.role in (Role.VALUE, Role.HOLDER):
+            if line.role is Role.VALUE:
+                self._require_own(line, default_too=False)
+            await change(context, scope, f"Reset {line.title}", lambda it: it.unset(scope, keys))
+        else:
+            self._require_own(line, default_too=True)
+            await change(context, scope, f"Removed {line.title}", lambda it: self._remove(it, line))
+
+    def _remove(self, editor: ConfigEditor, line: FormLine) -> None:
+        if line.keys[:-1] == _SANDBOXES:
+            editor.remove_sandbox(line.title)
+        elif line.role is Role.MEMBER:
+            editor.unset(self._scope, line.keys)
+        elif line.source == DEFAULT:
+            editor.set(self._scope, line.keys, [])
+        else:
+            editor.remove(self._scope, line.keys, line.value)
+
+    def _require_own(self, line: FormLine, default_too: bool) -> None:
+        editor = editor_of(self._context)
+        if line.source == editor.path(self._scope, line.keys) or (default_too and line.source == DEFAULT):
+            return
+        if line.source == DEFAULT:
+            raise UsageError(f"{line.title} has its default already.")
+        if line.source == editor.path(Scope.GLOBAL):
+            raise UsageError("This comes from the global file. Press s to change it there.")
+        raise UsageError(
+            f"This comes from {line.source}. `sandgate config migrate` moves it to a file of ours."
+        )
+
+    async def _edit_value(self, line: FormLine) -> None:
+        context, scope, keys = self._context, self._scope, line.keys
+        value = (
+            not line.value
+            if line.field.kind is Kind.SWITCH
+            else await self._ask(line.field, line.title, line.value)
+        )
+        if value is None:
+            return
+        if keys in _UNCONFINING and _UNCONFINING[keys] == value:
+            where = "in this project" if scope is Scope.PROJECT else "in every project"
+            rows = [Row(safe(f"Agents will run with no sandbox {where}, until you change this back."))]
+            if not await confirm(context, "Turn the sandbox off?", rows, "Keep it on", "Turn it off"):
+                return
+        await change(
+            context, scope, f"Set {line.title} to {spoken(value)}", lambda it: it.set(scope, keys, value)
+        )
+
+    async def _edit_entry(self, line: FormLine) -> None:
+        self._require_own(line, default_too=True)
+        scope, keys = self._scope, line.keys
+        entry = await self._ask(line.field, line.field.title, line.value)
+
+        def edit(editor: ConfigEditor) -> None:
+            written = File("", scope, editor.read(scope)).at(keys)
+            if line.source == DEFAULT:
+                editor.set(scope, keys, [entry])
+            elif isinstance(written, list) and line.value in written:
+                # In place, so that its comment stays beside it.
+                editor.set(scope, (*keys, written.index(line.value)), entry)
+            else:
+                editor.remove(scope, keys, line.value)
+                editor.add(scope, keys, entry)
+
+        if entry is not None and entry != line.value:
+            await change(self._context, scope, f"Changed {line.value} to {entry}", edit)
+
+    async def _add_member(self, field: Field, keys: Keys) -> None:
+        context, scope = self._context, self._scope
+        first_sandbox = keys == _SANDBOXES and not editor_of(context).sandboxes()
+        about = f"{field.description} {_FIRST_SANDBOX if first_sandbox else ''}Type its name."
+        naming = Field(Kind.TEXT, field.title, about, str)
+        name = await context.ask(EntryDialog(context, f"Add to {field.title}", naming))
+        if not isinstance(name, str) or not name.strip():
+            return
+        if (member := await self._ask(field.item, name)) is None:
+            return
+
+        def add(editor: ConfigEditor) -> None:
+            if keys == _SANDBOXES:
+                editor.add_sandbox(name)
+                if first_sandbox:
+                    editor.add_project(name, context.locations.project)
+            elif File("", scope, editor.read(scope)).at((*keys, name)) is None:
+                editor.set(scope, (*keys, name), member)
+            else:
+                raise UsageError(f"{field.title} has {name} already.")
+
+        await change(context, scope, f"Added {name} to {field.title}", add)
+
+    async def _ask(self, field: Field, title: str, current: Any = None) -> Any:
+        """A value for any kind of field, or None if the user backs out. A section asks what it must have."""
+        context = self._context
+        if field.kind is Kind.LIST:
+            # An empty list can mean a lot (a tool that needs nothing), so it has to be chosen.
+            first = await self._ask(replace(field.item, options=(*field.item.options, _NOTHING)), title)
+            return None if first is None else [] if first == _NOTHING else [first]
+        if field.kind is Kind.SECTION:
+            values = {}
+            for key, part in field.fields.items():
+                if part.required:
+                    values[key] = await self._ask(part, part.title)
+                    if values[key] is None:
+                        return None
+            return values
+        if field.kind is Kind.CHOICE:
+            notes = {field.default: "default", current: "now"}
+            choices = [Choice(option, option, notes.get(option, "")) for option in field.options]
+            selected = field.options.index(current) if current in field.options else 0
+            rows = [Row(dim(field.description))]
+            return await context.ask(ChoiceDialog(context, title, rows, choices, selected=selected))
+        return await context.ask(
+            EntryDialog(context, title, field, "" if current is None else spoken(current))
+        )
+
+    async def _keep_grant(self, rule: RuleView) -> None:
+        context, offer = self._context, _offer(rule)
+        rows = [Row(safe(offer.words, "bold $primary"))]
+        choices = [
+            replace(choice, name="Leave it") if choice.value == Scope.SESSION else choice
+            for choice in grants.scope_choices(context)
+        ]
+        picked = await context.ask(ChoiceDialog(context, "Move to a file", rows, choices))
+        if picked not in (None, Scope.SESSION):
+            scope = Scope(picked)
+            await context.do(
+                f"Moved {offer.words} to the {scope} file.", lambda: self._move_grant(offer, scope)
+            )
+
+    async def _move_grant(self, offer: grants.Offer, scope: Scope) -> Revert:
+        context = self._context
+        unsave = await save(
+            context, scope, lambda it: it.grant(Grant(offer.action, offer.rule, offer.escalated), scope)
+        )
+        await grants.send(context, "revoke", offer, Scope.SESSION)
+
+        async def revert() -> None:
+            await unsave()
+            await grants.send(context, "grant", offer, Scope.SESSION)
+
+        return revert
+
+
+def _offer(rule: RuleView) -> grants.Offer:
+    assert rule.action, "a grant always has an action"
+    return grants.Offer(rule.action, rule.text, rule.escalated)

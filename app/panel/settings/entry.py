@@ -1,0 +1,83 @@
+"""Asks for one value, and checks it as it is typed."""
+
+import asyncio
+from collections.abc import Iterable
+
+from textual.widget import Widget
+
+from sandbox_core.config.schema.fields import bare_host
+from sandbox_core.errors import SandgateError
+from sandbox_core.policy.network import connect_warning, parse_host_entry
+
+from ..kit.dialog import Dialog
+from ..kit.line_input import LineInput
+from ..kit.paths import PathSuggester, completions, what_matches
+from ..kit.sheet import Row, Sheet, bullet
+from ..kit.text import clip, dim, safe
+from ..kit.work import restart
+from ..state.context import Context
+from .fields import Field
+
+# Lets a burst of typing pass before the disk is searched.
+SETTLE_SECONDS = 0.05
+_PATH_FORMATS = ("path", "deny-path")
+
+
+def meaning(field: Field, text: str, context: Context) -> list[Row]:
+    """What an entry covers now. This may search the disk."""
+    kind = field.hints.get("format")
+    if kind in _PATH_FORMATS:
+        return [bullet("✓", what_matches(text, kind == "deny-path", context.locations), "$success")]
+    if kind == "host":
+        entry = parse_host_entry(bare_host(text))
+        hosts = {"*": "every host"}.get(entry.pattern, entry.pattern.replace("*.", "every name under "))
+        rows = [
+            bullet(
+                "✓", f"Matches {hosts}, on {f'port {entry.port}' if entry.port else 'any port'}.", "$success"
+            )
+        ]
+        warning = connect_warning(str(entry))
+        return [*rows, bullet("!", safe(warning, "$warning"), "$warning")] if warning else rows
+    return []
+
+
+class EntryDialog(Dialog[str | float]):
+    def __init__(self, context: Context, title: str, field: Field, text: str = "") -> None:
+        self._is_path = field.hints.get("format") in _PATH_FORMATS
+        hints = [("enter", "save"), *([("tab", "complete")] if self._is_path else []), ("escape", "cancel")]
+        super().__init__(context, title, hints)
+        self._field = field
+        self.input = LineInput(text, suggester=PathSuggester(context.locations) if self._is_path else None)
+        self.verdict = Sheet(classes="verdict")
+
+    def contents(self) -> Iterable[Widget]:
+        return Sheet([Row(dim(self._field.description))]), self.input, self.verdict
+
+    def on_mount(self) -> None:
+        self.set_focus(self.input)
+
+    def on_input_changed(self, event: LineInput.Changed) -> None:
+        restart(self, self._check, event.value)
+
+    async def _check(self, text: str) -> None:
+        await asyncio.sleep(SETTLE_SECONDS)
+        try:
+            rows = await asyncio.to_thread(self._judge, text) if text else []
+        except SandgateError as error:
+            rows = [bullet("✗", safe(error.message, "$error"), "$error")]
+        self.verdict.show(rows)
+
+    def _judge(self, text: str) -> list[Row]:
+        self._field.parse(text)
+        rows = meaning(self._field, text, self.context)
+        found = completions(text, self.context.locations) if self._is_path else []
+        if len(found) > 1:
+            names = "  ".join(path[text.rfind("/") + 1 :] for path in found[:20])
+            rows.append(bullet(" ", clip(dim(names), 72)))
+        return rows
+
+    def on_input_submitted(self, event: LineInput.Submitted) -> None:
+        try:
+            self.close(self._field.parse(event.value))
+        except SandgateError as error:
+            self.verdict.show([bullet("✗", safe(error.message, "$error"), "$error")])

@@ -1,0 +1,257 @@
+"""The Settings view: a form drawn from the config's models, for one scope at a time."""
+
+import asyncio
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.content import Content
+
+from sandbox_core.config.schema.models import SandboxFile
+from sandbox_core.errors import SandgateError
+from sandbox_core.policy.types import DEFAULT, Scope
+
+from ..kit.bar import Bar, Hint
+from ..kit.line_input import LineInput
+from ..kit.rows import Rows
+from ..kit.sheet import Card, Row, bullet
+from ..kit.tab import View
+from ..kit.text import BLANK, RULED, clip, dim, safe, safe_lines, spread
+from ..kit.work import restart
+from ..state.context import Context
+from .edits import Edits, spoken
+from .entry import SETTLE_SECONDS, meaning
+from .fields import Kind, describe
+from .files import editor_of, read_files
+from .form import File, FormLine, Keys, Role, grant_lines, page
+from .raw_editor import edit_raw
+
+PREVIEW_LENGTH = 4000
+_SCOPES = (Scope.PROJECT, Scope.GLOBAL)
+_ENTER_WORDS = {Role.HOLDER: "add", Role.MEMBER: "open", Role.GRANT: "to a file"}
+_REMOVE_WORDS = {Role.VALUE: "reset", Role.GRANT: "revoke"}
+
+
+def _value_colour(value: object) -> str:
+    return "$success" if value is True else "dim" if value is False or value is None else "$secondary"
+
+
+class ScopeBar(Bar):
+    scope = Scope.PROJECT
+    file = ""
+
+    def parts(self, width: int) -> list[tuple[Content, str]]:
+        parts = [
+            (safe(f" ● {it.title()} ", "bold $secondary"), "")
+            if it is self.scope
+            else (dim(f" ○ {it.title()} "), "s")
+            for it in _SCOPES
+        ]
+        room = width - sum(text.cell_length for text, _ in parts) - 1
+        return [*parts, (spread(BLANK, clip(dim(self.file), room, keep_end=True), room), "r")]
+
+
+class SettingsView(View):
+    KEYS: ClassVar[list[Hint]] = [
+        ("enter", "Change a value, open a sandbox, or move a session grant to a file"),
+        ("a", "Add to this list"),
+        ("d", "Remove an entry, or reset a value"),
+        ("s", "Project or global scope"),
+        ("/", "Find a setting"),
+        ("r", "Edit the raw file"),
+        ("esc", "Back"),
+    ]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space,e", "edit", show=False),
+        Binding("a,plus", "add", show=False),
+        Binding("d,delete", "remove", show=False),
+        Binding("s", "scope", show=False),
+        Binding("r", "raw", show=False),
+        Binding("slash", "find", show=False),
+        Binding("escape", "back", show=False),
+    ]
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.scope = Scope.PROJECT
+        self.keys: Keys = ()
+        self._root = describe(SandboxFile, "Settings")
+        self._files: list[File] = []
+        self._own_file = ""
+        # The member whose page is open, and those above it.
+        self._trail: list[FormLine] = []
+        self.scopes, self.about = ScopeBar(), Card("", id="about")
+        self.preview = Card("The file", id="preview")
+        self.finder = LineInput(placeholder="Find a setting")
+        self.form: Rows[FormLine] = Rows(
+            self._line, selectable=lambda line: line.role not in (Role.GAP, Role.HEADING), classes="card"
+        )
+
+    def compose(self) -> ComposeResult:
+        yield from (self.scopes, self.finder, self.form, Vertical(self.about, self.preview, id="side"))
+
+    def on_mount(self) -> None:
+        self.finder.display = False
+        for signal in (self.link.changed, self.context.files_changed):
+            signal.subscribe(self, self._reread)
+
+    def enter(self) -> None:
+        self.screen.set_focus(self.form)
+        self._reread(None)
+
+    def hints(self) -> list[Hint]:
+        if self.finder.has_focus:
+            return [("enter", "go"), ("escape", "cancel")]
+        hints = [("escape", "back")] if self._trail else []
+        if line := self.form.selected:
+            hints.append(("enter", _ENTER_WORDS.get(line.role, "edit")))
+            if line.role in (Role.ENTRY, Role.MEMBER):
+                hints.append(("a", "add"))
+            if line.role is not Role.HOLDER and (line.role is not Role.VALUE or self._is_own(line)):
+                hints.append(("d", _REMOVE_WORDS.get(line.role, "remove")))
+        undo = [("u", "undo")] if self.context.history else []
+        return [*hints, ("s", "scope"), *undo, ("slash", "find"), ("r", "raw")]
+
+    def _reread(self, _: None) -> None:
+        if self.display:
+            restart(self, self._read)
+
+    async def _read(self) -> None:
+        editor = editor_of(self.context)
+        self._own_file = editor.path(self.scope)
+        self.scopes.scope, self.scopes.file = self.scope, self.context.short(self._own_file)
+        self.scopes.refresh()
+        try:
+            text = editor.read_raw(self.scope) or "Not made yet. Your first change makes it."
+            self.preview.show([Row(safe_lines(text[:PREVIEW_LENGTH], "dim"))], "r edits it")
+            self._files = await asyncio.to_thread(read_files, editor, self.scope)
+        except SandgateError as error:
+            self._files, self.form.empty = [], f"{self.context.short(error.message)} Press f to fix it."
+        self._show()
+
+    def _show(self, goal: FormLine | None = None) -> None:
+        # An open page closes if an undo or an outside edit took its member away.
+        while self._trail and not any(file.at(self._trail[-1].keys) is not None for file in self._files):
+            self._trail.pop()
+        self.keys = self._trail[-1].keys if self._trail else ()
+        lines = page(self._root, self.keys, self._files, self.scope) if self._files else []
+        if lines and not self._trail and self.link.status:
+            lines[:0] = grant_lines(
+                self._root, [it for it in self.link.status.rules if it.scope is Scope.SESSION]
+            )
+        wanted = goal or self.form.selected
+        identities = [line.identity for line in lines]
+        found = wanted and wanted.identity in identities
+        self.form.show(
+            lines, identities.index(wanted.identity) if wanted and found else self.form.cursor or 0
+        )
+        self.form.select(self.form.cursor)
+        names = [f"{self.scope.title()} settings", *(line.title for line in self._trail)]
+        self.form.border_title = safe(" › ".join(names[-2:]))
+
+    def _is_own(self, line: FormLine) -> bool:
+        return line.source == self._own_file or (bool(self._trail) and line.source != DEFAULT)
+
+    def _line(self, line: FormLine, width: int) -> Content:
+        if line.role is Role.GAP:
+            return BLANK
+        if line.role is Role.HEADING:
+            return safe(f"{line.title} ", "bold $primary") + safe("─" * (width - len(line.title) - 1), RULED)
+        if line.role is Role.HOLDER:
+            return spread(safe(line.title), dim("+ add  "), width)
+        if line.grant:
+            kind = "escalate" if line.grant.escalated else line.grant.action
+            return spread(safe(f"{kind:<9}", "$success") + safe(line.title), BLANK, width, keep_end=True)
+        own = self._is_own(line)
+        source = BLANK if own else clip(dim(self.context.source(line.source)), 16, keep_end=True)
+        if line.role is Role.VALUE:
+            value = clip(
+                safe(spoken(line.value), ("bold " if own else "") + _value_colour(line.value)), width // 2
+            )
+            origin = BLANK if line.source == DEFAULT or own else source + dim(" · ")
+            return spread(safe(line.title), origin + value + safe(" •" if own else "  ", "$secondary"), width)
+        mark = dim(" ›") if line.role is Role.MEMBER else safe(" •" if own else "  ", "$secondary")
+        name = safe(line.title, "bold $secondary" if own else "$secondary")
+        if line.title == ".":
+            name += dim("  the project")
+        return Content("  ") + spread(name, source + mark, width - 2, keep_end=True)
+
+    def on_rows_moved(self) -> None:
+        restart(self, self._explain, self.form.selected)
+        self.screen.refresh_bindings()
+
+    async def _explain(self, line: FormLine | None) -> None:
+        if line is None:
+            self.about.show([])
+            return
+        self.about.border_title = safe("Session grant" if line.grant else line.field.title)
+        about = (
+            "It ends with the agent, unless you move it to a file." if line.grant else line.field.description
+        )
+        rows = [Row(safe(about))]
+        if line.role is Role.VALUE and line.source != DEFAULT and not line.field.required:
+            default = spoken(line.field.default)
+            rows.append(Row(dim(f"Set in {self.context.short(line.source)}. The default is {default}.")))
+        name = "" if line.grant else ".".join(map(str, line.keys))
+        self.about.show(rows, name)
+        if line.role is Role.ENTRY:
+            await asyncio.sleep(SETTLE_SECONDS)
+            try:
+                found = await asyncio.to_thread(meaning, line.field, line.value, self.context)
+            except SandgateError as error:
+                found = [bullet("✗", error.message, "$error")]
+            self.about.show([*found, *rows], name)
+
+    def on_rows_chosen(self) -> None:
+        self.action_edit()
+
+    def action_edit(self) -> None:
+        if (line := self.form.selected) is None:
+            return
+        if line.role is Role.MEMBER and line.field.kind is Kind.SECTION:
+            self._trail.append(line)
+            self.form.cursor = None
+            self._show()
+        else:
+            self.context.attempt(Edits(self.context, self.scope).edit(line))
+
+    def action_add(self) -> None:
+        if (line := self.form.selected) and line.role in (Role.HOLDER, Role.ENTRY, Role.MEMBER):
+            above = reversed(self.form.items[: (self.form.cursor or 0) + 1])
+            holder = next(line for line in above if line.role is Role.HOLDER)
+            self.context.attempt(Edits(self.context, self.scope).add(holder))
+
+    def action_remove(self) -> None:
+        if (line := self.form.selected) and line.role is not Role.HOLDER:
+            self.context.attempt(Edits(self.context, self.scope).remove(line))
+
+    def action_scope(self) -> None:
+        self.scope = Scope.GLOBAL if self.scope is Scope.PROJECT else Scope.PROJECT
+        self._trail.clear()
+        self._reread(None)
+
+    def action_raw(self) -> None:
+        self.context.attempt(edit_raw(self.context, self.scope))
+
+    def action_find(self) -> None:
+        self.finder.display = True
+        self.screen.set_focus(self.finder)
+
+    def on_input_changed(self) -> None:
+        if wanted := self.finder.value.lower():
+            lines = list(enumerate(self.form.items))
+            by_name = (i for i, line in lines if wanted in line.title.lower())
+            by_key = (i for i, line in lines if wanted in f"{line.keys} {line.field.description}".lower())
+            if (index := next(by_name, next(by_key, None))) is not None:
+                self.form.select(index)
+
+    def on_input_submitted(self) -> None:
+        self.action_back()
+
+    def action_back(self) -> None:
+        if self.finder.display:
+            self.finder.value, self.finder.display = "", False
+            self.screen.set_focus(self.form)
+        elif self._trail:
+            self._show(self._trail.pop())

@@ -1,0 +1,1 @@
+"""What every feature shares: the link to the session, and the undo history."""

@@ -1,0 +1,136 @@
+"""The panel's connection to a session, kept up by itself."""
+
+import asyncio
+import contextlib
+from enum import Enum, auto
+from typing import Any
+
+from textual.dom import DOMNode
+from textual.signal import Signal
+
+from sandbox_core.audit.entry import AuditEntry
+from sandbox_core.errors import SandgateError, SessionError
+from sandbox_core.locations import Locations
+from sandbox_core.protocol.async_client import AsyncClient
+from sandbox_core.protocol.replies import Live, Status
+
+FIRST_RETRY_SECONDS = 0.5
+LAST_RETRY_SECONDS = 8.0
+# A queue of prompts changes the status in bursts, and a status can hold 10,000 rules.
+STATUS_GAP_SECONDS = 0.1
+POLL_SECONDS = 5
+
+
+class Reach(Enum):
+    STARTING = auto()
+    CONNECTED = auto()
+    # It died or will not start, and the link keeps trying.
+    LOST = auto()
+    # Someone stopped it on purpose. The link joins a new one, but starts none unasked.
+    STOPPED = auto()
+
+
+class Link:
+    def __init__(self, owner: DOMNode, locations: Locations) -> None:
+        self.locations = locations
+        self.reach = Reach.STARTING
+        self.trouble = ""
+        # This session took the place of one that died.
+        self.replaced = False
+        self._stopped_pid = 0
+        self.status: Status | None = None
+        self.live = Live()
+        # `reach` or `status` is new.
+        self.changed: Signal[None] = Signal(owner, "changed")
+        self.live_changed: Signal[None] = Signal(owner, "live")
+        self.audited: Signal[list[AuditEntry]] = Signal(owner, "audited")
+        # Every other event, as it came.
+        self.told: Signal[dict[str, Any]] = Signal(owner, "told")
+        self._client: AsyncClient | None = None
+        self._stale = asyncio.Event()
+        self._retry = asyncio.Event()
+
+    async def call(self, op: str, **fields: Any) -> Any:
+        if self._client is None:
+            raise SessionError("No session is running. The banner at the top says why.")
+        return await self._client.call(op, **fields)
+
+    def start_again(self) -> None:
+        """Start a session now or, if one runs, stop saying that the last one died."""
+        if self._client:
+            self.replaced = False
+            self.changed.publish(None)
+        else:
+            self._become(Reach.STARTING)
+            self._retry.set()
+
+    async def run(self) -> None:
+        """Stay connected until cancelled."""
+        self.trouble, pause = "", FIRST_RETRY_SECONDS
+        self._become(Reach.STARTING)
+        while True:
+            self._retry.clear()
+            stopped = self.reach is Reach.STOPPED
+            try:
+                join = AsyncClient.attach if stopped else AsyncClient.connect
+                if client := await join(self.locations, "panel", name="panel"):
+                    await self._serve(client)
+                    pause = FIRST_RETRY_SECONDS
+            except SandgateError as error:
+                if not stopped:
+                    self.trouble, pause = error.message, min(pause * 2, LAST_RETRY_SECONDS)
+                    self._become(Reach.LOST)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._retry.wait(), pause)
+
+    async def _serve(self, client: AsyncClient) -> None:
+        self._client = client
+        self._stale.set()
+        follower = asyncio.create_task(self._follow_status(client))
+        try:
+            async for event in client.events():
+                if event["event"] == "stopping":
+                    self._stopped_pid = client.session_pid
+                else:
+                    self._dispatch(event)
+        finally:
+            self._client = None
+            follower.cancel()
+            client.close()
+        # By its id, since a session that is still winding down may be joined once more.
+        self.trouble, self.replaced = "", client.session_pid != self._stopped_pid
+        self._become(Reach.LOST if self.replaced else Reach.STOPPED)
+
+    def _dispatch(self, event: dict[str, Any]) -> None:
+        match event["event"]:
+            case "changed":
+                self._stale.set()
+            case "live":
+                self.live = Live.model_validate(event["live"])
+                self.live_changed.publish(None)
+            case "audit":
+                self.audited.publish([AuditEntry.model_validate(entry) for entry in event["entries"]])
+            case _:
+                self.told.publish(event)
+
+    async def _follow_status(self, client: AsyncClient) -> None:
+        try:
+            self._dispatch({"event": "live", "live": await client.call("live")})
+            while True:
+                # A backend with actions, such as a container, reports figures that change unannounced.
+                polled = self.status and self.status.backend and self.status.backend.actions
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._stale.wait(), POLL_SECONDS if polled else None)
+                self._stale.clear()
+                self.status = Status.model_validate(await client.call("status"))
+                self.reach = Reach.CONNECTED
+                self.changed.publish(None)
+                await asyncio.sleep(STATUS_GAP_SECONDS)
+        except SandgateError:
+            # A status that cannot be had must not stay on screen as if it were true.
+            client.close()
+
+    def _become(self, reach: Reach) -> None:
+        self.reach, self.status, self.live = reach, None, Live()
+        self.changed.publish(None)
+        self.live_changed.publish(None)

@@ -1,0 +1,81 @@
+"""The panel with a guide on top, for `sandgate demo`. Each step runs a real command."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from sandbox_core.locations import Locations
+
+from .application import Panel
+from .kit.sheet import Card, Row
+from .kit.text import dim, safe
+from .state.key_delay import GUARD_SECONDS
+from .state.link import Reach
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    command: str = ""
+    view: int = 3
+    # Shown below the step's prompt.
+    aside: str = ""
+
+
+STEPS = [
+    Step(
+        "That command was held at the very read, and went on with your answer. Nothing was run twice.",
+        "echo started; cat ~/recipes/*.txt",
+        aside="A real command reached outside its project, and is held. Press s, then Enter.",
+    ),
+    Step("Work inside the project never asks.", "echo 'Sells pancakes.' >> README.md; cat README.md"),
+    Step("The config denies .env, so this is refused without a prompt.", "cat .env"),
+    Step(
+        "Protected paths ask even inside the project.",
+        "echo 'ls' > .envrc",
+        aside="direnv would later run this outside the sandbox. Press Escape to refuse.",
+    ),
+    Step("Activity has every decision. Pick a line with ↑ to see why; g grants it, and r revokes.", view=1),
+    Step("Settings edits each rule. That is all: press q, and run “sandgate pi” in a project.", view=2),
+]
+
+
+class Guide(Card):
+    async def on_click(self) -> None:
+        await self.run_action("app.next_step")
+
+
+class TourPanel(Panel):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+n", "next_step", show=False)]
+
+    def __init__(self, locations: Locations, guard_seconds: float = GUARD_SECONDS) -> None:
+        self.guide = Guide("Tour", classes="-guide")
+        self.step = -1
+        super().__init__(locations, guard_seconds=guard_seconds)
+
+    def extras(self) -> list[Widget]:
+        return [self.guide]
+
+    def on_mount(self) -> None:
+        self.context.link.changed.subscribe(self, self._begin)
+
+    async def _begin(self, _: None) -> None:
+        if self.step < 0 and self.context.link.reach is Reach.CONNECTED:
+            await self.action_next_step()
+
+    async def action_next_step(self) -> None:
+        if self.step + 1 == len(STEPS) or self.screen is not self.main:
+            return
+        self.step += 1
+        step, runner = STEPS[self.step], self.main.try_it.runner
+        last = self.step + 1 == len(STEPS)
+        onward = safe("q" if last else "ctrl+n", "bold $primary") + dim(" quit" if last else " next")
+        self.guide.show([Row(safe(step.text), tail=onward)], f"{self.step + 1} of {len(STEPS)}")
+        self.desk.screen.aside.show([Row(safe(step.aside))] if step.aside else [])
+        await self.main.action_view(step.view)
+        if step.command:
+            self.main.set_focus(self.main.try_it)
+            runner.stop()
+            runner.start(step.command)

@@ -1,1 +1,0 @@
-"""What the panel remembers and works out. Nothing here draws."""

@@ -1,1 +1,0 @@
-"""The views, and the parts that they share."""

@@ -1,0 +1,202 @@
+"""`/sandbox`."""
+
+import difflib
+
+from ....backends.docker.toggles import TOGGLES
+from ....backends.select import probe_all
+from ....config.flag_table import LEVELS
+from ....errors import UsageError
+from ....policy.settings import BackendName
+from ....policy.types import FLAG, Level, NetworkMode
+from .. import reports
+from ..context import Visit
+from ..screens import Choice, Screen, Text, Words, paragraph, say
+from . import path_menus
+
+LEVEL_HELP = {
+    Level.READ: "read the project, write nothing",
+    Level.WRITE: "read and write the project",
+    Level.YOLO: "no sandbox",
+}
+SUBCOMMANDS = {
+    "status": "the state, the rules and their sources",
+    **{level.value: about for level, about in LEVEL_HELP.items()},
+    "on": "switch the sandbox on for this session",
+    "off": "switch it off for this session",
+    "add": "allow a path",
+    "remove": "take a path back",
+    "edit": "edit a config file",
+    "user-shell": "whether ! commands are sandboxed",
+    "reload": "read the config files again",
+    "trust": "review what the project's config widens",
+    "doctor": "check that the sandbox works",
+    "network": "switch the network on or off",
+    "cwd": "docker: mount the project",
+    "skills": "docker: mount the skills",
+    "ssh": "docker: forward the SSH agent",
+    "stop": "docker: stop the container",
+    "restart": "docker: restart the container",
+    "rebuild": "docker: rebuild the image",
+    "prune": "docker: remove stopped containers",
+}
+_MENU = ("menu",)
+
+
+def converse(visit: Visit, words: Words) -> Screen:
+    match words:
+        case [] | ["menu"]:
+            return _menu(visit)
+        case ["status", *origin]:
+            return Screen("Sandgate", reports.full_status(visit), back=_MENU if origin == ["menu"] else None)
+        case ["on" | "off" as state]:
+            return switch(visit, enabled=state == "on")
+        case ["level"]:
+            choices = [Choice(f"{level:<5} {about}", (level,)) for level, about in LEVEL_HELP.items()]
+            return Screen("Level for this pi", choices=choices, back=_MENU)
+        case [level] | ["level", level] if level in LEVELS:
+            return switch(visit, level=Level(level))
+        case ["settings"]:
+            return _settings(visit)
+        case ["add", *rest]:
+            return path_menus.add(visit, rest)
+        case ["remove", *rest]:
+            return path_menus.remove(visit, rest)
+        case ["edit", *rest]:
+            return path_menus.edit(visit, rest)
+        case ["user-shell", "on" | "off" as state]:
+            saved = visit.save({("sandboxUserShell",): state == "on"})
+            return say(f"! commands now run {'in' if state == 'on' else 'outside'} the sandbox. {saved}")
+        case ["reload"]:
+            return _reload(visit)
+        case ["trust", *digest]:
+            return _trust(visit, digest)
+        case ["doctor"]:
+            return doctor(visit)
+        case ["stop" | "restart" | "rebuild" | "prune" as action]:
+            _require_docker(visit, action)
+            return say(visit.call("backend", action=action)["message"])
+        case [toggle, "on" | "off" as state] if toggle in TOGGLES:
+            return _toggle(visit, toggle, state == "on")
+        case [toggle, *_] if toggle in TOGGLES or toggle == "user-shell":
+            raise UsageError(f"Type /sandbox {toggle} on, or /sandbox {toggle} off.")
+    if words[0] in SUBCOMMANDS:
+        raise UsageError(f"/sandbox {words[0]} takes nothing after it.")
+    near = difflib.get_close_matches(words[0], [*SUBCOMMANDS, *LEVELS], n=1)
+    advice = f"Did you mean {near[0]}?" if near else f"It takes {', '.join(SUBCOMMANDS)}."
+    raise UsageError(f"/sandbox does not know {words[0]!r}. {advice}")
+
+
+def switch(visit: Visit, **change: object) -> Screen:
+    visit.call("switch", **change)
+    status = visit.status()
+    if troubles := reports.troubles(status):
+        return say("\n".join(troubles), "error")
+    if not status.enabled:
+        return say("The sandbox is off for this session. /sandbox on brings it back.", "warning")
+    if status.level is Level.YOLO:
+        return say("The level is yolo, so nothing is sandboxed. /sandbox w brings it back.", "warning")
+    name = f"The sandbox {status.sandbox}" if status.sandbox else "The sandbox"
+    return say(f"{name} is on, at level {status.level} ({status.level.long_name}).")
+
+
+def doctor(visit: Visit) -> Screen:
+    status = visit.status()
+    lines = reports.summary(status)
+    if _is_docker(visit):
+        lines += [Text(""), *paragraph(visit.call("backend", action="doctor")["message"])]
+        return Screen("Doctor", lines)
+    for name, checks in probe_all(visit.locations, visit.policy.backend).items():
+        if status.backend and not status.backend.problem and name != status.backend.name:
+            continue
+        lines += [Text(""), Text(name, "accent")]
+        for check in checks:
+            if check.passed:
+                lines.append(Text(f"  ✓ {check.name}: {check.detail}", "success"))
+            else:
+                lines += paragraph(
+                    f"✗ {check.name}: {check.detail}", "error" if check.required else "warning", "  "
+                )
+                lines += paragraph(check.fix, indent="    ")
+    return Screen("Doctor", lines)
+
+
+def _menu(visit: Visit) -> Screen:
+    status = visit.status()
+    choices = [
+        Choice("Show status", ("status", "menu")),
+        Choice("Switch off (this session)", ("off",))
+        if status.enabled
+        else Choice("Switch on (this session)", ("on",)),
+        Choice("Level…", ("level",)),
+        Choice("Settings…", ("settings",)),
+        Choice("Reload config from disk", ("reload",)),
+    ]
+    if status.untrusted:
+        choices.append(Choice("Review what this project asks for…", ("trust",)))
+    actions = status.backend.actions if status.backend else {}
+    choices += [Choice(about, (action,)) for action, about in actions.items() if action in SUBCOMMANDS]
+    return Screen("Sandgate", reports.summary(status), choices=choices)
+
+
+def _settings(visit: Visit) -> Screen:
+    choices = [
+        Choice("Add read path", ("add", "read")),
+        Choice("Add write path", ("add", "write")),
+        Choice("Remove a path", ("remove",)),
+        Choice("Edit config", ("edit",)),
+        Choice("Run ! commands outside the sandbox", ("user-shell", "off"))
+        if visit.status().sandbox_user_shell
+        else Choice("Run ! commands in the sandbox", ("user-shell", "on")),
+    ]
+    return Screen("Settings", choices=choices, back=_MENU)
+
+
+def _reload(visit: Visit) -> Screen:
+    status = visit.status()
+    if status.problem:
+        kept = (
+            "Nothing runs until it is fixed." if status.state == "broken" else "The last good config applies."
+        )
+        return say(f"{status.problem.message}\n{kept}", "error")
+    changes = visit.call("reload")["changes"]
+    waiting = ["Some of the project's entries wait for /sandbox trust."] if status.untrusted else []
+    return say("\n".join([*(changes or ["The config is up to date."]), *waiting]))
+
+
+def _trust(visit: Visit, digest: Words) -> Screen:
+    untrusted = visit.status().untrusted
+    if untrusted is None:
+        return say("Nothing in this project's config waits for your trust.")
+    if list(digest) == [untrusted.digest]:
+        visit.call("trust", digest=untrusted.digest)
+        return say("The project's config now applies in full.")
+    return Screen(
+        "This project's config asks for more than your own gives",
+        [Text(f"• {change}", "warning") for change in untrusted.changes],
+        choices=[Choice("Not now", _MENU), Choice("Trust it", ("trust", untrusted.digest))],
+    )
+
+
+def _is_docker(visit: Visit) -> bool:
+    return visit.policy.backend.name is BackendName.DOCKER
+
+
+def _require_docker(visit: Visit, subcommand: str) -> None:
+    if not _is_docker(visit):
+        raise UsageError(
+            f"/sandbox {subcommand} is for containers. Start pi with --backend docker to use one."
+        )
+
+
+def _toggle(visit: Visit, name: str, on: bool) -> Screen:
+    if name == "network" and not _is_docker(visit):
+        saved = visit.save({("network", "mode"): NetworkMode.ASK if on else NetworkMode.OFF})
+        return say(f"Hosts that are not listed {'now ask' if on else 'are now refused'}. {saved}")
+    _require_docker(visit, name)
+    toggle = TOGGLES[name]
+    saved = visit.save({toggle.key_path: on})
+    if visit.policy.source_of(".".join(toggle.key_path)) == FLAG:
+        return say(
+            f"{saved} A flag sets it for this pi, so that applies once pi starts without it.", "warning"
+        )
+    return say(f"{toggle.sentence(on)} {saved}")

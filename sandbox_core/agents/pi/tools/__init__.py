@@ -1,0 +1,1 @@
+"""The tools that the session carries out for pi."""

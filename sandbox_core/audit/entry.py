@@ -1,0 +1,30 @@
+"""One line of the audit log, in format 1."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ..policy.types import Ground, Outcome, Quiet, Scope
+
+Decider = Literal["rule", "user", "reviewer", "timeout", "nobody"]
+
+
+class AuditEntry(BaseModel):
+    v: int = 1
+    time: float
+    # An `Action`, or "policy" for a grant, a revocation or a switch.
+    action: str
+    target: str
+    decision: Outcome
+    by: Decider
+    rule: str | None = None
+    source: str = ""
+    reason: str = ""
+    ground: Ground | None = None
+    quiet: Quiet | None = None
+    # Where the user's answer was stored.
+    scope: Scope | None = None
+    escalated: bool = False
+    command: str = ""
+    program: str | None = None
+    client: str = ""

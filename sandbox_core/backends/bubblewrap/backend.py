@@ -1,0 +1,128 @@
+"""The bubblewrap backend.
+
+    layout, scan   look at the disk                 plan      says what to mount
+    pool           keeps a sandbox waiting          sandbox   follows one, and its command
+    helper/        builds it and runs commands      interior  follows a policy that changes
+    gate/          holds reads (FUSE)               guard/    holds writes and connections (seccomp)
+
+The gate and the guard are each optional. `weaknesses` says what their absence costs.
+"""
+
+import contextlib
+import os
+import subprocess
+
+from ...checks import Check
+from ...errors import BackendError, SandgateError
+from ...gatekeeper import Gatekeeper
+from ...locations import Locations
+from ...network.base import Traffic
+from ...network.service import Network
+from ...policy.model import Policy
+from ...policy.settings import BackendName, BackendSettings
+from ..base import Abilities, Backend, Command, Process
+from . import bwrap
+from .pool import Pool
+from .runtime import Workshop
+from .weaknesses import weaknesses
+
+
+class BubblewrapBackend(Backend):
+    name = BackendName.BUBBLEWRAP.value
+
+    def __init__(self, workshop: Workshop) -> None:
+        self._workshop = workshop
+        self._pool = Pool(workshop)
+        self._network = Network(workshop.private)
+        features = workshop.features
+        self.abilities = Abilities(
+            holds_reads=features.gated,
+            holds_writes=features.guarded,
+            holds_connections=True,
+            guards_new_names=features.guarded,
+            hides_inside_allowed=True,
+            private_processes=True,
+            private_network=True,
+        )
+
+    def prepare(self, policy: Policy) -> None:
+        if policy.confined:
+            self._pool.prepare(policy)
+
+    def start(self, command: Command, gatekeeper: Gatekeeper) -> Process:
+        policy = gatekeeper.policy
+        sandbox = self._pool.take(policy)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(sandbox.close)
+            plan = sandbox.plan
+            network = self._network.attach(
+                gatekeeper, command.env, guarded=plan.features.guarded, shared=not plan.private_network
+            )
+            on_failure.callback(network.close)
+            try:
+                process = sandbox.run(command, gatekeeper, network)
+            except OSError as error:
+                raise BackendError(f"The sandbox did not take the command: {error.strerror}.") from None
+            on_failure.pop_all()
+        self._pool.now_running(policy)
+        if gatekeeper.policy is not policy:
+            self._pool.follow_policies()
+        return process
+
+    def policy_changed(self) -> None:
+        self._network.policy_changed()
+        self._pool.follow_policies()
+
+    def weaknesses(self, policy: Policy) -> list[str]:
+        if not policy.confined:
+            return []
+        try:
+            plan = self._pool.layouts.plan(policy)
+        except BackendError as error:
+            return [error.message]
+        return weaknesses(policy, plan, self._pool.layouts.searched(policy))
+
+    def traffic(self) -> Traffic:
+        return self._network.traffic()
+
+    def details(self) -> dict[str, str]:
+        held, asked_later = "held while you decide", "refused, then asked about"
+        return {
+            "Reads": held if self.abilities.holds_reads else asked_later,
+            "Writes": held if self.abilities.holds_writes else asked_later,
+        }
+
+    def close(self) -> None:
+        self._pool.close()
+        self._network.close()
+        self._workshop.close()
+
+
+def create(locations: Locations, settings: BackendSettings) -> Backend:
+    return BubblewrapBackend(Workshop(locations, settings.bubblewrap_command))
+
+
+def probe(locations: Locations, settings: BackendSettings) -> list[Check]:
+    checks = []
+    try:
+        path = bwrap.find(locations, settings.bubblewrap_command)
+        checks.append(Check("bubblewrap", True, f"{_version(path)} at {path}."))
+        with contextlib.closing(Workshop(locations, settings.bubblewrap_command)) as workshop:
+            detail = "Commands get their own files, processes and network."
+            checks += [Check("namespaces", True, detail), workshop.fuse, workshop.listener]
+    except SandgateError as error:
+        problem, fix = (
+            (error.problem, error.fix) if isinstance(error, bwrap.Unavailable) else (str(error), "")
+        )
+        checks.append(Check("namespaces" if checks else "bubblewrap", False, problem, fix))
+    return checks
+
+
+def _version(path: str) -> str:
+    try:
+        said = subprocess.run(
+            [path, "--version"], capture_output=True, timeout=10, stdin=subprocess.DEVNULL
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        said = b""
+    return os.fsdecode(said).strip()[:80] or "An unknown version"

@@ -1,0 +1,185 @@
+"""Finding bubblewrap, telling it what to build, and explaining why it would not.
+
+Only options that every packaged version has are used. The helpers do the rest themselves.
+"""
+
+import os
+import platform
+import shutil
+import stat
+import subprocess
+from typing import Any
+
+from ...errors import BackendError
+from ...linux.guard import filters
+from ...locations import Locations
+from ...policy.patterns import parents, within
+from .helper import mounts
+from .helper.init import HOLDER
+from .plan import Access, Mount, Plan
+
+START_SECONDS = 60
+
+_USUAL_FOLDERS = ("/usr/bin", "/usr/local/bin", "/bin", "/run/current-system/sw/bin")
+# A bind of all of / would fail whenever any mount vanished meanwhile, or was an unreachable automount.
+_SHELL_FOLDERS = ("/bin", "/usr", "/lib", "/lib64", "/etc/alternatives", "/nix/store", "/gnu/store")
+_INSTALL = {
+    "debian": "sudo apt install bubblewrap",
+    "ubuntu": "sudo apt install bubblewrap",
+    "fedora": "sudo dnf install bubblewrap",
+    "rhel": "sudo dnf install bubblewrap",
+    "arch": "sudo pacman -S bubblewrap",
+    "suse": "sudo zypper install bubblewrap",
+    "alpine": "sudo apk add bubblewrap",
+    "nixos": "nix profile install nixpkgs#bubblewrap",
+    "gentoo": "sudo emerge sys-apps/bubblewrap",
+}
+_APPARMOR_SYMPTOMS = ("setting up uid map: Permission denied", "Failed RTM_NEWADDR")
+_APPARMOR_FIX = (
+    "AppArmor does not let bubblewrap use user namespaces. Give it Ubuntu's own profile:\n"
+    "  sudo apt install apparmor-profiles\n"
+    "  sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/\n"
+    "  sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
+)
+_NAMESPACE_FIX = (
+    "This machine does not let you make user namespaces. See that `sysctl user.max_user_namespaces` is "
+    "above 0, and that `kernel.unprivileged_userns_clone` is 1 if it exists. In a container, run it "
+    "without the default seccomp and AppArmor profiles."
+)
+_MASKED_PROC_FIX = (
+    "A container hides parts of /proc, so no sandbox can have its own. "
+    "Start the container with `--security-opt systempaths=unconfined`."
+)
+
+
+class Unavailable(BackendError):
+    def __init__(self, problem: str, fix: str) -> None:
+        super().__init__(f"{problem} {fix}")
+        self.problem, self.fix = problem, fix
+
+
+def install_fix() -> str:
+    try:
+        release = platform.freedesktop_os_release()
+    except OSError:
+        release = {}
+    names = f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".split()
+    command = next((_INSTALL[name] for name in names if name in _INSTALL), None)
+    return f"Install it with `{command}`." if command else "Install your distribution's bubblewrap package."
+
+
+def find(locations: Locations, command: str) -> str:
+    """An absolute path. A bare name is never looked for where a sandboxed command could have put one."""
+    if "/" in command:
+        found = shutil.which(os.path.expanduser(command))
+        if not found or not os.path.isabs(found):
+            fix = f"Set its absolute path, or remove the setting. {install_fix()}"
+            raise Unavailable(f"bubblewrap (bwrap) was not found at {command}.", fix)
+        return found
+    folders = locations.environ.get("PATH", os.pathsep.join(_USUAL_FOLDERS)).split(os.pathsep)
+    writable = [locations.temp_root] + [locations.project] * (locations.project != "/")
+    for folder in filter(os.path.isabs, folders):
+        found = shutil.which(command, path=folder)
+        spellings = (os.path.realpath(folder), os.path.realpath(found)) if found else ()
+        if found and not any(within(spelling, place) for spelling in spellings for place in writable):
+            return os.path.realpath(found)
+    raise Unavailable(f"bubblewrap ({command}) is not installed, or is not on PATH.", install_fix())
+
+
+def failure(complaint: str) -> Unavailable:
+    complaint = " ".join(complaint.split()).removeprefix("bwrap: ").rstrip(".") or "it gave no reason"
+    if any(symptom in complaint for symptom in _APPARMOR_SYMPTOMS):
+        fix = _APPARMOR_FIX
+    elif "mounting proc" in complaint:
+        fix = _MASKED_PROC_FIX
+    elif "namespace" in complaint:
+        fix = _NAMESPACE_FIX
+    elif "not implemented" in complaint:
+        fix = "The bubblewrap backend needs Linux 5.12 or later."
+    elif "execvp /bin/sh" in complaint:
+        fix = "Commands need /bin/sh and its libraries. Remove the denyRead entry that covers them."
+    else:
+        fix = "Run `sandgate doctor` to see what this machine lacks."
+    return Unavailable(f"bubblewrap (bwrap) could not build the sandbox: {complaint}.", fix)
+
+
+def make_namespaces(bubblewrap: str) -> tuple[int, int]:
+    """A user namespace and a network namespace with its loopback up, as descriptors.
+
+    Ubuntu lets only bubblewrap make these, and nothing that it starts make more. Anyone may join
+    their own, though, so the helpers join from outside and run bubblewrap from there.
+    """
+    binds = [word for folder in _SHELL_FOLDERS for word in ("--ro-bind-try", folder, folder)]
+    argv = [bubblewrap, "--unshare-user", "--unshare-net", *binds, *HOLDER]
+    pipe = subprocess.PIPE
+    try:
+        with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd="/", env={}) as holder:
+            assert holder.stdout and holder.stderr
+            said = holder.stdout.readline().strip()
+            if not said.isdigit():
+                raise failure(holder.stderr.read(4096).decode(errors="replace"))
+            user, network = (os.open(f"/proc/{int(said)}/ns/{kind}", os.O_RDONLY) for kind in ("user", "net"))
+            return user, network
+    except OSError as error:
+        raise failure(f"{error.filename}: {error.strerror}") from None
+
+
+def job_for(plan: Plan, bubblewrap: str, mirror: str) -> dict[str, Any]:
+    """What the helpers need to build a plan's sandbox. This is pure."""
+    early = [mount for mount in plan.mounts if _is_early(mount)]
+    return {
+        "mirror": mirror,
+        "gated": plan.features.gated,
+        "placeholders": [] if plan.features.gated else _placeholders(plan),
+        "links": [link for link in plan.links if link[0].count("/") > 1],
+        "bubblewrap": bubblewrap,
+        "arguments": b"".join(os.fsencode(word) + b"\0" for word in _arguments(plan, early, mirror)),
+        "expected": [(mount.path, mount.found.device, mount.found.inode) for mount in early if mount.native],
+        "binds": [bind_for(mount, mirror) for mount in plan.mounts if not _is_early(mount)],
+        "trap_filter": filters.trap_filter() if plan.features.guarded else b"",
+        "deny_filter": filters.deny_filter(unix_sockets=plan.unix_sockets),
+    }
+
+
+def bind_for(mount: Mount, mirror: str) -> mounts.Bind:
+    attributes = (
+        mounts.NO_SETUID | mounts.NO_DEVICES | (mounts.READ_ONLY if mount.access is Access.READ else 0)
+    )
+    return (mount.path if mount.native else mirror + mount.path, mount.path, attributes, mount.restricts)
+
+
+def _is_early(mount: Mount) -> bool:
+    """bubblewrap makes the mount points on its own tmpfs, and needs a store such as Nix's for /bin/sh."""
+    return mount.over is None or (
+        mount.path.endswith("/store") and mount.path.count("/") == 2 and mount.native
+    )
+
+
+def _arguments(plan: Plan, early: list[Mount], mirror: str) -> list[str]:
+    words = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
+    words += ["--tmpfs", "/dev/shm", "--dev-bind", "/dev/null", "/dev/console"]
+    for mount in early:
+        if not mount.native:
+            words += ["--bind", mirror + mount.path, mount.path]
+        elif within(mount.path, "/dev") and not within(mount.path, "/dev/shm"):
+            words += ["--dev-bind", mount.path, mount.path]
+        else:
+            words += ["--bind" if mount.access is Access.WRITE else "--ro-bind", mount.path, mount.path]
+    for path, target in plan.links:
+        if path.count("/") == 1:
+            words += ["--symlink", target, path]
+    # Root needs no capability to change the kernel's settings through /proc.
+    for own in ["/dev", "/"] + ["/proc"] * (os.getuid() == 0):
+        words += ["--remount-ro", own]
+    return [*words, "--chdir", "/"]
+
+
+def _placeholders(plan: Plan) -> list[tuple[str, int]]:
+    """A blank folder can be passed through but not listed, and a blank file cannot be opened."""
+    passable = stat.S_IFDIR | 0o755
+    paths = [mount.path for mount in plan.mounts] + [path for path, _ in plan.links]
+    modes = {parent: passable for path in paths for parent in parents(path)[:-1]}
+    for mount in plan.mounts:
+        hides = mount.over is not None and not mount.native
+        modes[mount.path] = (stat.S_IFDIR | 0o111 if hides else passable) if mount.folder else stat.S_IFREG
+    return sorted(modes.items())

@@ -1,0 +1,88 @@
+"""The launcher: it joins the session's namespaces, and forks whatever must start inside them."""
+
+import gc
+import marshal
+import os
+import signal
+import socket
+from functools import partial
+
+from ....linux import syscalls
+from . import mounts, relay
+from .channel import CLOSED, DONE, FAILED, MAKE_SANDBOX, MAKE_SOCKET, REHEARSE, Channel, close_all
+from .forking import Step, describe, die_with_parent, fork
+
+_SOCK_DIAG = 4
+
+
+def main() -> None:
+    """Standard input is the channel. Its first message brings the namespaces."""
+    channel = Channel(os.dup(0))
+    os.dup2(1, 0)
+    _reset_signals()
+    _, _, namespaces = channel.receive()
+    try:
+        with Step("joining the namespaces that bubblewrap made"):
+            for namespace in namespaces:
+                syscalls.setns(namespace)
+    except OSError as error:
+        channel.send(FAILED, describe(error))
+        return
+    close_all(namespaces)
+    die_with_parent()
+    syscalls.prctl(syscalls.PR_SET_CHILD_SUBREAPER, 1)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    # A collection in a fork would copy every page that it visits.
+    gc.freeze()
+    channel.send(DONE)
+    _serve(channel)
+
+
+def _reset_signals() -> None:
+    """Commands inherit this, whatever Python or the session's own parent ignored or blocked."""
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
+def _serve(channel: Channel) -> None:
+    while True:
+        kind, data, descriptors = channel.receive()
+        if kind == CLOSED:
+            return
+        if kind == MAKE_SOCKET:
+            _make_socket(channel, int(data))
+            continue
+        theirs = Channel(descriptors.pop(0))
+        try:
+            fork(partial(_work, kind, channel, theirs, descriptors), theirs)
+        except OSError as error:
+            theirs.send(FAILED, describe(error))
+        theirs.close()
+        close_all(descriptors)
+
+
+def _make_socket(channel: Channel, family: int) -> None:
+    try:
+        kind = (socket.SOCK_DGRAM, _SOCK_DIAG) if family == socket.AF_NETLINK else (socket.SOCK_STREAM, 0)
+        made = socket.socket(family, *kind)
+    except OSError as error:
+        channel.send(FAILED, b"%d" % (error.errno or 0))
+        return
+    with made:
+        channel.send(DONE, descriptors=[made.fileno()])
+
+
+def _work(kind: bytes, launchers: Channel, channel: Channel, descriptors: list[int]) -> None:
+    launchers.close()
+    sent, data, _ = channel.receive()
+    if sent == CLOSED:
+        return
+    job = marshal.loads(data)
+    if kind == MAKE_SANDBOX:
+        relay.main(channel, descriptors[0], job)
+    elif kind == REHEARSE:
+        relay.rehearse(channel, job["mirror"])
+    else:
+        mounts.attach(job["binds"], *descriptors)
+        channel.send(DONE)

@@ -1,0 +1,168 @@
+"""The session's side of the launcher process, and of the namespaces that its commands share."""
+
+import contextlib
+import marshal
+import os
+import select
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from ...errors import BackendError
+from ...network.ports.host_ports import listeners_seen_by
+from . import bwrap
+from .helper.channel import DONE, FAILED, JOB, MAKE_SOCKET, Channel
+
+_LISTENING = "0A"
+# `-I -S` keeps the project folder, the environment and every `.pth` file out of the helpers.
+_START = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from sandbox_core.backends.bubblewrap.helper.launcher import main; main()"
+)
+
+
+def is_readable(descriptor: int, seconds: float = 0) -> bool:
+    events = select.poll()
+    events.register(descriptor, select.POLLIN)
+    return bool(events.poll(seconds * 1000))
+
+
+def has_hung_up(descriptor: int) -> bool:
+    events = select.poll()
+    events.register(descriptor, select.POLLHUP)
+    return bool(events.poll(0))
+
+
+class Launcher:
+    """It starts when it is first needed, and again if it has died. The namespaces outlive it."""
+
+    def __init__(self, namespaces: Sequence[int]) -> None:
+        self._namespaces = namespaces
+        self._lock = threading.Lock()
+        self._closed = False
+        self._channel: Channel | None = None
+        self._keeper: threading.Thread | None = None
+        self._pid = 0
+        self._diagnostics: socket.socket | None = None
+        self._diagnostics_lock = threading.Lock()
+
+    def fork(self, kind: bytes, job: dict[str, Any], descriptors: Sequence[int]) -> Channel:
+        """Have a new process do `job`, and return the channel on which it reports."""
+        ours, theirs = Channel.pair()
+        try:
+            ours.send(JOB, marshal.dumps(job))
+            with self._lock:
+                self._send(kind, b"", [theirs.fileno(), *descriptors])
+        except (OSError, BackendError):
+            ours.close()
+            raise
+        finally:
+            theirs.close()
+        return ours
+
+    def have_done(self, kind: bytes, job: dict[str, Any], descriptors: Sequence[int] = ()) -> str:
+        """`fork()`, for a job that has one answer."""
+        with contextlib.closing(self.fork(kind, job, descriptors)) as channel:
+            answered = is_readable(channel.fileno(), bwrap.START_SECONDS)
+            outcome, text, _ = channel.receive() if answered else (FAILED, b"its helper hung", [])
+        if outcome != DONE:
+            raise bwrap.failure(os.fsdecode(text) or "its helper died")
+        return os.fsdecode(text)
+
+    def make_socket(self, family: socket.AddressFamily) -> socket.socket:
+        with self._lock:
+            try:
+                kind, data, descriptors = self._send(MAKE_SOCKET, b"%d" % family).receive()
+            except BackendError as error:
+                raise OSError(error.message) from None
+        if not descriptors:
+            raise OSError(int(data), os.strerror(int(data))) if kind == FAILED else ConnectionResetError()
+        return socket.socket(fileno=descriptors[0])
+
+    def listening_ports(self) -> frozenset[int]:
+        with self._diagnostics_lock:
+            try:
+                self._diagnostics = self._diagnostics or self.make_socket(socket.AF_NETLINK)
+                return frozenset(listener.port for listener in listeners_seen_by(self._diagnostics))
+            except OSError:
+                self._close_diagnostics()
+        return self._listening_ports_in_proc()
+
+    def _close_diagnostics(self) -> None:
+        if self._diagnostics:
+            self._diagnostics.close()
+        self._diagnostics = None
+
+    def _listening_ports_in_proc(self) -> frozenset[int]:
+        """For a kernel without sock_diag. It walks every socket on the machine, which takes milliseconds."""
+        ports = set()
+        for table in ("tcp", "tcp6"):
+            with contextlib.suppress(OSError), open(f"/proc/{self._pid}/net/{table}") as lines:
+                rows = (line.split() for line in lines)
+                ports |= {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTENING}
+        return frozenset(ports)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._stop()
+        with self._diagnostics_lock:
+            self._close_diagnostics()
+
+    def _send(self, kind: bytes, data: bytes, descriptors: Sequence[int] = ()) -> Channel:
+        if self._channel:
+            with contextlib.suppress(ConnectionError):
+                self._channel.send(kind, data, descriptors)
+                return self._channel
+            self._stop()
+        channel = self._start()
+        channel.send(kind, data, descriptors)
+        return channel
+
+    def _start(self) -> Channel:
+        if self._closed:
+            raise BackendError("The sandbox has been closed.")
+        ours, theirs = Channel.pair()
+        started: Future[int] = Future()
+        ours.send(JOB, descriptors=self._namespaces)
+        self._channel = ours
+        self._keeper = threading.Thread(target=_keep, args=(theirs, started), name="launcher", daemon=True)
+        self._keeper.start()
+        kind, complaint, _ = ours.receive()
+        if kind != DONE:
+            self._stop()
+            raise bwrap.failure(str(started.exception() or os.fsdecode(complaint) or "its helper died"))
+        self._pid = started.result()
+        return ours
+
+    def _stop(self) -> None:
+        if self._channel and self._keeper:
+            self._channel.hang_up()
+            self._keeper.join()
+            self._channel.close()
+        self._channel = self._keeper = None
+
+
+def _keep(channel: Channel, started: Future[int]) -> None:
+    """The launcher dies with the thread that started it, so this one does nothing else."""
+    package_parent = os.path.abspath(__file__).rsplit(os.sep, __name__.count(".") + 1)[0]
+    try:
+        process = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-X", "utf8", "-c", _START, package_parent],
+            stdin=channel.fileno(),
+            stdout=subprocess.DEVNULL,
+            cwd="/",
+            env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
+            start_new_session=True,
+        )
+    except OSError as error:
+        started.set_exception(error)
+        return
+    finally:
+        channel.close()
+    started.set_result(process.pid)
+    process.wait()

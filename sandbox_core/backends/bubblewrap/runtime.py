@@ -1,0 +1,82 @@
+"""What all of a session's sandboxes share: bubblewrap, the namespaces and the launchers."""
+
+import contextlib
+import os
+import tempfile
+
+from ...checks import Check
+from ...errors import BackendError
+from ...linux import syscalls
+from ...linux.guard.group import Commons
+from ...linux.guard.probe import NAME as LISTENER
+from ...linux.guard.probe import probe_guard
+from ...locations import Locations, make_private_folder
+from . import bwrap
+from .features import WITHOUT_VARIABLE, Features, wanted_features
+from .helper.channel import REHEARSE, close_all
+from .launcher import Launcher
+
+FUSE = "FUSE"
+_FUSE_FIX = (
+    "Run `sudo modprobe fuse`, and see that /dev/fuse has mode 0666, which the fuse3 package arranges. "
+    "In a container, add `--device /dev/fuse`."
+)
+_MIRROR_PREFIX = "gate-"
+
+
+class Workshop:
+    """Making one really tries each mechanism. It raises `Unavailable` if no sandbox could be built."""
+
+    def __init__(self, locations: Locations, command: str) -> None:
+        if not syscalls.SUPPORTED:
+            raise bwrap.Unavailable(f"{syscalls.MACHINE} is not supported.", "Use x86-64 or arm64.")
+        wanted = wanted_features(locations.environ)
+        self.bubblewrap = bwrap.find(locations, command)
+        with contextlib.ExitStack() as cleanup:
+            user, network = bwrap.make_namespaces(self.bubblewrap)
+            cleanup.callback(close_all, [user, network])
+            self.mirror = _make_mount_point(locations)
+            cleanup.callback(_remove, self.mirror)
+            # A process cannot return to the host's network once it has left, so each has a launcher.
+            self.private = cleanup.enter_context(contextlib.closing(Launcher([user, network])))
+            self.shared = cleanup.enter_context(contextlib.closing(Launcher([user])))
+            self.commons = cleanup.enter_context(contextlib.closing(Commons()))
+            fuse_problem = self.private.have_done(REHEARSE, {"mirror": self.mirror})
+            self.fuse = _fuse_check(fuse_problem) if wanted.gated else _switched_off(FUSE)
+            self.listener = probe_guard() if wanted.guarded else _switched_off(LISTENER)
+            self.features = Features(gated=self.fuse.passed, guarded=self.listener.passed)
+            self._cleanup = cleanup.pop_all()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+
+def _fuse_check(problem: str) -> Check:
+    if problem:
+        return Check(FUSE, False, f"Reads cannot be held: {problem}.", _FUSE_FIX, required=False)
+    return Check(FUSE, True, "Reads are held while you decide.", required=False)
+
+
+def _switched_off(name: str) -> Check:
+    return Check(
+        name, False, f"{WITHOUT_VARIABLE} switches it off.", f"Unset {WITHOUT_VARIABLE}.", required=False
+    )
+
+
+def _make_mount_point(locations: Locations) -> str:
+    """On the host it stays an empty folder: only each sandbox's own namespace has a mount on it."""
+    make_private_folder(locations.runtime_root)
+    make_private_folder(locations.session_dir)
+    try:
+        for name in os.listdir(locations.session_dir):
+            if name.startswith(_MIRROR_PREFIX) and not os.path.exists(f"/proc/{name.split('-')[1]}"):
+                _remove(f"{locations.session_dir}/{name}")
+        return tempfile.mkdtemp(prefix=f"{_MIRROR_PREFIX}{os.getpid()}-", dir=locations.session_dir)
+    except OSError as error:
+        problem = f"Cannot make a folder in {locations.session_dir}: {error.strerror}."
+        raise BackendError(f"{problem} Fix that and try again.") from None
+
+
+def _remove(folder: str) -> None:
+    with contextlib.suppress(OSError):
+        os.rmdir(folder)

@@ -1,0 +1,271 @@
+"""One sandbox, from the session's side. It is built before it is needed, and runs one command at a time."""
+
+import contextlib
+import marshal
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+
+from ...errors import BackendError, UsageError
+from ...gatekeeper import Gatekeeper
+from ...linux.guard.isolation import View
+from ...linux.guard.service import Guard
+from ...network.base import CommandNetwork
+from ...policy.model import Policy
+from ..base import Command, Process
+from . import bwrap
+from .gate.server import Gate
+from .helper import channel
+from .launcher import has_hung_up, is_readable
+from .live_mounts import Interior
+from .plan import Plan
+from .runtime import Workshop
+
+_BROKE = "The sandbox broke while the command ran, so the command was ended. The next one gets a new sandbox."
+_DEATH_SECONDS = 10
+
+
+class Job(Process):
+    def __init__(self, sandbox: "Sandbox", gatekeeper: Gatekeeper, network: CommandNetwork) -> None:
+        super().__init__()
+        self.gatekeeper = gatekeeper
+        self.network = network
+        self._sandbox = sandbox
+
+    def signal(self, number: int) -> None:
+        self._sandbox.signal(self, number)
+
+    def kill(self) -> None:
+        self._sandbox.kill(self)
+
+    def outlived_access(self, policy: Policy) -> list[str]:
+        return self._sandbox.outlived_access(self, policy)
+
+
+class Sandbox:
+    """A thread follows what its process 1 reports, and clears up when that falls silent."""
+
+    def __init__(
+        self,
+        workshop: Workshop,
+        plan: Plan,
+        policy: Policy,
+        *,
+        current_plan: Callable[[Policy], Plan],
+        on_idle: Callable[["Sandbox"], None],
+        on_gone: Callable[["Sandbox"], None],
+    ) -> None:
+        self.plan = plan
+        self.job: Job | None = None
+        self.gone = threading.Event()
+        self._workshop = workshop
+        self._current_plan, self._on_idle, self._on_gone = current_plan, on_idle, on_gone
+        self._lock = threading.Lock()
+        self._following = threading.Lock()
+        self._ready: Future[None] = Future()
+        self._closing = False
+        # What a running command is told if the sandbox ends under it. None means that it was killed.
+        self._fault: BackendError | None = BackendError(_BROKE)
+        self._init: int | None = None
+        self._guard: Guard | None = None
+        self._interior: Interior | None = None
+        self._launcher = workshop.private if plan.private_network else workshop.shared
+        job = bwrap.job_for(plan, workshop.bubblewrap, workshop.mirror)
+        self._wire, relays_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with relays_end, contextlib.ExitStack() as on_failure:
+            on_failure.enter_context(self._wire)
+            self._channel = self._launcher.fork(channel.MAKE_SANDBOX, job, [relays_end.fileno()])
+            on_failure.callback(self._channel.close)
+            self._gate = None
+            if plan.features.gated:
+                points = [(mount.path, mount.folder) for mount in plan.mounts]
+                self._gate = Gate(self._wire.dup(), policy, points, guarded=plan.features.guarded)
+            threading.Thread(target=self._listen, name="sandbox", daemon=True).start()
+            on_failure.pop_all()
+
+    def wait_until_built(self) -> None:
+        try:
+            self._ready.result(bwrap.START_SECONDS)
+        except TimeoutError:
+            self.close()
+            raise bwrap.failure(f"it was not ready after {bwrap.START_SECONDS} seconds") from None
+
+    @property
+    def built(self) -> bool:
+        return self._ready.done()
+
+    def is_sound(self) -> bool:
+        """Whether it is still as it was planned. One that is being built counts."""
+        with self._lock:
+            if self._closing or self._interior is None or self._init is None:
+                return not self._closing
+            served = not has_hung_up(self._wire.fileno()) and (self._guard is None or self._guard.alive)
+            return served and not is_readable(self._init) and not self._interior.has_changed()
+
+    def is_fit_to_run(self) -> bool:
+        """`is_sound()`, after a check that is too slow to make on every spare."""
+        if self._interior:
+            self._interior.notice_renames()
+        return self.is_sound()
+
+    def run(self, command: Command, gatekeeper: Gatekeeper, network: CommandNetwork) -> Job:
+        order = _order(command, {**command.env, **network.env})
+        streams = [command.stdin, command.stdout, command.stderr]
+        if command.terminal and self._interior:
+            self._interior.show_terminal(streams)
+        job = Job(self, gatekeeper, network)
+        with self._lock:
+            if self._closing:
+                raise BackendError("The sandbox ended before the command could start. Run it again.")
+            if self._gate:
+                self._gate.attach(gatekeeper)
+            if self._guard:
+                self._guard.attach(gatekeeper, network if self.plan.private_network else None)
+            self._channel.send(channel.RUN, order, streams)
+            self.job = job
+        return job
+
+    def signal(self, job: Job, number: int) -> None:
+        with self._lock, contextlib.suppress(ConnectionError):
+            if self.job is job and not self._closing:
+                self._channel.send(channel.SIGNAL, b"%d" % number)
+
+    def kill(self, job: Job) -> None:
+        with self._lock:
+            if self.job is job:
+                self._hang_up(None)
+
+    def close(self, fault: BackendError | None = None) -> None:
+        """End it and all that runs in it. `gone` is set when that is done."""
+        with self._lock:
+            self._hang_up(fault)
+
+    def _hang_up(self, fault: BackendError | None) -> None:
+        if not self._closing:
+            self._closing, self._fault = True, fault
+            self._channel.hang_up()
+
+    def follow_policy(self, plan_for: Callable[[Policy], Plan]) -> None:
+        """Bring the running command's mounts into line with its policy."""
+        # One at a time, or an older policy could have the last word.
+        with self._following:
+            job, interior = self.job, self._interior
+            if job and interior and (policy := job.gatekeeper.policy).confined:
+                try:
+                    interior.follow(plan_for(policy))
+                except BackendError as error:
+                    self.close(BackendError(f"The command was ended: its sandbox could not follow. {error}"))
+
+    def outlived_access(self, job: Job, policy: Policy) -> list[str]:
+        if self.job is not job or self._interior is None or not policy.confined:
+            return []
+        self.follow_policy(self._current_plan)
+        try:
+            sentences = self._interior.outlived_access(policy, self._current_plan(policy))
+        except BackendError:
+            return []  # follow_policy() has ended the command
+        return sentences + (self._guard.outlived_access(policy) if self._guard else [])
+
+    def _folder_gone(self, path: str) -> None:
+        if self._interior:
+            try:
+                self._interior.unbind(path)
+            except BackendError as error:
+                self.close(error)
+
+    def _listen(self) -> None:
+        try:
+            while self._take(*self._channel.receive()):
+                pass
+        finally:
+            self._clear_up()
+
+    def _take(self, kind: bytes, data: bytes, descriptors: list[int]) -> bool:
+        if kind == channel.BORN:
+            (self._init,) = descriptors
+        elif kind == channel.BUILT:
+            self._interior = Interior(
+                self.plan, self._launcher, self._workshop.mirror, self._gate, descriptors, complete=bool(data)
+            )
+        elif kind == channel.LISTENER:
+            view = View(private_network=self.plan.private_network)
+            self._guard = Guard(descriptors[0], view, self._workshop.commons, self._folder_gone)
+        elif kind == channel.DONE:
+            self._ready.set_result(None)
+        elif kind in (channel.EXITED, channel.ENDED) and has_hung_up(self._wire.fileno()):
+            # Calls to a failed gate return before process 1 is killed, so this exit may be its doing.
+            return False
+        elif kind == channel.EXITED:
+            with self._lock:
+                job = self.job
+            if job:
+                job.exited.set_result(int(data))
+        elif kind == channel.ENDED:
+            self._finish(int(data[1:]) if data[1:] else None, reusable=data.startswith(b"+"))
+        elif kind != channel.CLOSED:
+            self.close(bwrap.failure(os.fsdecode(data)))
+        return kind != channel.CLOSED
+
+    def _finish(self, status: int | None, reusable: bool) -> None:
+        with self._lock:
+            job, self.job = self.job, None
+        if self._gate:
+            self._gate.attach(None)
+        if self._guard:
+            self._guard.detach()
+        # Before anyone hears of the end, so that their next command finds this sandbox waiting.
+        if reusable:
+            self._on_idle(self)
+        else:
+            self.close()
+        if job:
+            _settle(job, status)
+
+    def _clear_up(self) -> None:
+        with self._lock:
+            self._closing = True
+            self._channel.close()
+            job, self.job = self.job, None
+        if self._init is not None:
+            with contextlib.suppress(ProcessLookupError):
+                signal.pidfd_send_signal(self._init, signal.SIGKILL)
+        # This ends the relay, and with it every call that the gate still holds.
+        with self._wire:
+            self._wire.shutdown(socket.SHUT_RDWR)
+        if self._init is not None:
+            is_readable(self._init, _DEATH_SECONDS)  # process 1 is the last to go
+            os.close(self._init)
+        for part in (self._guard, self._gate, self._interior):
+            if part:
+                part.close()
+        self._on_gone(self)
+        if not self._ready.done():
+            named = self._fault if isinstance(self._fault, bwrap.Unavailable) else None
+            self._ready.set_exception(named or bwrap.failure("its helper died"))
+        if job:
+            _settle(job, self._fault or -signal.SIGKILL)
+        self.gone.set()
+
+
+def _settle(job: Job, outcome: int | BackendError | None) -> None:
+    job.network.close()
+    if isinstance(outcome, BackendError) and not job.exited.done():
+        job.exited.set_exception(outcome)
+    elif isinstance(outcome, int) and not job.exited.done():
+        job.exited.set_result(int(outcome))
+    job.ended.set_result(None)
+
+
+def _order(command: Command, env: Mapping[str, str]) -> bytes:
+    try:
+        argv, cwd = [os.fsencode(word) for word in command.argv], os.fsencode(command.cwd)
+        # The kernel takes a variable with no name, though Python will not pass one on.
+        variables = {os.fsencode(name): os.fsencode(env[name]) for name in env if name and "=" not in name}
+    except UnicodeEncodeError:
+        raise UsageError("The command or its environment holds text that is not valid Unicode.") from None
+    if not argv or b"\0" in b"".join((*argv, cwd, *variables, *variables.values())):
+        raise UsageError("A command needs a program, and neither it nor its environment can contain NUL.")
+    return marshal.dumps((argv, cwd, variables, command.umask, command.terminal))

@@ -1,0 +1,198 @@
+"""From layers and flags to a policy."""
+
+import os
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...locations import Locations
+from ...policy.model import NetworkRules, Policy, Prefix, ToolDeclaration, ToolRules
+from ...policy.settings import BackendName, BackendSettings, ContainerSettings, ReviewSettings
+from ...policy.types import FLAG, SESSION, Approval, Capability, Entry, Grant, Level
+from ..load import named
+from .file_rules import allowances, audit_path, build_files, follow
+from ..schema.fields import bare_host
+from ..flags import Options
+from ..schema.grants import list_for
+from ..schema.layers import ALLOWED_DOMAINS, DENIED_DOMAINS, UNIX_SOCKETS, Key, Layer, Merged
+from ..load.snapshot import Snapshot
+
+CEILING = "PI_SANDBOX_LEVEL"
+
+
+def merge(snapshot: Snapshot, name: str | None, above: Iterable[Layer] = ()) -> Merged:
+    """The global files, then the named sandbox, then `above`."""
+    if name is None:
+        return Merged([*snapshot.global_layers, *above])
+    definition = named.definitions(snapshot.global_layers)[name]
+    no_dialogs = Layer(definition[1], {("approvalPolicy",): Approval.NEVER.value})
+    own = named.sandbox_layers(name, definition, snapshot.member_layers, snapshot.locations.home)
+    return Merged([no_dialogs, *snapshot.global_layers, *own, *above])
+
+
+def select(
+    snapshot: Snapshot, trusted: Sequence[Layer], options: Options
+) -> tuple[Merged, str | None, str | None]:
+    """The merged settings, the named sandbox in use, and why all is locked if it is."""
+    defaults = [layer.values.get(("defaultSandbox",)) for layer in (*snapshot.global_layers, *trusted)]
+    names = list(named.definitions(snapshot.global_layers))
+    name, locked = named.choose(names, options.sandbox, next(filter(None, reversed(defaults)), None))
+    merged = merge(snapshot, name, [*trusted, _flag_layer(options)])
+    _settle(merged, options)
+    return merged, name, locked
+
+
+def build(
+    snapshot: Snapshot, merged: Merged, name: str | None, options: Options, agent_paths: Sequence[str] = ()
+) -> Policy:
+    locations, settings = snapshot.locations, merged.settings
+    definitions = named.definitions(snapshot.global_layers)
+    members = None
+    if name is not None:
+        members = named.members(name, definitions[name], snapshot.member_layers, locations.home)
+    files, warnings = build_files(snapshot, merged, members, options.add_dirs, agent_paths)
+    review, command = settings.review, settings.bubblewrap_command
+    return Policy(
+        project=locations.project,
+        home=locations.home,
+        private_temp=locations.private_temp,
+        files=files,
+        enabled=settings.enabled,
+        level=settings.level,
+        ceiling=options.ceiling,
+        approval=settings.approval_policy,
+        network=_network(merged, locations),
+        tools=_tools(merged),
+        prefixes=(
+            *_prefixes(merged.entries(("approvedPrefixes",)), escalated=False),
+            *_prefixes(merged.entries(("escalatedPrefixes",)), escalated=True),
+        ),
+        pass_env=merged.entries(("passEnv",)),
+        sandbox_user_shell=settings.sandbox_user_shell,
+        prompt_timeout=settings.permission_prompt_timeout_seconds,
+        status_line=settings.status_line,
+        audit_log=audit_path(merged, locations),
+        sandbox_name=name,
+        sandbox_names=tuple(definitions),
+        backend=BackendSettings(
+            settings.backend,
+            os.path.join(locations.home, command[2:]) if command.startswith("~/") else command,
+            ContainerSettings(**settings.container.model_dump()),
+        ),
+        review=ReviewSettings(review.reviewer == "auto_review", **review.model_dump(exclude={"reviewer"})),
+        sources={".".join(key): source for key, source in merged.sources.items()},
+        warnings=tuple(warnings),
+    )
+
+
+def with_grants(policy: Policy, grants: Sequence[Grant], locations: Locations) -> Policy:
+    """Add session grants. What they do not touch stays the same object, so caches on it still hold."""
+    by_list: dict[str, list[Entry]] = {}
+    for grant in grants:
+        by_list.setdefault(list_for(grant)[-1], []).append(Entry(grant.rule, SESSION))
+    files, network, tools = policy.files, policy.network, policy.tools
+    warnings = list(policy.warnings)
+    for list_name, field in (("allowWrite", "allow_write"), ("allowRead", "allow_read")):
+        if rules := allowances(by_list.get(list_name, ()), locations):
+            writable = [*files.allow_write, *(rules if field == "allow_write" else ())]
+            rules, unfollowed = follow(rules, writable, locations)
+            files = replace(files, **{field: getattr(files, field).plus(*rules)})
+            warnings += unfollowed
+    hosts, sockets = by_list.get("allowedDomains", ()), by_list.get("allowUnixSockets", ())
+    if hosts or sockets:
+        network = replace(
+            network,
+            allowed=network.allowed + _hosts(hosts),
+            unix_sockets=network.unix_sockets + _sockets(sockets, locations),
+        )
+    if names := by_list.get("allowedTools"):
+        tools = replace(tools, allowed=(*tools.allowed, *names))
+    prefixes = (
+        *policy.prefixes,
+        *_prefixes(by_list.get("approvedPrefixes", ()), escalated=False),
+        *_prefixes(by_list.get("escalatedPrefixes", ()), escalated=True),
+    )
+    return replace(
+        policy, files=files, network=network, tools=tools, prefixes=prefixes, warnings=tuple(warnings)
+    )
+
+
+def _flag_layer(options: Options) -> Layer:
+    # Asking for a level or a sandbox by name is asking for the sandbox.
+    enabled = True if options.enabled is None and (options.level or options.sandbox) else options.enabled
+    values: dict[Key, Any] = {
+        ("enabled",): enabled,
+        ("level",): options.level,
+        ("approvalPolicy",): options.approval,
+        ("backend",): options.backend,
+        ("review", "reviewer"): {True: "auto_review", False: "user", None: None}[options.auto_review],
+        ("review", "model"): options.review_model,
+        ("container", "network"): options.container_network,
+        ("container", "mountCwd"): options.mount_cwd,
+        ("container", "mountSkills"): options.mount_skills,
+        ("container", "mountSsh"): options.mount_ssh,
+        ("container", "memory"): options.memory,
+        ("container", "cpus"): options.cpus,
+        ("container", "name"): options.container_name,
+    }
+    return Layer(FLAG, {key: value for key, value in values.items() if value is not None})
+
+
+def _settle(merged: Merged, options: Options) -> None:
+    """What follows from the other settings, and the ceiling, which nothing rises above."""
+
+    def force(name: str, value: object, source: str) -> None:
+        merged.scalars[name,], merged.sources[name,] = value, source
+
+    for_container = any(key[0] == "container" and source == FLAG for key, source in merged.sources.items())
+    if for_container and not options.backend and merged.scalars.get(("backend",), "auto") == BackendName.AUTO:
+        force("backend", BackendName.DOCKER, FLAG)
+    level = Level(merged.scalars.get(("level",), Level.WRITE))
+    if level.capped(options.ceiling) is not level:
+        force("level", options.ceiling, CEILING)
+    if options.ceiling is not Level.YOLO:
+        for name in ("enabled", "sandboxUserShell"):
+            if merged.scalars.get((name,)) is False:
+                force(name, True, CEILING)
+
+
+def _network(merged: Merged, locations: Locations) -> NetworkRules:
+    network = merged.settings.network
+    return NetworkRules(
+        mode=network.mode,
+        allowed=_hosts(merged.entries(ALLOWED_DOMAINS)),
+        denied=_hosts(merged.entries(DENIED_DOMAINS)),
+        allow_local_binding=network.allow_local_binding,
+        unix_sockets=_sockets(merged.entries(UNIX_SOCKETS), locations),
+        all_unix_sockets=network.allow_all_unix_sockets,
+        forward_ssh_agent=network.forward_ssh_agent,
+    )
+
+
+def _hosts(entries: Iterable[Entry]) -> tuple[Entry, ...]:
+    return tuple(Entry(bare_host(entry.text), entry.source) for entry in entries)
+
+
+def _sockets(entries: Iterable[Entry], locations: Locations) -> tuple[Entry, ...]:
+    """A socket is asked for by its real path, and `/var/run` is a symlink on most machines."""
+    found = []
+    for entry in entries:
+        found.append(entry)
+        if not entry.text.startswith("@"):
+            for rule in follow(allowances([entry], locations), (), locations)[0][1:]:
+                if not rule.pieces:
+                    found.append(Entry(rule.anchor.replace("*", "\\*"), entry.source))
+    return tuple(found)
+
+
+def _tools(merged: Merged) -> ToolRules:
+    declared = {
+        name: ToolDeclaration(frozenset(map(Capability, tool.capabilities)), merged.sources["tools", name])
+        for name, tool in merged.settings.tools.items()
+    }
+    return ToolRules(merged.settings.unknown_tools, declared, merged.entries(("allowedTools",)))
+
+
+def _prefixes(entries: Iterable[Entry], *, escalated: bool) -> list[Prefix]:
+    return [Prefix(tuple(shlex.split(entry.text)), entry.source, escalated) for entry in entries]

@@ -1,0 +1,1 @@
+"""The other tools' files, translated into the shape of sandbox.json."""

@@ -1,0 +1,277 @@
+"""Changing config files. Any process may do so, and running sessions notice.
+
+A key path is a tuple of keys and list indexes as in sandbox.json, or its dotted spelling. One that
+starts with a sandbox which only playpen's file defines is carried out in that file.
+"""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ...errors import SaveError, UsageError
+from ...locations import Locations
+from ...policy.patterns import as_entry
+from ...policy.types import Entry, Grant, Scope
+from ..build.file_rules import allowances, is_dot
+from ..dialects import playpen
+from ..jsonc import splice
+from ..jsonc.parser import Document, KeyPath, parse
+from ..jsonc.text import shown
+from ..load.named import definitions
+from ..load.sources import PLAYPEN, SANDGATE, ConfigFile, config_files, global_files, load_layer, to_layer
+from ..schema.entry_checks import project_root
+from ..schema.grants import check_grant, list_for, meaning
+from ..schema.layers import ALLOW_READ, ALLOW_WRITE, Layer
+from ..schema.models import Access
+from .transaction import Meant, as_utf8, checked, editing, read_text, rewrite
+
+Keys = str | Sequence[str | int]
+
+
+class ConfigEditor:
+    """A change happens whole, or raises a SandgateError and leaves the file as it was."""
+
+    def __init__(self, locations: Locations) -> None:
+        self.locations = locations
+
+    def path(self, scope: Scope, key_path: Keys = ()) -> str:
+        """The file that a change at this key path would go to."""
+        return self._place(scope, key_path)[0].path
+
+    def grant(self, grant: Grant, scope: Scope) -> None:
+        check_grant(grant, self.locations)
+        key, rule = list_for(grant), grant.rule
+        if key in (ALLOW_READ, ALLOW_WRITE) and is_dot(rule) and self.sandboxes():
+            rule = self._entry_for(self.locations.project)  # "." means nothing in a named sandbox
+        self.add(scope, key, rule)
+
+    def revoke(self, grant: Grant, scope: Scope) -> bool:
+        """Whether the scope's sandbox.json had the rule, in any spelling."""
+        return self.remove(scope, list_for(grant), grant.rule)
+
+    def set(self, scope: Scope, key_path: Keys, value: Any) -> None:
+        """None unsets the key."""
+        file, keys = self._place(scope, key_path)
+        if file.dialect == PLAYPEN:
+            value = playpen.their_value(_keys(key_path), value)
+        if value is None:
+            self._edit(file, lambda document: splice.delete(document, keys))
+        else:
+            # Only a single setting is asked for outright. A list may carry entries that were waiting.
+            meant = None if isinstance(value, list) else _at(keys)
+            self._edit(file, lambda document: splice.put(document, keys, _plain(value)), meant)
+
+    def unset(self, scope: Scope, key_path: Keys) -> bool:
+        file, keys = self._place(scope, key_path)
+        return self._edit(file, lambda document: splice.delete(document, keys))
+
+    def add(self, scope: Scope, key_path: Keys, item: Any) -> None:
+        """Append to a list, unless it has the item. A list that was at its default keeps that default."""
+        file, keys = self._place(scope, key_path)
+        item = _plain(item)
+
+        def edit(document: Document) -> Document:
+            to_layer(file, document, self.locations.home)
+            current = _found(document, keys)
+            if current is None:
+                kept = ["."] if self._at_default(scope, keys) and not is_dot(str(item)) else []
+                return splice.put(document, keys, [*kept, item])
+            if positions := self._positions(keys, current, item):
+                spelled.append(_as_list(current)[positions[0]])
+                return document
+            if isinstance(current, list):
+                return splice.put(document, (*keys, len(current)), item)
+            return splice.put(document, keys, [current, item])
+
+        spelled = [item]
+        self._edit(file, edit, lambda wish: wish.key == keys and json.loads(wish.value) in spelled)
+
+    def remove(self, scope: Scope, key_path: Keys, item: Any) -> bool:
+        """Whether the list had the item."""
+        file, keys = self._place(scope, key_path)
+
+        def edit(document: Document) -> Document:
+            to_layer(file, document, self.locations.home)
+            current = _found(document, keys)
+            for index in reversed(self._positions(keys, current, _plain(item))):
+                is_list = isinstance(current, list)
+                document = (
+                    splice.delete(document, (*keys, index)) if is_list else splice.put(document, keys, [])
+                )
+            return document
+
+        return self._edit(file, edit)
+
+    def read(self, scope: Scope) -> dict[str, Any]:
+        """The scope's sandbox.json as written, unknown keys included."""
+        file = self._place(scope, ())[0]
+        document = parse(read_text(file.path)[0] or "", file.path)
+        to_layer(file, document, self.locations.home)
+        return dict(document.value)
+
+    def layers(self, scope: Scope) -> list[Layer]:
+        """Every file of the scope in the shape of sandbox.json, weakest first, trusted or not."""
+        return [load_layer(f, self.locations.home) for f in config_files(self.locations) if f.scope is scope]
+
+    def read_raw(self, scope: Scope, key_path: Keys = ()) -> str | None:
+        """None if there is no file."""
+        return read_text(self.path(scope, key_path))[0]
+
+    def check_raw(self, scope: Scope, text: str) -> list[str]:
+        """The warnings for this text, or the error that `write_raw` would raise."""
+        return list(checked(self._place(scope, ())[0], text, self.locations).warnings)
+
+    def write_raw(
+        self, scope: Scope, text: str | None, expected: str | None, *, path: str | None = None
+    ) -> None:
+        """Replace a file that still holds `expected`. None for `text` removes it.
+
+        `path`, from `path()`, names another file of the scope, to undo a change that went there.
+        """
+        file = self._place(scope, ())[0]
+        file = next((f for f in config_files(self.locations) if (f.path, f.scope) == (path, scope)), file)
+
+        def change(current: str | None) -> str | None:
+            if (current or "") != (expected or ""):
+                raise SaveError(f"{file.path} was changed by something else meanwhile. Look at it again.")
+            return text
+
+        rewrite(file, self.locations, change)
+
+    def sandboxes(self) -> dict[str, dict[str, Any]]:
+        """Each named sandbox in the shape of sandbox.json, whichever file defines it."""
+        return {name: sandbox for name, (sandbox, _) in definitions(self.layers(Scope.GLOBAL)).items()}
+
+    def add_sandbox(self, name: str) -> None:
+        """A second sandbox makes the first the default, since an ambiguous choice would lock everything."""
+        existing = list(self.sandboxes())
+        if name in existing:
+            raise UsageError(f"There is already a sandbox {shown(name)}. Choose another name.")
+        has_default = any(("defaultSandbox",) in layer.values for layer in self.layers(Scope.GLOBAL))
+
+        def edit(document: Document) -> Document:
+            if len(existing) == 1 and not has_default:
+                document = splice.put(document, ("defaultSandbox",), existing[0])
+            if _found(document, ("sandboxes", name)) is None:
+                document = splice.put(document, ("sandboxes", name), {"projects": []})
+            return document
+
+        self._edit(self._place(Scope.GLOBAL, ())[0], edit)
+
+    def remove_sandbox(self, name: str) -> None:
+        """Remove it from every global file, along with a default that names it."""
+        self._sandbox(name)
+
+        def edit(document: Document) -> Document:
+            if _found(document, ("defaultSandbox",)) == name:
+                document = splice.delete(document, ("defaultSandbox",))
+            return splice.delete(document, ("sandboxes", name))
+
+        for file, layer in zip(global_files(self.locations), self.layers(Scope.GLOBAL), strict=True):
+            if ("sandboxes", name) in layer.values or layer.values.get(("defaultSandbox",)) == name:
+                self._edit(file, edit)
+
+    def add_project(self, sandbox: str, folder: str, access: Access = "read-write") -> str:
+        """Add a folder, or change its access if it is there. Gives its real path."""
+        root = self._root(folder)
+        if not os.path.isdir(root):
+            raise UsageError(f"{root} is not a folder. Create it, or name another.")
+
+        def edit(document: Document, keys: KeyPath, index: int | None) -> Document:
+            if index is not None:
+                return splice.put(document, (*keys, index, "access"), access)
+            project, current = (
+                {"root": _plain(self._entry_for(root)), "access": access},
+                _found(document, keys),
+            )
+            if current is None:
+                return splice.put(document, keys, [project])
+            return splice.put(document, (*keys, len(current)), project)
+
+        self._edit_project(sandbox, root, edit)
+        return root
+
+    def remove_project(self, sandbox: str, folder: str) -> bool:
+        def edit(document: Document, keys: KeyPath, index: int | None) -> Document:
+            return document if index is None else splice.delete(document, (*keys, index))
+
+        return self._edit_project(sandbox, self._root(folder), edit)
+
+    def _edit_project(
+        self, sandbox: str, root: str, edit: Callable[[Document, KeyPath, int | None], Document]
+    ) -> bool:
+        self._sandbox(sandbox)
+        file, keys = self._place(Scope.GLOBAL, ("sandboxes", sandbox, "projects"))
+
+        def locate(document: Document) -> Document:
+            to_layer(file, document, self.locations.home)
+            roots = [project_root(project, self.locations.home) for project in _found(document, keys) or ()]
+            return edit(document, keys, roots.index(root) if root in roots else None)
+
+        return self._edit(file, locate)
+
+    def _sandbox(self, name: str) -> None:
+        if name not in (known := self.sandboxes()):
+            others = f"There are {', '.join(map(shown, known))}." if known else "Add one first."
+            raise UsageError(f"There is no sandbox {shown(name)}. {others}")
+
+    def _root(self, folder: str) -> str:
+        return os.path.realpath(allowances([Entry(folder.replace("*", "\\*"), "")], self.locations)[0].anchor)
+
+    def _entry_for(self, path: str) -> str:
+        return as_entry(path, project="/", home=self.locations.home)
+
+    def _edit(
+        self, file: ConfigFile, edit: Callable[[Document], Document], meant: Meant | None = None
+    ) -> bool:
+        return rewrite(file, self.locations, editing(file.path, edit), meant)
+
+    def _place(self, scope: Scope, key_path: Keys) -> tuple[ConfigFile, KeyPath]:
+        keys = _keys(key_path)
+        if scope == Scope.SESSION:
+            raise UsageError("Only the project and global scopes have a file.")
+        path = self.locations.global_config if scope == Scope.GLOBAL else self.locations.project_config
+        if scope == Scope.GLOBAL and len(keys) > 1 and keys[0] == "sandboxes":
+            _, source = definitions(self.layers(Scope.GLOBAL)).get(str(keys[1]), (None, path))
+            file = next(file for file in global_files(self.locations) if file.path == source)
+            return file, playpen.their_keys(keys) if file.dialect == PLAYPEN else keys
+        return ConfigFile(path, Scope(scope), SANDGATE), keys
+
+    def _at_default(self, scope: Scope, keys: KeyPath) -> bool:
+        """A global list serves every project, so this project's files have no say in it."""
+        if keys not in (ALLOW_READ, ALLOW_WRITE):
+            return False
+        layers = self.layers(Scope.GLOBAL) + (self.layers(Scope.PROJECT) if scope == Scope.PROJECT else [])
+        return all(keys not in layer.values for layer in layers)
+
+    def _positions(self, keys: KeyPath, current: Any, item: Any) -> list[int]:
+        wanted = meaning(keys, item, self.locations)
+        return [
+            i for i, entry in enumerate(_as_list(current)) if meaning(keys, entry, self.locations) == wanted
+        ]
+
+
+def _keys(key_path: Keys) -> KeyPath:
+    return tuple(key_path.split(".")) if isinstance(key_path, str) else tuple(key_path)
+
+
+def _at(keys: KeyPath) -> Meant:
+    return lambda wish: wish.key == keys
+
+
+def _plain(value: Any) -> Any:
+    """Enums as their text, and tuples as lists."""
+    try:
+        return json.loads(as_utf8(json.dumps(value, allow_nan=False, ensure_ascii=False)))
+    except ValueError:
+        raise UsageError(f"{value!r} cannot be stored in a config file.") from None
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _found(document: Document, keys: KeyPath) -> Any:
+    nodes = document.trail(keys)
+    return nodes[-1].value if len(nodes) > len(keys) else None

@@ -1,0 +1,1 @@
+"""JSON with comments: reading it, and changing one entry while keeping the rest."""

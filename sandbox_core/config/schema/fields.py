@@ -1,0 +1,144 @@
+"""The kinds of value that config files hold. Each says why it rejects one."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from ...errors import UsageError
+from ...policy.network import parse_host_entry
+from ...policy.patterns import MAX_ENTRY_LENGTH
+from ...policy.types import Level
+from ..flags import CONTAINER_NAME, MEMORY_SIZE
+
+
+class Section(BaseModel):
+    """An object in a config file. `null` means that a key is not set."""
+
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, value: Any) -> Any:
+        return {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
+
+
+def setting(default: Any, title: str, description: str, *, alias: str | None = None, **hints: Any) -> Any:
+    """A field. `hints` go into the JSON Schema, from which the panel builds its forms."""
+    named: dict[str, Any] = {"alias": alias} if alias else {}
+    return Field(default, title=title, description=description, json_schema_extra=hints or None, **named)
+
+
+def listed(value: Any) -> Any:
+    """One entry written without brackets means a list of one."""
+    return [value] if isinstance(value, str) else value
+
+
+def _text(value: str) -> str:
+    if not value.strip():
+        raise ValueError("is empty. Fill it in, or remove it")
+    if "\0" in value or len(value) > MAX_ENTRY_LENGTH:
+        raise ValueError(f"may hold at most {MAX_ENTRY_LENGTH} characters, and no NUL")
+    try:
+        os.fsencode(value)
+    except UnicodeEncodeError:
+        raise ValueError(
+            "has a letter that this locale lacks. Use a UTF-8 one, as with LC_ALL=C.UTF-8"
+        ) from None
+    return value
+
+
+def bare_host(entry: str) -> str:
+    """The host, with its port if it has one, of an entry that may have been pasted as a URL."""
+    _, scheme, rest = entry.strip().partition("://")
+    if not scheme:
+        return entry.strip().rstrip("/")
+    return re.split(r"[/?#\\]", rest)[0].rpartition("@")[2]
+
+
+def _host(value: str) -> str:
+    try:
+        parse_host_entry(bare_host(value))
+    except UsageError as error:
+        raise ValueError(f"is not a host. {error.message}") from None
+    return value
+
+
+def _prefix(value: str) -> str:
+    try:
+        words = shlex.split(value)
+    except ValueError:
+        raise ValueError("has a quote that is never closed") from None
+    if not words or not words[0]:
+        raise ValueError('needs a program\'s name, as in "cargo test"')
+    return value
+
+
+def _joined(value: Any) -> Any:
+    is_words = isinstance(value, list) and all(isinstance(word, str) for word in value)
+    return shlex.join(value) if is_words else value
+
+
+def _inside_project(value: str) -> str:
+    if value.startswith(("/", "~", "$HOME", "${HOME}")):
+        raise ValueError("must be relative to the project, so it cannot start with / or ~")
+    if ".." in value.split("/"):
+        raise ValueError("must stay inside the project, so it cannot have .. in it")
+    return value
+
+
+def _literal(value: str) -> str:
+    if re.search(r"(?<!\\)\*", value):
+        raise ValueError("must be a literal path, not a glob. Name the folder itself")
+    return value
+
+
+def _url(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must be a URL such as https://api.example.com/v1")
+    return value
+
+
+def _matching(pattern: re.Pattern[str], wanted: str) -> Callable[[str], str]:
+    def check(value: str) -> str:
+        if not pattern.fullmatch(value):
+            raise ValueError(f"must be {wanted}")
+        return value
+
+    return check
+
+
+def _short_level(value: Any) -> Any:
+    return next((level for level in Level if level.long_name == value), value)
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+Text = Annotated[str, AfterValidator(_text)]
+LiteralPath = Annotated[Text, AfterValidator(_literal)]
+Url = Annotated[Text, AfterValidator(_url)]
+AnyLevel = Annotated[Level, BeforeValidator(_short_level)]
+Number = Annotated[float, Field(ge=0, le=1e9), BeforeValidator(_not_a_switch)]
+Positive = Annotated[float, Field(gt=0, le=1e9), BeforeValidator(_not_a_switch)]
+Memory = Annotated[str, AfterValidator(_matching(MEMORY_SIZE, "a size such as 512m or 4g"))]
+ContainerName = Annotated[str, AfterValidator(_matching(CONTAINER_NAME, "letters, digits, _, . and -"))]
+Image = Annotated[str, AfterValidator(_matching(re.compile(r"\w[\w./:@-]*"), "an image such as node:22"))]
+Variable = Annotated[str, AfterValidator(_matching(re.compile(r"[\w*.-]+"), "a variable's name"))]
+Prefix = Annotated[Text, AfterValidator(_prefix), BeforeValidator(_joined)]
+
+Texts = Annotated[list[Text], BeforeValidator(listed)]
+LiteralPaths = Annotated[list[LiteralPath], BeforeValidator(listed)]
+LocalPaths = Annotated[list[Annotated[Text, AfterValidator(_inside_project)]], BeforeValidator(listed)]
+Hosts = Annotated[list[Annotated[Text, AfterValidator(_host)]], BeforeValidator(listed)]
+Prefixes = Annotated[list[Prefix], BeforeValidator(listed)]
+Variables = Annotated[list[Variable], BeforeValidator(listed)]

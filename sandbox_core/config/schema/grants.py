@@ -1,0 +1,58 @@
+"""Which list a grant belongs in, and when two entries of a list are the same rule."""
+
+import shlex
+from collections.abc import Hashable
+
+from ...errors import UsageError
+from ...locations import Locations
+from ...policy.network import is_socket_path, parse_host_entry
+from ...policy.patterns import PathRule
+from ...policy.types import Action, Grant
+from ..jsonc.parser import KeyPath
+from .fields import bare_host
+from .layers import ALLOW_READ, ALLOW_WRITE, ALLOWED_DOMAINS, UNIX_SOCKETS, Key
+
+
+def list_for(grant: Grant) -> Key:
+    match grant.action:
+        case Action.READ:
+            return ALLOW_READ
+        case Action.WRITE:
+            return ALLOW_WRITE
+        case Action.CONNECT:
+            return UNIX_SOCKETS if is_socket_path(grant.rule) else ALLOWED_DOMAINS
+        case Action.TOOL:
+            return ("allowedTools",)
+        case Action.COMMAND:
+            return ("escalatedPrefixes",) if grant.escalated else ("approvedPrefixes",)
+
+
+def check_grant(grant: Grant, locations: Locations) -> None:
+    """Raise UsageError unless the rule makes sense for its action."""
+    if not grant.rule.strip():
+        raise UsageError("A rule cannot be empty.")
+    if list_for(grant) == ALLOWED_DOMAINS:
+        parse_host_entry(grant.rule)
+    meaning(list_for(grant), grant.rule, locations)
+
+
+def meaning(keys: KeyPath, entry: object, locations: Locations) -> Hashable:
+    """Equal for two spellings of one rule, such as `~/a/` and `$HOME/a`."""
+    name = keys[-1]
+    if isinstance(entry, list) and all(isinstance(word, str) for word in entry):
+        return tuple(entry)
+    if not isinstance(entry, str):
+        return repr(entry)
+    if name in ("allowRead", "allowWrite", "denyRead", "denyWrite", "allowUnixSockets"):
+        deny = name in ("denyRead", "denyWrite")
+        rule = PathRule.parse(entry, "", base=locations.project, home=locations.home, deny=deny)
+        rule = rule.respelled(fold_case=False)
+        return rule.anchor, rule.head, rule.pieces, rule.wild
+    if name in ("allowedDomains", "deniedDomains"):
+        return str(parse_host_entry(bare_host(entry)))
+    if name in ("approvedPrefixes", "escalatedPrefixes"):
+        try:
+            return tuple(shlex.split(entry))
+        except ValueError:
+            raise UsageError(f"The prefix {entry!r} has a quote that is never closed.") from None
+    return entry

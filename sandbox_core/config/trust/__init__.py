@@ -1,0 +1,1 @@
+"""What the user has accepted from a project's files."""

@@ -1,0 +1,1 @@
+"""Linux mechanisms that several backends share. None of them knows a backend."""

@@ -1,0 +1,165 @@
+"""Calls that open a file for writing, or create one."""
+
+import errno
+import os
+import stat
+
+from ...policy.types import Action
+from ..syscalls import AT_FDCWD
+from . import devices
+from .call import Call, Handler, Wait
+from .caller import failure, own_link
+from .places import Place, Unnamed, Virtual, locate, locate_open_file
+from .proc import descriptor_info
+
+_EXCLUSIVE = os.O_CREAT | os.O_EXCL
+_TMPFILE = os.O_TMPFILE & ~os.O_DIRECTORY
+_EXECUTABLE = 0o111
+
+
+def has_guards_flags(flags: int) -> bool:
+    """Whether an open file is one that a guard checked and opened for writing.
+
+    O_NOFOLLOW stays among a file's flags and cannot be set later. The guard uses it for no device.
+    """
+    return bool(flags & os.O_NOFOLLOW and flags & os.O_ACCMODE)
+
+
+def _open(call: Call, start: int, address: int, flags: int, mode: int) -> int:
+    flags &= 0x7FFFFFFF
+    follow = not (flags & os.O_NOFOLLOW or flags & _EXCLUSIVE == _EXCLUSIVE)
+    try:
+        try:
+            place = locate(call, start, call.string(address), follow=follow)
+        except Unnamed as unnamed:
+            return _reopen(call, unnamed.descriptor, flags)
+    except Virtual as virtual:
+        return devices.open_virtual(call, virtual.path, flags)
+    if flags & _TMPFILE:
+        return _create_unnamed(call, place, flags, mode)
+    if place.must_be_folder and flags & os.O_CREAT:
+        raise failure(errno.EISDIR)
+    if place.found is None:
+        return _create(call, place, flags, mode)
+    return _open_existing(call, place, flags)
+
+
+def _create(call: Call, place: Place, flags: int, mode: int) -> int:
+    if not flags & os.O_CREAT:
+        raise failure(errno.ENOENT)
+    call.require(*place.requests(), could_work=place.require_changeable)
+    mode = call.creation_mode(mode)
+    try:
+        made = call.keep(os.open(place.name, flags | os.O_EXCL | os.O_NOFOLLOW, mode, dir_fd=place.folder))
+    except FileExistsError:
+        if flags & os.O_EXCL:
+            raise
+        raise Wait from None
+    call.restore_mode(made, mode)
+    return call.hand_over(made, flags, close_first=bool(mode & _EXECUTABLE))
+
+
+def _create_unnamed(call: Call, place: Place, flags: int, mode: int) -> int:
+    place.must_be_folder = True
+    place.existing()
+    if place.path == "/dev/shm":
+        raise failure(errno.EOPNOTSUPP)
+    call.require(*place.requests(folder=True))
+    made = os.open(place.name, flags | os.O_NOFOLLOW, call.creation_mode(mode), dir_fd=place.folder)
+    return call.hand_over(call.keep(made), flags, close_first=True)
+
+
+def _open_existing(call: Call, place: Place, flags: int) -> int:
+    if flags & _EXCLUSIVE == _EXCLUSIVE:
+        raise failure(errno.EEXIST)
+    mode = place.existing().st_mode
+    if stat.S_ISCHR(mode) or stat.S_ISBLK(mode):
+        return devices.open_device(call, place, flags)
+    _require_access(call, place, flags)
+    # Without O_NONBLOCK, a pipe or a lease would stop the guard.
+    safely = flags & ~_EXCLUSIVE | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+    try:
+        opened = call.keep(os.open(place.name, safely, dir_fd=place.folder))
+    except OSError as error:
+        vanished = error.errno == errno.ENOENT and flags & os.O_CREAT
+        if vanished or _would_block(error, mode, flags):
+            raise Wait from None
+        raise
+    os.set_blocking(opened, not flags & os.O_NONBLOCK)
+    return call.hand_over(opened, flags, close_first=bool(mode & _EXECUTABLE) or stat.S_ISFIFO(mode))
+
+
+def _would_block(error: OSError, mode: int, flags: int) -> bool:
+    expected = errno.ENXIO if stat.S_ISFIFO(mode) else errno.EAGAIN
+    return error.errno == expected and not flags & os.O_NONBLOCK
+
+
+def _require_access(call: Call, place: Place, flags: int) -> None:
+    mode = place.existing().st_mode
+    if not (stat.S_ISREG(mode) or stat.S_ISFIFO(mode)):
+        raise failure(
+            {stat.S_IFDIR: errno.EISDIR, stat.S_IFLNK: errno.ELOOP}.get(stat.S_IFMT(mode), errno.ENXIO)
+        )
+    writes = bool(flags & (os.O_ACCMODE | os.O_TRUNC))
+
+    def could_work() -> None:
+        if not os.access(place.name, os.W_OK if writes else os.R_OK, dir_fd=place.folder, effective_ids=True):
+            raise failure(errno.EACCES)
+
+    requests = place.requests() if writes else ()
+    if flags & os.O_ACCMODE != os.O_WRONLY:
+        requests += place.requests(Action.READ)
+    call.require(*requests, could_work=could_work)
+
+
+def _reopen(call: Call, descriptor: int, flags: int) -> int:
+    """Open /dev/stdout or its like. The policy is asked only for access that the caller lacks."""
+    try:
+        handle = call.keep(call.caller.handle_of(descriptor))
+    except OSError as error:
+        raise failure(errno.ENOENT) if error.errno == errno.EBADF else error from None
+    mode = os.fstat(handle).st_mode
+    if not _already_has(call, descriptor, handle, flags) and (place := locate_open_file(call, handle)):
+        return _open_existing(call, place, flags)
+    try:
+        opened = devices.reopen(call, handle, flags)
+    except OSError as error:
+        raise Wait if _would_block(error, mode, flags) else error from None
+    return call.hand_over(opened, flags, close_first=True)
+
+
+def _already_has(call: Call, descriptor: int, handle: int, flags: int) -> bool:
+    """The mode and the file's identity come from one read, so a swapped descriptor cannot lend its mode."""
+    try:
+        info, ours = descriptor_info(call.thread, descriptor), descriptor_info(os.getpid(), handle)
+    except OSError:
+        return False
+    if any(info.get(key) != ours[key] for key in (b"mnt_id", b"ino")):
+        return False
+    held = int(info[b"flags"], 8) & os.O_ACCMODE
+    return held == os.O_RDWR or held == flags & os.O_ACCMODE == os.O_WRONLY
+
+
+def _truncate(call: Call, address: int, length: int, *_: int) -> int:
+    if length >> 63:
+        raise failure(errno.EINVAL)
+    try:
+        place: Place | None = locate(call, AT_FDCWD, call.string(address), follow=True)
+    except Unnamed as unnamed:
+        handle = call.keep(call.caller.handle_of(unnamed.descriptor))
+        place = locate_open_file(call, handle)
+    if place is not None:
+        _require_access(call, place, os.O_WRONLY)
+        handle = place.handle(call)
+    os.truncate(own_link(handle), length)
+    return 0
+
+
+HANDLERS: dict[str, Handler] = {
+    "openat": lambda call, start, path, flags, mode, *_: _open(call, start, path, flags, mode),
+    "open": lambda call, path, flags, mode, *_: _open(call, AT_FDCWD, path, flags, mode),
+    "creat": lambda call, path, mode, *_: _open(
+        call, AT_FDCWD, path, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, mode
+    ),
+    "truncate": _truncate,
+}

@@ -1,0 +1,246 @@
+"""From a path as a command wrote it to the very name that the policy judges and the guard acts on.
+
+Symlinks are followed here, as text. The resulting folder is then opened with symlinks forbidden,
+and every call is made relative to it without following the last name. So the path that was checked
+is the one that changes, whatever the command swaps meanwhile.
+
+Paths are resolved on the host. Going through the sandbox's mounts would make the guard wait on the
+read gate, and would make a move between two allowed folders cross devices.
+"""
+
+import errno
+import os
+import re
+import stat
+
+from ...policy.types import Action, Request
+from .. import syscalls
+from ..fuse.protocol import inode_number
+from .call import Call
+from .caller import failure, own_link, signed
+
+MAX_SYMLINKS = 40
+_FOLDER = os.O_PATH | os.O_DIRECTORY
+_SHARED_MEMORY = "/dev/shm/"
+_SPECIAL = ("/dev/", "/proc/", "/sys/")
+_OWN_PROCESS = "/proc/self"
+_OWN_DESCRIPTOR = re.compile(r"/proc/self(?:/task/[0-9]+)?/fd/([0-9]{1,9})")
+_DELETED = " (deleted)"
+
+
+class Place:
+    """A name in an open folder. `found` is None if nothing has that name."""
+
+    __slots__ = ("folder", "found", "must_be_folder", "name", "path", "private", "written")
+
+    def __init__(self, path: str, folder: int, name: str, private: bool = False) -> None:
+        self.path = path
+        self.folder = folder
+        self.name = name
+        # In the sandbox's own shared memory, where no rule applies.
+        self.private = private
+        self.written: str | None = None
+        # The path ended in a slash.
+        self.must_be_folder = False
+        self.found: os.stat_result | None
+        try:
+            self.found = os.stat(name, dir_fd=folder, follow_symlinks=False)
+        except FileNotFoundError:
+            self.found = None
+
+    @property
+    def is_folder(self) -> bool:
+        return self.found is not None and stat.S_ISDIR(self.found.st_mode)
+
+    def existing(self) -> os.stat_result:
+        if self.found is None:
+            raise failure(errno.ENOENT)
+        if self.must_be_folder and not self.is_folder:
+            raise failure(errno.ENOTDIR)
+        return self.found
+
+    def handle(self, call: Call) -> int:
+        return call.keep(os.open(self.name, os.O_PATH | os.O_NOFOLLOW, dir_fd=self.folder))
+
+    def requests(
+        self, action: Action = Action.WRITE, *, folder: bool = False, subtree: bool = False, new: bool = False
+    ) -> tuple[Request, ...]:
+        """What the policy must allow. No rule opens the kernel's own file systems to changes."""
+        if self.private:
+            return ()
+        if self.path.startswith(_SPECIAL) and not self.path.startswith(_SHARED_MEMORY):
+            raise failure(errno.EACCES)
+        return (Request(action, self.path, self.written, folder=folder, subtree=subtree, new_folder=new),)
+
+    def require_changeable(self) -> None:
+        """Raise what the folder's own mode would."""
+        if not os.access(".", os.W_OK | os.X_OK, dir_fd=self.folder, effective_ids=True):
+            raise failure(errno.EACCES)
+
+
+class Unnamed(Exception):
+    """The path leads to one of the caller's own descriptors."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+
+
+class Virtual(PermissionError):
+    """The path is in /proc, or a terminal's, where the host's names are not the sandbox's."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(errno.EACCES, os.strerror(errno.EACCES))
+        self.path = path
+
+
+def is_plain(path: str) -> bool:
+    """Whether an absolute path is its own resolved form, provided that it holds no symlink."""
+    return (
+        path[:1] == "/"
+        and path[-1] not in "/."
+        and "//" not in path
+        and "./" not in path
+        and not path.startswith(_SPECIAL)
+    )
+
+
+def locate(call: Call, start: int, path: str, *, follow: bool) -> Place:
+    """`start` is the call's folder descriptor. With `follow`, this may raise `Unnamed`."""
+    if not path:
+        raise failure(errno.ENOENT)
+    if path[0] != "/":
+        base = call.caller.path_of(signed(start))
+        if base[0] != "/":
+            raise failure(errno.ENOTDIR)
+        path = f"{base}/{path.removeprefix('./')}"
+    place = _directly(call, plain, follow) if is_plain(plain := path.rstrip("/")) else None
+    if place is None:
+        place = _open(call, _resolve(call, path, follow))
+        written = os.path.normpath("/" + path.lstrip("/"))
+        if written != place.path and not written.startswith(_SPECIAL):
+            place.written = written
+    place.must_be_folder = path.endswith(("/", "/."))
+    return place
+
+
+def locate_open_file(call: Call, handle: int) -> Place | None:
+    """Where an open file is on the host. None if it has no name at all, like a pipe or a deleted file."""
+    found, path = os.fstat(handle), os.readlink(own_link(handle))
+    if path[0] != "/" or (found.st_nlink == 0 and path.endswith(_DELETED)):
+        return None
+    place = _open(call, path)
+    named = place.existing()
+    # It may have been opened through the read gate, which has its own numbers.
+    if found.st_ino not in (named.st_ino, inode_number(named.st_dev, named.st_ino)):
+        raise failure(errno.ESTALE)
+    return place
+
+
+def _directly(call: Call, path: str, follow: bool) -> Place | None:
+    """The usual case, in which no symlink is involved."""
+    folder, _, name = path.rpartition("/")
+    try:
+        opened = syscalls.openat2(syscalls.AT_FDCWD, folder or "/", _FOLDER, syscalls.RESOLVE_NO_SYMLINKS)
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            return None
+        raise
+    place = Place(path, call.keep(opened), name)
+    return None if follow and place.found and stat.S_ISLNK(place.found.st_mode) else place
+
+
+def _open(call: Call, path: str) -> Place:
+    if path.startswith(("/proc/", "/dev/pts/")) or path == "/dev/console":
+        raise Virtual(path)
+    folder, _, name = path.rpartition("/")
+    if (private := _private_folder(call, path)) is not None:
+        return Place(path, private, name, private=True)
+    opened = syscalls.openat2(syscalls.AT_FDCWD, folder or "/", _FOLDER, syscalls.RESOLVE_NO_SYMLINKS)
+    return Place(path, call.keep(opened), name or ".")
+
+
+def _private_folder(call: Call, path: str) -> int | None:
+    """The folder around `path`, if that is in shared memory which is not the host's."""
+    if not path.startswith(_SHARED_MEMORY):
+        return None
+    view, inner = call.post.view, path[len(_SHARED_MEMORY) :].rpartition("/")[0]
+    if not view.private_devices:
+        return call.keep(os.open(view.shared_memory, _FOLDER)) if view.shared_memory and not inner else None
+    root = call.keep(os.open(f"/proc/{call.thread}/root{_SHARED_MEMORY}", _FOLDER))
+    try:
+        resolve = syscalls.RESOLVE_NO_SYMLINKS | syscalls.RESOLVE_BENEATH | syscalls.RESOLVE_NO_XDEV
+        folder = call.keep(syscalls.openat2(root, inner or ".", _FOLDER, resolve))
+    except OSError as error:
+        if error.errno == errno.EXDEV:  # A folder of the host's is bound there.
+            return None
+        raise
+    return None if os.fstat(folder).st_dev == os.stat(_SHARED_MEMORY).st_dev else folder
+
+
+def _resolve(call: Call, path: str, follow: bool) -> str:
+    """Like `realpath`, but strict about all except the last name, and with the caller's /proc/self."""
+    pending = _names(path)
+    resolved, links = "", 0
+    while pending:
+        name = pending.pop()
+        if name in (".", ".."):
+            resolved = resolved if name == "." else resolved.rpartition("/")[0]
+            continue
+        here, last = f"{resolved}/{name}", not pending
+        if resolved == "/proc" and _is_own_process(call, name):
+            here = _OWN_PROCESS
+        target = None if last and not follow else _link_target(call, here, last)
+        if target is None:
+            resolved = here
+            continue
+        links += 1
+        if links > MAX_SYMLINKS:
+            raise failure(errno.ELOOP)
+        resolved = "" if target.startswith("/") else resolved
+        pending += _names(target)
+    return resolved or "/"
+
+
+def _names(path: str) -> list[str]:
+    return [name for name in reversed(path.split("/")) if name]
+
+
+def _is_own_process(call: Call, name: str) -> bool:
+    if name in ("self", "thread-self"):
+        return True
+    return name.isdigit() and name == call.caller.process_inside()
+
+
+def _link_target(call: Call, path: str, last: bool) -> str | None:
+    if path.startswith("/proc/"):
+        return _process_link_target(call, path, last)
+    if path.startswith("/dev/pts/") or path in ("/dev/ptmx", "/dev/console"):
+        return None
+    folder = _private_folder(call, path)
+    name = path if folder is None else path.rpartition("/")[2]
+    try:
+        mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
+    except FileNotFoundError:
+        if last:
+            return None
+        raise
+    if stat.S_ISLNK(mode):
+        return os.readlink(name, dir_fd=folder)
+    if not last and not stat.S_ISDIR(mode):
+        raise failure(errno.ENOTDIR)
+    return None
+
+
+def _process_link_target(call: Call, path: str, last: bool) -> str | None:
+    if path == f"{_OWN_PROCESS}/root":
+        return "/"
+    if path == f"{_OWN_PROCESS}/cwd":
+        return call.caller.path_of(syscalls.AT_FDCWD)
+    if not (match := _OWN_DESCRIPTOR.fullmatch(path)):
+        return None
+    if last:
+        raise Unnamed(int(match[1]))
+    target = call.caller.path_of(int(match[1]))
+    if target[0] != "/":
+        raise failure(errno.ENOTDIR)
+    return target

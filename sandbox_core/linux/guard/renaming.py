@@ -1,0 +1,119 @@
+"""Renames. Moving a folder renames all that is in it, so each of those names is judged at both ends."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+
+from ...policy.decide import decide
+from ...policy.types import Action, Outcome, Request
+from .. import syscalls
+from ..syscalls import AT_FDCWD, RENAME_EXCHANGE, RENAME_NOREPLACE
+from .call import Call, Handler
+from .caller import failure, own_link, signed
+from .names import require_empty, require_real_name, socket_obstacles
+from .places import Place, locate
+
+# Above this, the rename fails as if across devices, and `mv` copies instead.
+MAX_MOVED_NAMES = 1_000_000
+
+
+def _rename(call: Call, old_start: int, old: int, new_start: int, new: int, flags: int, *_: int) -> int:
+    # Even for a file: another command could put a folder in its place.
+    call.pause_others()
+    flags = signed(flags)
+    if flags not in (0, RENAME_NOREPLACE, RENAME_EXCHANGE):
+        raise failure(errno.EINVAL)
+    old_path, new_path = call.string(old), call.string(new)
+    source = locate(call, old_start, old_path, follow=False)
+    target = locate(call, new_start, new_path, follow=False)
+    require_real_name(old_path)
+    require_real_name(new_path)
+    _require_possible(source, target, flags)
+
+    def could_work() -> None:
+        source.require_changeable()
+        target.require_changeable()
+        if target.is_folder and flags != RENAME_EXCHANGE:
+            require_empty(call, target)
+
+    moves = [(source, target), (target, source)] if flags == RENAME_EXCHANGE else [(source, target)]
+    requests: list[Request] = []
+    for origin, destination in moves:
+        folder, link = origin.is_folder, stat.S_ISLNK(origin.existing().st_mode)
+        requests += origin.requests(folder=folder, subtree=folder)
+        requests += destination.requests(folder=folder, subtree=folder or link)
+        requests += socket_obstacles(call, origin.existing(), origin.path, destination.path)
+    policy = call.gatekeeper.policy
+    if all(decide(policy, request).outcome is not Outcome.DENY for request in requests):
+        for origin, destination in moves:
+            if origin.is_folder:
+                requests += _obstacles_inside(call, origin, destination)
+    call.require(*requests, could_work=could_work)
+    names = os.fsencode(source.name), os.fsencode(target.name)
+    syscalls.call("renameat2", source.folder, names[0], target.folder, names[1], flags)
+    for place in (source, target):
+        if place.is_folder:
+            call.report_folder_gone(place.path)
+    return 0
+
+
+def _require_possible(source: Place, target: Place, flags: int) -> None:
+    source.existing()
+    if os.fstat(source.folder).st_dev != os.fstat(target.folder).st_dev:
+        raise failure(errno.EXDEV)
+    if flags == RENAME_EXCHANGE:
+        target.existing()
+    elif target.found is not None and flags == RENAME_NOREPLACE:
+        raise failure(errno.EEXIST)
+    elif target.must_be_folder and not source.is_folder:
+        raise failure(errno.ENOTDIR)
+    elif target.found is not None and source.is_folder != target.is_folder:
+        raise failure(errno.EISDIR if target.is_folder else errno.ENOTDIR)
+    if target.path.startswith(source.path + "/"):
+        raise failure(errno.EINVAL)
+
+
+def _obstacles_inside(call: Call, origin: Place, destination: Place) -> list[Request]:
+    """The first denied name below the folder, or else the first that must be asked for."""
+    policy = call.gatekeeper.policy
+    ends = [place for place in (origin, destination) if not place.private]
+    question: list[Request] = []
+    for count, (suffix, entry) in enumerate(_contents(own_link(origin.handle(call)))):
+        if count >= MAX_MOVED_NAMES:
+            raise failure(errno.EXDEV)
+        folder, link = entry.is_dir(follow_symlinks=False), entry.is_symlink()
+        if not (folder or link or entry.is_file()) and (
+            closed := socket_obstacles(call, entry.stat(), origin.path + suffix, destination.path + suffix)
+        ):
+            return closed
+        for end in ends:
+            written = end.written and end.written + suffix
+            subtree = link and end is destination
+            request = Request(Action.WRITE, end.path + suffix, written, folder=folder, subtree=subtree)
+            outcome = decide(policy, request).outcome
+            if outcome is Outcome.DENY:
+                return [request]
+            if outcome is Outcome.ASK and not question and request not in call.approved:
+                question = [request]
+    return question
+
+
+def _contents(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Each name below `root`. An unreadable folder raises."""
+    pending = [""]
+    while pending:
+        parent = pending.pop()
+        with os.scandir(root + parent) as entries:
+            for entry in entries:
+                suffix = f"{parent}/{entry.name}"
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(suffix)
+                yield suffix, entry
+
+
+HANDLERS: dict[str, Handler] = {
+    "renameat2": _rename,
+    "renameat": lambda call, *arguments: _rename(call, *arguments[:4], 0),
+    "rename": lambda call, old, new, *_: _rename(call, AT_FDCWD, old, AT_FDCWD, new, 0),
+}

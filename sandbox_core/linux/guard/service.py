@@ -1,0 +1,162 @@
+"""The thread that answers one command's trapped calls."""
+
+import contextlib
+import errno
+import os
+import select
+import threading
+from collections.abc import Callable
+
+from ...gatekeeper import Gatekeeper
+from ...network.base import CommandNetwork
+from ...policy.model import Policy
+from .. import syscalls
+from . import attributes, messages, names, opening, processes, renaming, sockets
+from .call import ANSWERED, LET_THROUGH, Call, NeedsPause, Post, Wait
+from .fast_path import Express
+from .group import Commons
+from .isolation import View
+from .listener import Listener
+from .outlived import outlived_writes
+from .proc import all_processes, pid_namespace
+from .waiting import WaitingRoom
+
+HANDLERS = {
+    syscalls.NUMBERS[name]: handler
+    for module in (attributes, messages, names, opening, processes, renaming, sockets)
+    for name, handler in module.HANDLERS.items()
+    if name in syscalls.NUMBERS
+}
+_CLOSE_SECONDS = 2
+
+
+class Guard:
+    """Owns the listener. Once that is closed, for whatever reason, every trapped call fails."""
+
+    def __init__(
+        self,
+        listener: int,
+        view: View,
+        commons: Commons,
+        folder_gone: Callable[[str], None] | None = None,
+        *,
+        attached: tuple[Gatekeeper, CommandNetwork | None] | None = None,
+    ) -> None:
+        """`folder_gone` hears of each folder that a command removes or moves, before it goes on.
+
+        `attached` is for a command that already runs, whose first calls would otherwise be refused.
+        """
+        self._post = Post(Listener(listener), view, commons, folder_gone)
+        self._bell: int | None = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        self._bell_lock = threading.Lock()
+        self._waiting = WaitingRoom(self._ring)
+        self._express = Express(self._post)
+        self._closing = False
+        self._namespace: str | None = None
+        if attached is not None:
+            self.attach(*attached)
+        self._thread = threading.Thread(target=self._run, args=(self._bell,), name="guard", daemon=True)
+        self._thread.start()
+
+    @property
+    def alive(self) -> bool:
+        return self._bell is not None and not self._closing
+
+    def attach(self, gatekeeper: Gatekeeper, network: CommandNetwork | None) -> None:
+        """Serve a command, once any earlier one is gone. With no `network`, every address is allowed."""
+        self._post.network = network
+        self._post.gatekeeper = gatekeeper
+
+    def detach(self) -> None:
+        """Withdraw the command's prompts, and refuse all that needs a policy until the next `attach()`."""
+        self._post.gatekeeper = None
+        if self._waiting:
+            self._ring()
+
+    def outlived_access(self, policy: Policy) -> list[str]:
+        """For a sandbox with a PID namespace."""
+        inside = (pid for pid in all_processes() if pid_namespace(pid) == self._namespace)
+        return outlived_writes(policy, inside) if self._namespace else []
+
+    def close(self) -> None:
+        self._closing = True
+        self._ring()
+        if threading.current_thread() is not self._thread:
+            self._thread.join(_CLOSE_SECONDS)
+
+    def _ring(self) -> None:
+        with self._bell_lock:
+            if self._bell is not None:
+                os.eventfd_write(self._bell, 1)
+
+    def _run(self, bell: int) -> None:
+        try:
+            # Root's guard must not override file modes on a command's behalf.
+            syscalls.drop_capabilities(keep=1 << syscalls.CAP_SYS_PTRACE)
+            with contextlib.suppress(PermissionError):  # Containers forbid unshare().
+                syscalls.unshare(syscalls.CLONE_FS)
+                self._post.has_own_umask = True
+            with self._post.commons.membership() as self._turn:
+                self._serve(bell)
+        finally:
+            self._post.close()
+            self._waiting.close()
+            with self._bell_lock:
+                self._bell = None
+                os.close(bell)
+
+    def _serve(self, bell: int) -> None:
+        post, waiting = self._post, self._waiting
+        poller = select.poll()
+        poller.register(post.listener.descriptor, select.POLLIN)
+        poller.register(bell, select.POLLIN)
+        while not self._closing:
+            rung = False
+            for descriptor, events in poller.poll(waiting.milliseconds_to_next() if waiting else None):
+                if descriptor == bell:
+                    rung = bool(os.eventfd_read(bell))
+                elif events & select.POLLIN:
+                    self._receive()
+                elif events & select.POLLHUP:  # The last process has gone.
+                    return
+            if waiting and (rung or not waiting.milliseconds_to_next()):
+                waiting.review(self._attempt)
+
+    def _receive(self) -> None:
+        post = self._post
+        try:
+            notification = post.listener.receive()
+        except (FileNotFoundError, InterruptedError):
+            return
+        self._namespace = self._namespace or pid_namespace(notification[1])
+        with self._turn:
+            if self._express.settle(notification):
+                return
+        self._attempt(Call(post, notification, HANDLERS[notification[2]]))
+
+    def _attempt(self, call: Call) -> None:
+        result = error = 0
+        try:
+            try:
+                with self._turn:
+                    result = call.handler(call, *call.arguments)
+            except NeedsPause:
+                call.release()
+                with self._post.commons.everyone_paused():
+                    call.paused = True
+                    result = call.handler(call, *call.arguments)
+        except OSError as failure:
+            error = failure.errno or errno.EIO
+        except Wait as wait:
+            self._waiting.add(call, wait)
+            return
+        finally:
+            call.paused = False
+            call.release()
+        try:
+            if result == LET_THROUGH:
+                self._post.listener.let_through(call.id)
+            elif result != ANSWERED:
+                self._post.listener.answer(call.id, result, error)
+        except FileNotFoundError:
+            return

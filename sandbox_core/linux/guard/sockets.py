@@ -1,0 +1,229 @@
+"""Binding, listening and connecting, which the guard does on its own copy of the caller's socket."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import socket
+import stat
+import struct
+from typing import NamedTuple
+
+from ...network.base import CommandNetwork
+from ...policy.types import Action, Request
+from .. import syscalls
+from .call import Call, Handler, Wait
+from .caller import failure, own_link, signed
+from .filters import SOCKET_TYPE_MASK
+from .names import vacant
+from .places import Unnamed, locate
+
+MAX_ADDRESS = 128
+_MAX_UNIX_PATH = 107
+_UNIX = struct.pack("H", socket.AF_UNIX)
+_INTERNET = (socket.AF_INET, socket.AF_INET6)
+_DNS_PORT = 53
+
+
+class Borrowed(NamedTuple):
+    descriptor: int
+    family: int
+    kind: int
+
+
+def borrow_socket(call: Call, number: int) -> Borrowed:
+    if call.post.view.borrows:
+        descriptor = call.keep(call.caller.borrow(signed(number)))
+    else:
+        found = os.fstat(call.keep(call.caller.handle_of(signed(number))))
+        if not stat.S_ISSOCK(found.st_mode):
+            raise failure(errno.ENOTSOCK)
+        if (twin := call.post.twins.copy(found.st_ino)) is None:
+            raise failure(errno.EISCONN)
+        descriptor = call.keep(twin)
+    return Borrowed(
+        descriptor, *(syscalls.socket_option(descriptor, name) for name in (socket.SO_DOMAIN, socket.SO_TYPE))
+    )
+
+
+def read_address(call: Call, pointer: int, size: int) -> bytes:
+    if not 2 <= signed(size) <= MAX_ADDRESS:
+        raise failure(errno.EINVAL)
+    return call.read(pointer, signed(size))
+
+
+def checked_destination(call: Call, sock: Borrowed, address: bytes) -> bytes:
+    """The address to use in place of the caller's, once the policy allows it."""
+    if sock.family == socket.AF_UNIX:
+        return _unix_destination(call, address)
+    if sock.family in _INTERNET and sock.kind == socket.SOCK_STREAM:
+        _admit(call, address)
+    elif sock.family in _INTERNET:
+        require_datagrams(call, address)
+    elif sock.family != socket.AF_NETLINK or any(address[4:]):  # Only the kernel, which has address 0.
+        raise failure(errno.EACCES)
+    return address
+
+
+def require_datagrams(call: Call, address: bytes = b"") -> None:
+    if (network := _network(call)) is None:
+        return
+    if address[2:4] == _DNS_PORT.to_bytes(2):
+        network.looked_up(call.caller.program())
+    if not call.post.view.private_network:
+        raise failure(errno.ENETUNREACH)
+
+
+def _network(call: Call) -> CommandNetwork | None:
+    """None if the command may use the host's network freely."""
+    if call.post.gatekeeper is None:
+        raise failure(errno.EACCES)
+    return call.post.network
+
+
+def _unix_path(address: bytes) -> str | None:
+    """None for an abstract name, or for no name."""
+    return os.fsdecode(address[2:].partition(b"\0")[0]) or None
+
+
+def _unix_destination(call: Call, address: bytes) -> bytes:
+    if not address.startswith(_UNIX):
+        raise failure(errno.EINVAL)
+    post, policy = call.post, call.gatekeeper.policy
+    if (path := _unix_path(address)) is None:
+        if (
+            post.view.private_network
+            or post.commons.has_abstract_name(address)
+            or policy.network.all_unix_sockets
+        ):
+            return address
+        raise failure(errno.ECONNREFUSED)
+    try:
+        place = locate(call, syscalls.AT_FDCWD, path, follow=True)
+    except Unnamed:
+        raise failure(errno.EACCES) from None
+    handle = place.handle(call)
+    found = os.fstat(handle)
+    if not stat.S_ISSOCK(found.st_mode):
+        raise failure(errno.ECONNREFUSED)
+    if not (place.private or post.commons.has_socket_file(found)):
+        call.require(Request(Action.CONNECT, place.path, place.written))
+        # The session would take the guard for its user, so this does not rest on any rule.
+        if policy.files.host.sealed.match(place.path):
+            raise failure(errno.EACCES)
+    return _UNIX + own_link(handle).encode()
+
+
+def _admit(call: Call, address: bytes) -> None:
+    (family,), port = struct.unpack_from("H", address), int.from_bytes(address[2:4])
+    if family not in _INTERNET:
+        raise failure(errno.EAFNOSUPPORT)
+    if len(address) < (16 if family == socket.AF_INET else 24):
+        raise failure(errno.EINVAL)
+    host = socket.inet_ntop(family, address[4:8] if family == socket.AF_INET else address[8:24])
+    if "." in host:
+        host = host.removeprefix("::ffff:")
+    if (network := _network(call)) is None or (host, port) in call.approved:
+        return
+    answer = network.admit(host, port, call.caller.program())
+    if not answer.done() or answer.cancelled() or answer.exception() or not answer.result():
+        is_local = host.startswith("127.") or host in ("::1", "::", "0.0.0.0")
+        raise Wait(answer, (host, port), errno.ECONNREFUSED if is_local else errno.ENETUNREACH)
+    call.approved += ((host, port),)
+
+
+def _connect(call: Call, number: int, pointer: int, size: int, *_: int) -> int:
+    sock, address = borrow_socket(call, number), read_address(call, pointer, size)
+    # AF_UNSPEC only disconnects, but that would also untie a UDP socket from loopback.
+    if any(address[:2]) or (sock.family in _INTERNET and sock.kind == socket.SOCK_DGRAM):
+        address = checked_destination(call, sock, address)
+    flags = fcntl.fcntl(sock.descriptor, fcntl.F_GETFL)
+    if flags & os.O_NONBLOCK:
+        error = syscalls.connect(sock.descriptor, address)
+    else:
+        fcntl.fcntl(sock.descriptor, fcntl.F_SETFL, flags | os.O_NONBLOCK)
+        error = syscalls.connect(sock.descriptor, address)
+        if error == errno.EINPROGRESS:  # On loopback it is usually complete by now.
+            error = syscalls.connect(sock.descriptor, address)
+        fcntl.fcntl(sock.descriptor, fcntl.F_SETFL, flags)
+        if error in (errno.EALREADY, errno.EAGAIN):
+            raise Wait
+    if error in (0, errno.EINPROGRESS):
+        _settled(call, sock)
+    if error:
+        raise failure(error)
+    return 0
+
+
+def _settled(call: Call, sock: Borrowed) -> None:
+    if not call.post.view.borrows:
+        call.post.twins.drop(os.fstat(sock.descriptor).st_ino)
+
+
+def _bind(call: Call, number: int, pointer: int, size: int, *_: int) -> int:
+    sock, address = borrow_socket(call, number), read_address(call, pointer, size)
+    call.post.twins.sweep()
+    if sock.family == socket.AF_UNIX and address.startswith(_UNIX) and (path := _unix_path(address)):
+        return _bind_to_path(call, sock, path)
+    if sock.family in _INTERNET and sock.kind == socket.SOCK_DGRAM:
+        _keep_to_loopback(call, sock)
+    syscalls.call("bind", sock.descriptor, address, len(address))
+    if sock.family == socket.AF_UNIX:
+        call.post.commons.add_abstract_name(syscalls.socket_name(sock.descriptor))
+    return 0
+
+
+def _bind_to_path(call: Call, sock: Borrowed, path: str) -> int:
+    # Programs pass on the name that getsockname() gives, so it must be the real path. The kernel
+    # then resolves that path again, which is safe while no command can change a name.
+    call.pause_others()
+    try:
+        place = vacant(call, syscalls.AT_FDCWD, path)
+    except FileExistsError:
+        raise failure(errno.EADDRINUSE) from None
+    call.require(*place.requests(), could_work=place.require_changeable)
+    name = os.fsencode(place.path)
+    if place.private or len(name) > _MAX_UNIX_PATH:
+        name = os.fsencode(f"{own_link(place.folder)}/{place.name}")
+    call.creation_mode(0)
+    syscalls.call("bind", sock.descriptor, _UNIX + name, len(_UNIX + name))
+    call.post.commons.add_socket_file(os.dup(place.handle(call)))
+    return 0
+
+
+def _keep_to_loopback(call: Call, sock: Borrowed) -> None:
+    """On the host's network, a server on 0.0.0.0 would be a way out that bypasses the proxy."""
+    if _network(call) is not None and not call.post.view.private_network:
+        # Changing the device needs a capability, so a second attempt fails even for the same one.
+        with contextlib.suppress(PermissionError):
+            syscalls.call("setsockopt", sock.descriptor, socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo", 2)
+        if syscalls.socket_option(sock.descriptor, syscalls.SO_BINDTOIFINDEX) != syscalls.LOOPBACK_INDEX:
+            raise failure(errno.EACCES)
+
+
+def _listen(call: Call, number: int, backlog: int, *_: int) -> int:
+    try:
+        sock = borrow_socket(call, number)
+    except OSError as error:
+        if error.errno == errno.EISCONN:  # Its twin is gone, so it listens already.
+            return 0
+        raise
+    if sock.family in _INTERNET:
+        _keep_to_loopback(call, sock)
+    syscalls.call("listen", sock.descriptor, signed(backlog))
+    _settled(call, sock)
+    if sock.family in _INTERNET and call.post.network is not None:
+        port = int.from_bytes(syscalls.socket_name(sock.descriptor)[2:4])
+        call.post.network.listening(port, os.fstat(sock.descriptor).st_ino)
+    return 0
+
+
+def _make_socket(call: Call, family: int, kind: int, protocol: int, *_: int) -> int:
+    """Only where the guard cannot borrow. The deny filter has already vetted the arguments."""
+    kind = signed(kind)
+    made = call.keep(syscalls.call("socket", signed(family), kind | socket.SOCK_CLOEXEC, signed(protocol)))
+    call.post.twins.add(made, call.caller.process())
+    return call.hand_over(made, kind & ~SOCKET_TYPE_MASK, close_first=True)
+
+
+HANDLERS: dict[str, Handler] = {"connect": _connect, "bind": _bind, "listen": _listen, "socket": _make_socket}

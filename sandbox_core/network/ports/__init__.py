@@ -1,0 +1,1 @@
+"""Loopback ports: the sandbox's own, the host's, and the ways between them."""

@@ -1,0 +1,69 @@
+"""Judging a plain `connect()` that the guard is holding."""
+
+import contextlib
+import threading
+from concurrent.futures import Future, InvalidStateError
+
+from ...errors import UsageError
+from ...policy.network_hosts import endpoint, is_loopback, normal_host
+from ...policy.types import Decision
+from ..callers import Caller
+from ..explanations import went_direct
+from .host_relays import Ticket, host_request
+from .loopback import PrivateLoopback, SharedLoopback
+
+
+def settled(answer: bool) -> Future[bool]:
+    future: Future[bool] = Future()
+    future.set_result(answer)
+    return future
+
+
+def admit(
+    loopback: PrivateLoopback | SharedLoopback, caller: Caller, address: str, port: int, program: str | None
+) -> Future[bool]:
+    try:
+        address = normal_host(address)
+        if not is_loopback(address):
+            caller.gatekeeper.remark(went_direct(program, endpoint(address, port)))
+            return settled(False)
+        if loopback.sandbox_serves(caller, [address], port):
+            return settled(True)
+    except (UsageError, OSError):
+        return settled(False)
+    if not loopback.host_may_serve([address], port):
+        # Scripts poll for a server that is still starting. That must fail as usual, not ask.
+        return settled(not caller.private and caller.allows(host_request(address, port)))
+    return _ask_for_host_port(loopback, caller, address, port, program)
+
+
+def _ask_for_host_port(
+    loopback: PrivateLoopback | SharedLoopback, caller: Caller, address: str, port: int, program: str | None
+) -> Future[bool]:
+    request, asked_under = host_request(address, port), caller.gatekeeper.policy
+    question = caller.ask(request, program)
+    verdict: Future[bool] = Future()
+
+    def conclude() -> None:
+        allowed = not question.cancelled() and not question.exception() and question.result().allowed
+        if allowed and not verdict.cancelled():
+            try:
+                loopback.expect(address, port, Ticket(caller, caller.revocation_check(request, asked_under)))
+            except OSError as error:
+                caller.gatekeeper.remark(
+                    f"{request.target} is allowed, but cannot be relayed: {error.strerror}."
+                )
+                allowed = False
+        with contextlib.suppress(InvalidStateError):
+            verdict.set_result(allowed)
+
+    def on_answer(_: Future[Decision]) -> None:
+        # The answering thread must not wait for the namespace.
+        threading.Thread(target=conclude, name="network-admit", daemon=True).start()
+
+    if question.done():
+        conclude()
+    else:
+        question.add_done_callback(on_answer)
+        verdict.add_done_callback(lambda _: question.cancel())
+    return verdict

@@ -1,0 +1,156 @@
+"""What a loopback port means: the sandbox's own server if there is one, and the host's otherwise."""
+
+import contextlib
+import socket
+import threading
+from collections.abc import Sequence
+
+from ...policy.network import reaches_loopback
+from ..base import NetworkSpace
+from ..callers import Caller, Callers
+from ..transport.acceptor import Acceptor
+from ..transport.dialing import dial
+from ..transport.relay import Relay
+from .host_ports import Listener, host_listeners
+from .host_relays import HostRelays, Ticket
+from .published import PublishedPorts, may_publish
+
+# With no guard to report them, servers are looked for this often while they could matter.
+_POLL_SECONDS = 0.25
+
+
+class SharedLoopback:
+    """There is no namespace, so a command's servers sit among the host's."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._own_inodes: set[int] = set()
+
+    def sandbox_serves(self, caller: Caller, addresses: Sequence[str], port: int) -> bool:
+        found = _answering(host_listeners(), addresses, port) if caller.guarded and self._own_inodes else None
+        # By inode, not port: a command could listen on 127.0.0.2:5432 beside the host's database.
+        return bool(found) and all(listener.inode in self._own_inodes for listener in found or ())
+
+    def host_may_serve(self, addresses: Sequence[str], port: int) -> bool:
+        return _answering(host_listeners(), addresses, port) != []
+
+    def dial_sandbox(self, addresses: Sequence[str], port: int) -> socket.socket:
+        return dial(addresses, port)
+
+    def expect(self, address: str, port: int, ticket: Ticket) -> None:
+        """The command connects by itself."""
+
+    def listening(self, caller: Caller, port: int, inode: int) -> None:
+        with self._lock:
+            current = {listener.inode for listener in host_listeners() or ()}
+            self._own_inodes = (self._own_inodes & current) | {inode}
+
+    def refresh(self) -> None:
+        """Nothing is relayed."""
+
+    def close(self) -> None:
+        """Nothing is held."""
+
+
+class PrivateLoopback:
+    """The commands share a namespace, and ports are joined between it and the host."""
+
+    def __init__(self, space: NetworkSpace, callers: Callers, acceptor: Acceptor, relay: Relay) -> None:
+        self.proxy_port = 0
+        self._space, self._callers = space, callers
+        self._relays = HostRelays(space, acceptor, relay)
+        self._published = PublishedPorts(space, acceptor, relay, self.refresh)
+        self._owners: dict[int, Caller] = {}
+        # A backend guards all of its commands or none, so no other port is worth asking the kernel about.
+        self._ever_reported: set[int] = set()
+        self._lock = threading.Lock()
+        self._timer: threading.Timer | None = None
+        self._refreshes = 0
+        self._closed = False
+
+    def _host_listeners(self) -> list[Listener] | None:
+        return self._published.without_own(host_listeners)
+
+    def sandbox_serves(self, caller: Caller, addresses: Sequence[str], port: int) -> bool:
+        if caller.guarded and port not in self._ever_reported:
+            return False
+        return port in self._relays.inside_ports()
+
+    def host_may_serve(self, addresses: Sequence[str], port: int) -> bool:
+        return _answering(self._host_listeners(), addresses, port) != []
+
+    def dial_sandbox(self, addresses: Sequence[str], port: int) -> socket.socket:
+        return dial(addresses, port, self._space.make_socket)
+
+    def expect(self, address: str, port: int, ticket: Ticket) -> None:
+        self._relays.expect(address, port, ticket)
+        self._refresh_soon()
+
+    def listening(self, caller: Caller, port: int, inode: int) -> None:
+        with self._lock:
+            self._owners[port] = caller
+            self._ever_reported.add(port)
+        if may_publish([caller]):
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Make the relayed and published ports match the live commands and their policies."""
+        with self._lock:
+            self._refreshes += 1
+        # The namespace may be gone, and then so are its commands.
+        with contextlib.suppress(OSError):
+            # No lock can be held while gatekeepers are read, so a run that was overtaken runs again.
+            seen = None
+            while seen != self._refreshes and not self._closed:
+                seen = self._refreshes
+                self._refresh_once()
+
+    def _refresh_once(self) -> None:
+        callers = [caller for caller in self._callers.live() if caller.private]
+        self._relays.refresh(callers, self._host_listeners)
+        for owner, problem in self._published.offer(self._servers_to_publish(callers)):
+            owner.gatekeeper.remark(problem)
+        unwatched = [caller.gatekeeper.policy for caller in callers if not caller.guarded]
+        if self._relays.ports() or any(
+            p.network.allow_local_binding or reaches_loopback(p) for p in unwatched
+        ):
+            self._refresh_soon()
+
+    def _servers_to_publish(self, callers: list[Caller]) -> dict[int, Sequence[Caller]]:
+        with self._lock:
+            known = {port: owner for port, owner in self._owners.items() if not owner.ended}
+            self._owners = known.copy()
+        unguarded = [caller for caller in callers if not caller.guarded]
+        if not may_publish(unguarded) and not any(may_publish([owner]) for owner in set(known.values())):
+            return {}
+        ports = self._relays.inside_ports() - {self.proxy_port}
+        owners = {port: [known[port]] if port in known else unguarded for port in ports}
+        return {port: found for port, found in owners.items() if may_publish(found)}
+
+    def _refresh_soon(self) -> None:
+        with self._lock:
+            if self._timer is None and not self._closed:
+                self._timer = threading.Timer(_POLL_SECONDS, self._on_timer)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def _on_timer(self) -> None:
+        with self._lock:
+            self._timer = None
+        self.refresh()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if self._timer:
+                self._timer.cancel()
+
+
+def _answering(
+    listeners: list[Listener] | None, addresses: Sequence[str], port: int
+) -> list[Listener] | None:
+    return listeners and [
+        listener
+        for listener in listeners
+        if listener.port == port and any(map(listener.answers_at, addresses))
+    ]

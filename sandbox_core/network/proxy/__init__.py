@@ -1,0 +1,1 @@
+"""The HTTP and SOCKS5 proxy."""

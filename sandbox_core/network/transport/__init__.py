@@ -1,0 +1,1 @@
+"""Accepting, dialling and carrying connections. Nothing here decides."""

@@ -1,0 +1,196 @@
+"""What the session tells its clients. Fields may be added; clients ignore those they do not know."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ..network.base import HostTotal, OpenConnection
+from ..policy.types import Action, Answer, Approval, Ground, Level, NetworkMode, Outcome, Scope
+
+
+class Problem(BaseModel):
+    kind: str
+    title: str
+    message: str
+
+
+class RuleView(BaseModel):
+    # The list's key in sandbox.json, such as "allowRead" or "deniedDomains".
+    list: str
+    text: str
+    source: str
+    # Where `revoke` would remove it from. None for defaults, flags, presets and other tools' files.
+    scope: Scope | None = None
+    # The action that an allow entry grants. None for a deny entry.
+    action: Action | None = None
+    escalated: bool = False
+    note: str = ""
+
+
+class ConfigFileView(BaseModel):
+    path: str
+    scope: Scope
+    exists: bool
+    # "sandgate", or the tool whose format the file has.
+    dialect: str
+
+
+class BackendView(BaseModel):
+    name: str
+    # `auto` chose it.
+    automatic: bool = False
+    holds: list[Action] = []
+    weaknesses: list[str] = []
+    details: dict[str, str] = {}
+    actions: dict[str, str] = {}
+    # Why nothing can run.
+    problem: str | None = None
+
+
+class AgentView(BaseModel):
+    name: str
+    pid: int
+    level: Level
+    confined: bool
+    sandbox: str | None = None
+    # None if `auto` chooses.
+    backend: str | None = None
+    # Its connection closed, but its process lives on, so its tools may run unsandboxed.
+    detached: bool = False
+
+
+class Untrusted(BaseModel):
+    """What the project's files want beyond the global policy. `digest` names exactly this list."""
+
+    changes: list[str]
+    digest: str
+
+
+class Status(BaseModel):
+    """The state as one client sees it, with that client's flags applied."""
+
+    version: str
+    pid: int | None
+    project: str
+    home: str
+    state: Literal["on", "off", "locked", "broken"]
+    enabled: bool = True
+    level: Level = Level.WRITE
+    ceiling: Level = Level.YOLO
+    approval: Approval = Approval.ON_REQUEST
+    reviewer: str = "user"
+    network: NetworkMode = NetworkMode.ASK
+    # Commands run in a container with no network, so not even an allowed host can be reached.
+    offline: bool = False
+    sandbox_user_shell: bool = True
+    status_line: bool = True
+    sandbox: str | None = None
+    sandboxes: list[str] = []
+    locked: str | None = None
+    # A broken config. Unless `state` is "broken", the last good policy still applies.
+    problem: Problem | None = None
+    backend: BackendView | None = None
+    agents: list[AgentView] = []
+    config_files: list[ConfigFileView] = []
+    rules: list[RuleView] = []
+    runtime: list[RuleView] = []
+    write_paths: int = 0
+    warnings: list[str] = []
+    untrusted: Untrusted | None = None
+    private_temp: str = ""
+    audit_log: str = ""
+    prompts: int = 0
+    panels: int = 0
+
+    def own_choices(self, agent: AgentView) -> list[str]:
+        """The agent's named sandbox and backend, where this status describes others."""
+        names = [agent.sandbox] if agent.sandbox and agent.sandbox != self.sandbox else []
+        if agent.backend and self.backend and agent.backend != self.backend.name:
+            names.append(agent.backend)
+        return names
+
+
+class CommandView(BaseModel):
+    id: str
+    command: str
+    client: str
+    started: float
+    state: Literal["running", "held", "background"]
+    confined: bool
+    # Access that it keeps although the policy no longer gives it.
+    outlived: list[str] = []
+
+
+class Live(BaseModel):
+    """What changes from second to second."""
+
+    commands: list[CommandView] = []
+    connections: list[OpenConnection] = []
+    hosts: list[HostTotal] = []
+
+
+class ReviewView(BaseModel):
+    """Why the automatic reviewer left a request to the user. A failed review has no risk."""
+
+    reason: str
+    risk: str | None = None
+    complexity: str | None = None
+
+
+class Prompt(BaseModel):
+    """A request that waits for the user. Treat every text in it as the agent's."""
+
+    id: str
+    action: Action
+    target: str
+    # The proposed rule. Empty if no rule could cover the request, which leaves `abort` and `once`.
+    rule: str
+    # Rules from narrowest to widest.
+    steps: list[str] = []
+    answers: list[Answer] = [Answer.ABORT, Answer.SESSION, Answer.PROJECT, Answer.GLOBAL]
+    command: str = ""
+    command_id: str = ""
+    program: str | None = None
+    client: str = ""
+    reason: str = ""
+    ground: Ground = Ground.DEFAULT
+    # A unified diff for a write, the arguments of a tool, or the agent's reason for escalating.
+    detail: str | None = None
+    # The command would run outside the sandbox.
+    escalated: bool = False
+    # The command has already failed. A grant runs it again, and its side effects repeat.
+    rerun: bool = False
+    review: ReviewView | None = None
+    # The files that `project` and `global` would change.
+    project_file: str = ""
+    global_file: str = ""
+    # Seconds left when this was sent. None waits for ever.
+    remaining: float | None = None
+    paused: bool = False
+
+
+class RulePreview(BaseModel):
+    """Whether an edited rule may be accepted. `message` says why not, or warns that it is broad."""
+
+    covers: bool
+    message: str | None = None
+
+
+class RunResult(BaseModel):
+    # The exit status, or minus the signal that ended the command.
+    status: int
+    timed_out: bool = False
+    aborted: bool = False
+    # What was refused and why, for stderr. Empty if nothing was.
+    footer: str = ""
+
+
+class Explanation(BaseModel):
+    decision: Outcome
+    rule: str | None
+    source: str
+    reason: str
+    # What was judged: the resolved path, or `host:port`.
+    target: str
+    # A rule that would grant it, if one can.
+    proposal: str | None = None

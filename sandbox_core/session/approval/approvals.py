@@ -1,0 +1,174 @@
+"""What happens to a held request: the reviewer, then the user, then the answer."""
+
+import itertools
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import cast
+
+from ...audit.entry import Decider
+from ...errors import SaveError, SessionError, UsageError
+from ...locations import Locations
+from ...policy.decide import decide
+from ...policy.types import Action, Answer, Grant, Outcome, Scope
+from ...protocol.replies import Prompt, ReviewView, RulePreview
+from ...review.reviewer import may_review, review
+from ..clients.peers import Peer
+from . import rules
+from .gatekeeper import Held
+from .queue import PromptQueue
+
+MAX_PARALLEL_REVIEWS = 4
+
+
+class Approvals:
+    def __init__(self, locations: Locations, queue: PromptQueue) -> None:
+        self._locations = locations
+        self._queue = queue
+        self._answering = threading.Lock()
+        self._reviewers = ThreadPoolExecutor(MAX_PARALLEL_REVIEWS, thread_name_prefix="review")
+        self._review_ids = itertools.count(1)
+        self._agent_replies: dict[tuple[Peer, str], Future[str]] = {}
+
+    def put(self, held: Held) -> None:
+        # Only a person should agree to repeat a command's side effects.
+        if held.keeper.policy.review.automatic and not held.rerun and may_review(held.request, held.decision):
+            self._reviewers.submit(self._review, held).add_done_callback(partial(self._after_review, held))
+        else:
+            self._prompt(held, None)
+
+    def preview(self, peer: Peer, prompt_id: str, rule: str) -> RulePreview:
+        _, waiters = self._find(prompt_id, peer)
+        return rules.preview(waiters[0].keeper.policy, rule, waiters[0].request)
+
+    def answer(
+        self,
+        peer: Peer,
+        prompt_id: str,
+        answer: Answer,
+        rule: str | None,
+        grant: Callable[[Grant, Scope], object],
+    ) -> None:
+        """`grant` stores the rule and calls `reconsider`, which releases what the rule covers."""
+        with self._answering:
+            view, waiters = self._find(prompt_id, peer)
+            if answer not in view.answers:
+                raise UsageError(f"This prompt takes one of {', '.join(view.answers)}, not {answer}.")
+            if answer in (Answer.ABORT, Answer.ONCE):
+                for held in cast(list[Held], self._queue.take(prompt_id)):
+                    if answer is Answer.ONCE:
+                        held.approve_once("user", "The user allowed it once.")
+                    else:
+                        held.refuse("user")
+                return
+            rule = view.rule if rule is None else rule
+            judged = rules.preview(waiters[0].keeper.policy, rule, waiters[0].request)
+            if not judged.covers:
+                raise UsageError(f"The rule {rule!r} cannot be accepted. {judged.message}")
+            try:
+                grant(Grant(view.action, rule, view.escalated), Scope(answer.value))
+            except SaveError as error:
+                raise SaveError(f"{error.message} You can still allow it for this session.") from None
+            if not decide(waiters[0].keeper.policy, waiters[0].request).allowed:
+                raise UsageError(f"{rule} was granted, but this agent's own flags keep it from applying.")
+
+    def reconsider(self, by: Decider = "rule", scope: Scope | None = None) -> None:
+        """Settle each waiting request that the policy now decides by itself."""
+        for prompt_id, waiter in self._queue.waiters():
+            held = cast(Held, waiter)
+            decision = decide(held.keeper.policy, held.request)
+            if decision.outcome is not Outcome.ASK:
+                self._queue.withdraw(held, prompt_id)
+                held.settle(decision, by if decision.allowed else "rule", scope if decision.allowed else None)
+
+    def agent_replied(self, peer: Peer, review_id: str, text: str | None, error: str | None) -> None:
+        if reply := self._agent_replies.pop((peer, review_id), None):
+            if text is None:
+                reply.set_exception(SessionError(error or "The agent gave no reply."))
+            else:
+                reply.set_result(text)
+
+    def close(self) -> None:
+        self._reviewers.shutdown(wait=False, cancel_futures=True)
+
+    def _find(self, prompt_id: str, peer: Peer) -> tuple[Prompt, list[Held]]:
+        view, waiters = self._queue.find(prompt_id, peer)
+        return view, cast(list[Held], waiters)
+
+    def _prompt(self, held: Held, reviewed: ReviewView | None) -> None:
+        keeper, request = held.keeper, held.request
+        if not self._queue.can_reach_user(keeper.peer):
+            why = f"The reviewer did not approve it: {reviewed.reason}" if reviewed else None
+            held.refuse("reviewer" if reviewed else "nobody", why)
+            return
+        policy = keeper.policy
+        proposal = rules.propose(policy, request, held.suggested)
+        answers = [Answer.ABORT]
+        if request.action is Action.COMMAND or not proposal.rule:
+            answers.append(Answer.ONCE)
+        if proposal.rule:
+            answers += [Answer.SESSION, Answer.PROJECT, Answer.GLOBAL]
+        view = Prompt(
+            id="",
+            action=request.action,
+            target=request.target,
+            rule=proposal.rule,
+            steps=list(proposal.steps),
+            answers=answers,
+            command=keeper.command,
+            command_id=keeper.command_id,
+            program=held.program,
+            client=keeper.peer.name,
+            reason=held.decision.reason,
+            ground=held.decision.ground,
+            detail=held.detail,
+            escalated=request.escalated,
+            rerun=held.rerun,
+            review=reviewed,
+            project_file=self._locations.project_config,
+            global_file=self._locations.global_config,
+        )
+        self._queue.put(held, view, policy.prompt_timeout)
+        # A request that joined an earlier prompt has no id of its own, and is searched for.
+        held.future.add_done_callback(lambda _: self._queue.withdraw(held, view.id or None))
+        # A grant may have come between the decision and the queue.
+        if (decision := decide(keeper.policy, request)).outcome is not Outcome.ASK:
+            held.settle(decision, "rule")
+
+    def _review(self, held: Held) -> ReviewView | None:
+        """None if that was the end of it."""
+        keeper = held.keeper
+        if held.future.done():
+            return None
+        verdict = review(
+            keeper.policy,
+            held.request,
+            held.decision,
+            command=keeper.command,
+            justification=held.detail,
+            ask_agent=partial(self._ask_agent, keeper.peer) if keeper.peer.can_review else None,
+        )
+        if not verdict.approved:
+            return ReviewView(reason=verdict.reason, risk=verdict.risk, complexity=verdict.complexity)
+        # A deny rule may have been saved while the model was thinking.
+        if (decision := decide(keeper.policy, held.request)).outcome is Outcome.ASK:
+            held.approve_once("reviewer", verdict.reason)
+        else:
+            held.settle(decision, "rule")
+        return None
+
+    def _after_review(self, held: Held, finished: Future[ReviewView | None]) -> None:
+        if finished.cancelled() or finished.exception():
+            self._prompt(held, ReviewView(reason="The review failed."))
+        elif reviewed := finished.result():
+            self._prompt(held, reviewed)
+
+    def _ask_agent(self, peer: Peer, model: str | None, system: str, text: str, timeout: float) -> str:
+        key = (peer, str(next(self._review_ids)))
+        reply = self._agent_replies[key] = Future()
+        try:
+            peer.tell("review", review=key[1], model=model, system=system, text=text)
+            return reply.result(timeout)
+        finally:
+            self._agent_replies.pop(key, None)

@@ -1,0 +1,246 @@
+"""The gatekeeper of one command or tool call: what it was refused, and how long it has waited."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future, InvalidStateError
+from dataclasses import dataclass, field, replace
+
+from ...audit.entry import Decider
+from ...errors import SandgateError
+from ...policy.decide import decide
+from ...policy.model import Policy
+from ...policy.quiet import is_cache_read
+from ...policy.types import Action, Decision, Ground, Outcome, Request, Scope
+from ..clients.peers import Peer
+from .journal import Journal
+from .policies import Policies
+
+# For one command. Beyond this it is still decided, but no longer logged.
+MAX_NOTED = 5000
+MAX_NOTICES = 200
+
+_REFUSALS: dict[Decider, str] = {
+    "user": "The user refused it.",
+    "timeout": "The prompt was not answered in time.",
+    "nobody": "Nobody was there to ask.",
+}
+
+
+@dataclass(frozen=True)
+class Refusal:
+    request: Request
+    decision: Decision
+    by: Decider
+
+
+@dataclass(eq=False)
+class Held:
+    """A request on its way to the reviewer or the user."""
+
+    keeper: "Keeper"
+    request: Request
+    decision: Decision
+    program: str | None = None
+    detail: str | None = None
+    rerun: bool = False
+    # The agent's own idea of a prefix.
+    suggested: Sequence[str] | None = None
+    future: Future[Decision] = field(default_factory=Future)
+
+    @property
+    def peer(self) -> Peer:
+        return self.keeper.peer
+
+    def refuse(self, by: Decider, why: str | None = None) -> None:
+        reason = f"{self.decision.reason} {why or _REFUSALS[by]}"
+        self.settle(replace(self.decision, outcome=Outcome.DENY, reason=reason), by)
+
+    def approve_once(self, by: Decider, reason: str) -> None:
+        self.settle(replace(self.decision, outcome=Outcome.ALLOW, reason=reason), by, remember=True)
+
+    def settle(
+        self, decision: Decision, by: Decider, scope: Scope | None = None, remember: bool = False
+    ) -> None:
+        if self.keeper.conclude(self, decision, by, scope, remember):
+            with contextlib.suppress(InvalidStateError):  # withdrawn in the meantime
+                self.future.set_result(decision)
+
+
+class Keeper:
+    def __init__(
+        self,
+        policies: Policies,
+        journal: Journal,
+        put_to_user: Callable[[Held], None],
+        peer: Peer,
+        command_id: str,
+        command: str,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.peer = peer
+        self.command_id = command_id
+        self.command = command
+        self.refusals: list[Refusal] = []
+        self.notices: dict[Request, None] = {}
+        self.remarks: dict[str, None] = {}
+        # Set once the user has refused the whole command, or has let one of its prompts time out.
+        self.refusing: Decider | None = None
+        self._policies = policies
+        self._journal = journal
+        self._put_to_user = put_to_user
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._policy = policies.of(peer)
+        self._noted: set[Hashable] = set()
+        # So that a program which tries again does not ask again.
+        self._answered: dict[Hashable, Decision] = {}
+        self._held: set[Held] = set()
+        self._held_since = 0.0
+        self._held_before = 0.0
+        self._closed = False
+
+    @property
+    def policy(self) -> Policy:
+        try:
+            self._policy = self._policies.of(self.peer)
+        except SandgateError as error:
+            if self._policy.locked != error.message:
+                self._policy = replace(self._policy, enabled=True, locked=error.message)
+        return self._policy
+
+    def check(self, request: Request, program: str | None = None) -> Decision:
+        decision = decide(self.policy, request)
+        if decision.outcome is Outcome.ASK and decision.quiet is None:
+            return self._answered.get(_key(request), decision)
+        if decision.allowed and request.by_shell and request.action in (Action.READ, Action.WRITE):
+            # One line for each rule that a command uses, not for each of its ten thousand files.
+            key: Hashable = (request.action, decision.rule)
+            if key in self._noted or decision.ground is Ground.RUNTIME:
+                return decision
+        else:
+            key = (_key(request), decision.outcome)
+        self._note(key, request, decision, "rule", program)
+        return decision
+
+    def ask(
+        self, request: Request, program: str | None = None, detail: str | None = None
+    ) -> Future[Decision]:
+        decision = self.check(request, program)
+        if _is_plain_question(decision) and is_cache_read(self.policy, request):
+            writing = replace(request, action=Action.WRITE)
+            if _is_plain_question(decide(self.policy, writing)):
+                request, decision = writing, self.check(writing, program)
+                if decision.outcome is Outcome.ASK:
+                    decision = replace(decision, reason="It is a download cache, which tools read and write.")
+        return self.submit(Held(self, request, decision, program, detail))
+
+    def submit(self, held: Held) -> Future[Decision]:
+        """As `ask`, for a request that has been checked."""
+        if held.decision.outcome is not Outcome.ASK or held.decision.quiet is not None:
+            held.future.set_result(held.decision)
+            return held.future
+        with self._lock:
+            if not self._held:
+                self._held_since = self._clock()
+            self._held.add(held)
+        held.future.add_done_callback(lambda _: self._release(held))
+        if self._closed:
+            held.refuse("nobody", "The command had ended.")
+        elif self.refusing:
+            held.refuse(self.refusing)
+        else:
+            self._put_to_user(held)
+        return held.future
+
+    def noticed(self, request: Request) -> None:
+        if len(self.notices) < MAX_NOTICES:
+            self.notices[request] = None
+
+    def remark(self, sentence: str) -> None:
+        if len(self.remarks) < MAX_NOTICES:
+            self.remarks[sentence] = None
+
+    def conclude(
+        self, held: Held, decision: Decision, by: Decider, scope: Scope | None, remember: bool
+    ) -> bool:
+        """Record how a held request ended. False if it had ended already."""
+        if not self._release(held):
+            return False
+        if by == "timeout":
+            self.refusing = by
+        # A panel may open later, so the lack of one is not remembered.
+        lasting = remember or (not decision.allowed and by in ("user", "timeout"))
+        if lasting and len(self._answered) < MAX_NOTED:
+            self._answered[_key(held.request)] = decision
+        if decision.allowed and by == "user":
+            self._noted.add((held.request.action, decision.rule))
+        self._note((_key(held.request), decision.outcome), held.request, decision, by, held.program, scope)
+        return True
+
+    @property
+    def waiting(self) -> list[Held]:
+        with self._lock:
+            return list(self._held)
+
+    def seconds_held(self) -> float:
+        with self._lock:
+            return self._held_before + (self._clock() - self._held_since if self._held else 0)
+
+    def close(self) -> None:
+        """Withdraw what still waits, and refuse whatever would ask from now on."""
+        self._closed = True
+        for held in self.waiting:
+            held.refuse("nobody", "It was withdrawn before anyone answered.")
+
+    def _release(self, held: Held) -> bool:
+        with self._lock:
+            if held not in self._held:
+                return False
+            self._held.remove(held)
+            if not self._held:
+                self._held_before += self._clock() - self._held_since
+            return True
+
+    def _note(
+        self,
+        key: Hashable,
+        request: Request,
+        decision: Decision,
+        by: Decider,
+        program: str | None,
+        scope: Scope | None = None,
+    ) -> None:
+        with self._lock:
+            if key in self._noted or (len(self._noted) >= MAX_NOTED and by in ("rule", "nobody")):
+                return
+            self._noted.add(key)
+            if not decision.allowed and decision.quiet is None:
+                self.refusals.append(Refusal(request, decision, by))
+            if len(self._noted) == MAX_NOTED:
+                self.remark(f"Only the first {MAX_NOTED:,} decisions of this command were logged.")
+        self._journal.record(
+            action=request.action.value,
+            target=request.target,
+            decision=Outcome.ALLOW if decision.allowed else Outcome.DENY,
+            by=by,
+            rule=decision.rule,
+            source=decision.source,
+            reason=decision.reason,
+            ground=decision.ground,
+            quiet=decision.quiet,
+            scope=scope,
+            escalated=request.escalated,
+            command=self.command,
+            program=program,
+            client=self.peer.name,
+        )
+
+
+def _is_plain_question(decision: Decision) -> bool:
+    return decision.outcome is Outcome.ASK and decision.ground is Ground.DEFAULT and decision.quiet is None
+
+
+def _key(request: Request) -> Hashable:
+    return request.action, request.target, request.address, request.escalated

@@ -1,0 +1,47 @@
+"""Writes decisions to the audit log, and feeds them to the panels in batches."""
+
+import threading
+import time
+from typing import Any
+
+from ...audit.entry import AuditEntry
+from ...audit.log import AuditLog
+from ...protocol.requests import Role
+from ..clients.peers import Peers
+
+MAX_BATCH = 5000
+
+
+class Journal:
+    def __init__(self, path: str, peers: Peers) -> None:
+        self.path = path
+        self._peers = peers
+        self._lock = threading.Lock()
+        self._log = AuditLog(path)
+        self._unsent: list[AuditEntry] = []
+
+    @property
+    def problem(self) -> str | None:
+        return self._log.problem
+
+    def record(self, **fields: Any) -> None:
+        entry = AuditEntry(time=time.time(), **fields)
+        with self._lock:
+            stored = self._log.append(entry)
+            if len(self._unsent) < MAX_BATCH and self._peers.of(Role.PANEL):
+                self._unsent.append(stored)
+
+    def send_batch(self) -> None:
+        with self._lock:
+            batch, self._unsent = self._unsent, []
+        if batch:
+            self._peers.tell((Role.PANEL,), "audit", entries=[entry.model_dump() for entry in batch])
+
+    def move_to(self, path: str) -> None:
+        with self._lock:
+            if path != self.path:
+                self._log.close()
+                self.path, self._log = path, AuditLog(path)
+
+    def close(self) -> None:
+        self._log.close()

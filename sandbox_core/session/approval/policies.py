@@ -1,0 +1,105 @@
+"""Each client's policy: the config files, with its flags and the session's grants and switches."""
+
+import threading
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ...config.edit.editor import ConfigEditor
+from ...config.flags import Options
+from ...config.schema.grants import list_for, meaning
+from ...config.store import ConfigStore
+from ...locations import Locations
+from ...policy.model import Policy
+from ...policy.types import Grant, Level, Scope
+from ...protocol.requests import Role
+from ..clients.peers import Peer, Peers
+
+
+class Policies:
+    """Hold `lock` to make several changes as one."""
+
+    def __init__(self, locations: Locations, peers: Peers) -> None:
+        self._peers = peers
+        self.lock = threading.RLock()
+        self.store = ConfigStore(locations)
+        self._editor = ConfigEditor(locations)
+        # Each session grant, and whether it outlasts the `sandgate run` that uses it.
+        self._grants: dict[Grant, bool] = {}
+        self.switched: dict[str, Any] = {}
+        self._cache: WeakKeyDictionary[Peer, Policy] = WeakKeyDictionary()
+
+    def options_of(self, peer: Peer | None) -> Options:
+        """A switch overrides the flags of those who were there. Later flags override the switch."""
+        options = peer.options if peer else Options()
+        unflagged = {name: value for name, value in self.switched.items() if getattr(options, name) is None}
+        return replace(options, **(unflagged | (peer.switched if peer else {})))
+
+    def subject_of(self, peer: Peer) -> Peer:
+        """Whose policy a client has. A panel has the first agent's, so that it shows what that one may do."""
+        if peer.role is Role.PANEL and peer.options == Options() and (agents := self._peers.of(Role.AGENT)):
+            options = self.options_of(agents[0])
+            # One agent's way out of the sandbox must not take the panel's own commands with it.
+            if options.enabled is not False and options.level is not Level.YOLO:
+                return agents[0]
+        return peer
+
+    def of(self, peer: Peer | None) -> Policy:
+        """Raises ConfigError if no config has ever been good."""
+        peer = peer and self.subject_of(peer)
+        if peer and (cached := self._cache.get(peer)):
+            return cached
+        with self.lock:
+            paths = peer.agent_paths if peer else ()
+            policy = self.store.policy(self.options_of(peer), tuple(self._grants), paths)
+            if peer:
+                self._cache[peer] = policy
+            return policy
+
+    def invalidate(self) -> None:
+        with self.lock:
+            self._cache = WeakKeyDictionary()
+
+    def refresh(self, accept_edits: bool, force: bool) -> list[str] | None:
+        """What changed in the files, or None."""
+        with self.lock:
+            changes = self.store.refresh(accept_edits, force=force)
+            if changes is not None:
+                self.invalidate()
+            return changes
+
+    def grant(self, grant: Grant, scope: Scope, standing: bool) -> None:
+        with self.lock:
+            if scope is Scope.SESSION:
+                self._grants[grant] = standing
+            else:
+                self._editor.grant(grant, scope)
+                self.store.refresh()
+            self.invalidate()
+
+    def revoke(self, grant: Grant, scope: Scope) -> bool:
+        with self.lock:
+            if scope is Scope.SESSION:
+                spellings = [held for held in self._grants if self._meaning(held) == self._meaning(grant)]
+                for spelling in spellings:
+                    del self._grants[spelling]
+                found = bool(spellings)
+            else:
+                found = self._editor.revoke(grant, scope)
+                self.store.refresh()
+            self.invalidate()
+            return found
+
+    def _meaning(self, grant: Grant) -> object:
+        """Equal for two spellings of one rule, such as `~/x` and its absolute path."""
+        return list_for(grant), meaning(list_for(grant), grant.rule, self.store.locations)
+
+    def reset(self, keep_standing: bool) -> bool:
+        """End the session's grants and switches. True if there were any."""
+        with self.lock:
+            kept = {grant: True for grant, standing in self._grants.items() if standing and keep_standing}
+            changed = kept != self._grants or bool(self.switched)
+            self._grants, self.switched = kept, {}
+            if changed:
+                self.invalidate()
+            return changed

@@ -1,0 +1,1 @@
+"""Running commands, and following the jobs that they leave."""

@@ -1,0 +1,225 @@
+"""One command from approval to footer."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import threading
+import time
+from dataclasses import replace
+
+from ...backends.base import Backend, Command, Process
+from ...backends.direct import DirectProcess
+from ...errors import RefusedError, UsageError
+from ...host.environment import command_environment
+from ...locations import make_private_folder
+from ...network.explanations import IGNORED_PROXY
+from ...policy.types import Action, Approval, Decision, Level, Outcome, Request
+from ...protocol.replies import RunResult
+from ...protocol.requests import Run
+from ..approval.gatekeeper import Held, Refusal
+from ..server.call import Call
+from .footer import describe, footer
+from .jobs import MAX_JOBS, Job
+from .streams import Streams
+
+MAX_RERUN_PROMPTS = 5
+_KILLED = -9
+_KILL_SECONDS = 10
+_NO_ROUTE = re.compile(
+    r"Network is unreachable|ENETUNREACH|EAI_AGAIN|failure in name resolution|not resolve host"
+)
+
+
+def run_command(call: Call, params: Run) -> RunResult:
+    if params.descriptors and len(call.descriptors) != 3:
+        raise UsageError("run: send stdin, stdout and stderr with the request, or leave `descriptors` out.")
+    call.session.locations.require_project()
+    call.session.jobs.follow_handles()
+    if len(call.session.jobs) >= MAX_JOBS:
+        raise RefusedError(f"{MAX_JOBS} commands and background jobs are running. Stop some in the panel.")
+    return _Run(call, params).to_end()
+
+
+class _Run:
+    def __init__(self, call: Call, params: Run) -> None:
+        self._call = call
+        self._params = params
+        self._line = params.shell if params.shell is not None else shlex.join(params.argv or ())
+        self._cwd = params.cwd or call.session.locations.project
+        self._keeper = call.session.keeper(call.peer, self._line)
+        self._error_text = ""
+        if not os.path.isabs(self._cwd):
+            raise UsageError("run: `cwd` must be an absolute path.")
+
+    def to_end(self) -> RunResult:
+        try:
+            with self._call.on_cancel(self._keeper.close):
+                result = self._approve_and_run()
+        finally:
+            # Its background jobs may still ask.
+            if process := self._call.process:
+                process.ended.add_done_callback(lambda _: self._keeper.close())
+        keeper = self._keeper
+        if not result.aborted:
+            result.footer = footer(keeper.policy, keeper.refusals, keeper.remarks if result.status else ())
+        return result
+
+    def _approve_and_run(self) -> RunResult:
+        params, policy = self._params, self._keeper.policy
+        if policy.locked and policy.enabled:
+            raise RefusedError(policy.locked)
+        escalated = params.escalated and policy.confined
+        # What the user typed needs no approval, unless it is to leave the sandbox.
+        if escalated or not params.user:
+            request = Request(Action.COMMAND, self._line, escalated=escalated)
+            decision = self._ask(request, params.justification)
+            if not decision.allowed and not self._call.cancelled.is_set():
+                refusal = next(iter(self._keeper.refusals), Refusal(request, decision, "rule"))
+                raise RefusedError(describe(policy, refusal))
+        policy = self._keeper.policy
+        exempt = params.user and not policy.sandbox_user_shell and policy.ceiling is Level.YOLO
+        if escalated or exempt or not policy.confined:
+            return self._attempt(None)
+
+        backend = self._call.session.backends.get(policy.backend).backend
+        result = self._attempt(backend)
+        if self._may_repeat(result) and self._ask_afterwards(backend):
+            result = self._repeat(backend)
+            self._ask_afterwards(backend, may_prompt=False)
+        if result.status and self._may_repeat(result) and self._ask_to_leave_sandbox():
+            result = self._repeat(None)
+        return result
+
+    def _ask(self, request: Request, detail: str | None = None, rerun: bool = False) -> Decision:
+        keeper = self._keeper
+        held = Held(keeper, request, keeper.check(request), None, detail, rerun, self._params.prefix_rule)
+        return keeper.submit(held).result()
+
+    def _may_repeat(self, result: RunResult) -> bool:
+        return not (result.timed_out or result.aborted)
+
+    def _repeat(self, backend: Backend | None) -> RunResult:
+        self._keeper.refusals.clear()
+        self._keeper.remarks.clear()
+        self._keeper.notices.clear()
+        # The first run's background jobs would otherwise be there twice.
+        if self._call.process:
+            self._call.process.kill()
+        return self._attempt(backend)
+
+    def _ask_afterwards(self, backend: Backend, may_prompt: bool = True) -> bool:
+        """Ask about what the backend could not hold. True if the command should run again."""
+        keeper, abilities = self._keeper, backend.abilities
+        holds = {Action.READ: abilities.holds_reads, Action.WRITE: abilities.holds_writes}
+        guesses = backend.guess_refusals(keeper.policy, self._error_text, self._line, self._cwd)
+        requests = [*keeper.notices, *(guess for guess in guesses if not holds[guess.action])]
+        if not keeper.remarks and not keeper.refusals and _NO_ROUTE.search(self._error_text):
+            keeper.remark(IGNORED_PROXY)
+        granted = False
+        for request in list(dict.fromkeys(requests))[:MAX_RERUN_PROMPTS]:
+            decision = keeper.check(request)
+            if decision.outcome is not Outcome.ASK or decision.quiet:
+                continue
+            if not may_prompt:
+                reason = f"{decision.reason} A command is run again only once."
+                keeper.refusals.append(Refusal(request, replace(decision, reason=reason), "rule"))
+            elif not self._ask(request, rerun=True).allowed:
+                return False
+            granted = True
+        return granted
+
+    def _ask_to_leave_sandbox(self) -> bool:
+        keeper = self._keeper
+        blamed = keeper.refusals or keeper.remarks
+        if (
+            keeper.policy.approval is not Approval.ON_FAILURE
+            or keeper.policy.ceiling is not Level.YOLO
+            or not blamed
+        ):
+            return False
+        why = footer(keeper.policy, keeper.refusals, keeper.remarks).replace("[sandgate] ", "").strip()
+        return self._ask(Request(Action.COMMAND, self._line, escalated=True), why, rerun=True).allowed
+
+    def _attempt(self, backend: Backend | None) -> RunResult:
+        call = self._call
+        if call.cancelled.is_set():
+            return RunResult(status=_KILLED, aborted=True)
+        guessing = backend is not None and not (
+            backend.abilities.holds_reads and backend.abilities.holds_writes
+        )
+        streams = Streams(call, keep_errors=guessing)
+        try:
+            try:
+                command = self._command(backend, streams)
+                process = call.start(
+                    lambda: backend.start(command, self._keeper) if backend else DirectProcess(command)
+                )
+            finally:
+                streams.started()
+
+            def abort() -> None:
+                call.cancel()
+                process.kill()
+
+            call.session.jobs.add(Job(self._keeper, process, backend, abort))
+            with call.on_cancel(process.kill):
+                result = self._wait(process)
+        finally:
+            streams.finish()
+        self._error_text = os.fsdecode(streams.error_tail)
+        if guessing and result.status and self._params.terminal:
+            # A terminal's output cannot be read back, which leaves the paths that the command names.
+            self._error_text += "".join(
+                f"\n: {word}: not found" for word in self._line.split() if "/" in word
+            )
+        return result
+
+    def _command(self, backend: Backend | None, streams: Streams) -> Command:
+        params, locations = self._params, self._call.session.locations
+        env = locations.environ if params.env is None else params.env
+        if backend:
+            make_private_folder(locations.temp_root)
+            make_private_folder(locations.private_temp)
+            env = command_environment(self._keeper.policy, env)
+        if params.argv:
+            argv = tuple(params.argv)
+        else:
+            shell = (backend and backend.shell()) or params.shell_path or _host_shell(env.get("PATH"))
+            argv = (
+                shell,
+                "-c",
+                f"{params.shell_prefix}\n{self._line}" if params.shell_prefix else self._line,
+            )
+        umask = self._call.peer.umask if params.umask is None else params.umask
+        return Command(
+            argv, self._cwd, env, streams.stdin, streams.stdout, streams.stderr, params.terminal, umask
+        )
+
+    def _wait(self, process: Process) -> RunResult:
+        """The time that it spends held does not count."""
+        exited = threading.Event()
+        process.exited.add_done_callback(lambda _: exited.set())
+        limit, timed_out = self._params.timeout, False
+        started = time.monotonic() - self._keeper.seconds_held()
+        while limit and not exited.is_set() and not timed_out:
+            left = limit - (time.monotonic() - started - self._keeper.seconds_held())
+            timed_out = left <= 0
+            exited.wait(0 if timed_out else min(max(left, 0.02), 3600))
+        if timed_out:
+            process.kill()
+        status = process.exited.result()
+        aborted = self._call.cancelled.is_set()
+        if timed_out or aborted:
+            with contextlib.suppress(TimeoutError):
+                process.ended.result(_KILL_SECONDS)
+        return RunResult(status=status, timed_out=timed_out, aborted=aborted)
+
+
+def _host_shell(path: str | None) -> str:
+    if os.access("/bin/bash", os.X_OK):
+        return "/bin/bash"
+    # A relative entry would find a `bash` that the agent put in the project.
+    absolute = os.pathsep.join(filter(os.path.isabs, (path or os.defpath).split(os.pathsep)))
+    return shutil.which("bash", path=absolute) or "/bin/sh"

@@ -1,0 +1,70 @@
+"""Removing what a session keeps on disk: when it ends, or at the next start if it was killed."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+
+from ...locations import Locations
+from ...protocol.discovery import RECORD, session_folders, try_lock
+
+
+def clear_own(locations: Locations) -> None:
+    """Empty this session's folders. The caller holds the lock."""
+    _clear(locations.session_dir, locations.private_temp, keep=(RECORD,))
+
+
+def remove_own(locations: Locations) -> None:
+    _clear(locations.session_dir, locations.private_temp)
+    with contextlib.suppress(OSError):
+        os.rmdir(locations.session_dir)
+
+
+def remove_dead_sessions(locations: Locations) -> None:
+    for folder in session_folders(locations):
+        if folder != locations.session_dir and (lock := try_lock(folder)) is not None:
+            _clear(folder, f"{locations.temp_root}/{os.path.basename(folder)}")
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
+            os.close(lock)
+
+
+def _clear(session_dir: str, private_temp: str, keep: tuple[str, ...] = ()) -> None:
+    _remove(private_temp)
+    for mount in _mounts_below(session_dir):
+        _unmount(mount)
+    # A mount that stayed shows the user's own files, which must not be walked.
+    if not _mounts_below(session_dir):
+        with contextlib.suppress(OSError):
+            for name in sorted(os.listdir(session_dir), key=lambda name: name == RECORD):
+                if name not in keep:
+                    _remove(f"{session_dir}/{name}")
+
+
+def _remove(path: str) -> None:
+    if os.path.islink(path) or not os.path.isdir(path):
+        with contextlib.suppress(OSError):
+            os.unlink(path)
+        return
+    with contextlib.suppress(RecursionError):
+        shutil.rmtree(path, ignore_errors=True)
+    if os.path.lexists(path):
+        # Go's module cache and others leave folders that even their owner cannot empty.
+        subprocess.run(["/bin/chmod", "-R", "u+rwX", path], capture_output=True)
+        subprocess.run(["/bin/rm", "-rf", path], capture_output=True)
+
+
+def _mounts_below(folder: str) -> list[str]:
+    try:
+        with open("/proc/self/mountinfo", errors="surrogateescape") as table:
+            escaped = [line.split(" ")[4] for line in table]
+    except OSError:
+        return []
+    mounts = (re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), mount) for mount in escaped)
+    return sorted((mount for mount in mounts if mount.startswith(folder + "/")), reverse=True)
+
+
+def _unmount(mount: str) -> None:
+    if program := shutil.which("fusermount3", path="/usr/bin:/bin:/usr/local/bin:/run/wrappers/bin"):
+        subprocess.run([program, "-u", "-z", mount], capture_output=True)
