@@ -17,7 +17,7 @@ from tests.support.world import REPOSITORY, TOOLS, World, eventually
 OUTPUT = REPOSITORY / "screenshots"
 # Fixed, so that the few absolute paths on screen read well.
 ROOT = Path("/tmp/sandgate-shots")
-GUARD_PASSED = 1.2
+KEY_DELAY_PASSED = 1.2
 
 FILES = {
     "src/checkout.css": ".checkout button {\n  color: white;\n  background: #3366cc;\n}\n",
@@ -77,13 +77,13 @@ class Tmux:
             raise SystemExit(f"{error}:\n{self('capture-pane', '-p', '-t', pane)}") from None
 
     def keys(self, *keys, pane=PANEL):
-        time.sleep(GUARD_PASSED)
+        time.sleep(KEY_DELAY_PASSED)
         for key in keys:
             self("send-keys", "-t", pane, key)
             time.sleep(0.3)
 
     def capture(self, pane=PANEL, colours=DARK):
-        time.sleep(GUARD_PASSED)
+        time.sleep(KEY_DELAY_PASSED)
         return self("capture-pane", "-p", "-e", "-N", "-t", pane), colours
 
     def theme(self, name):

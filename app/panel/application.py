@@ -21,10 +21,10 @@ from . import controls
 from .keyboard import Keyboard
 from .kit import themes
 from .kit.state_line import alarm
-from .main_screen import VIEWS, MainScreen
-from .prompt.presenter import PromptDesk
+from .main_screen import TABS, MainScreen
+from .prompt.presenter import PromptPresenter
 from .state.context import Context
-from .state.key_delay import GUARD_SECONDS
+from .state.key_delay import KEY_DELAY_SECONDS
 from .state.link import Reach
 
 WARM_UP_SECONDS = 0.5
@@ -54,7 +54,11 @@ class Panel(App[None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]  # noqa: RUF012
 
     def __init__(
-        self, locations: Locations, *, pick_session: bool = False, guard_seconds: float = GUARD_SECONDS
+        self,
+        locations: Locations,
+        *,
+        pick_session: bool = False,
+        key_delay_seconds: float = KEY_DELAY_SECONDS,
     ) -> None:
         theme = themes.preferred_theme(locations)
         super().__init__(ansi_color=True if locations.environ.get("NO_COLOR") else None)
@@ -63,17 +67,17 @@ class Panel(App[None]):
             self.register_theme(known)
         self.theme = self._styled_for = theme.name
         self.stylesheet.set_variables(self.get_css_variables())
-        self.context = Context(self, locations, guard_seconds)
-        self.desk = PromptDesk(self.context)
+        self.context = Context(self, locations, key_delay_seconds)
+        self.presenter = PromptPresenter(self.context)
         self.main = MainScreen(self.context, self.extras())
-        self._keyboard = Keyboard(self.context, self.desk, self.main)
+        self._keyboard = Keyboard(self.context, self.presenter, self.main)
         # Set when the user picks another project's session. The caller then opens a panel on it.
         self.next_project: str | None = None
         self._pick_session = pick_session
         self._offered_trust = ""
 
     def extras(self) -> list[Widget]:
-        """Widgets that stand above every view."""
+        """Widgets that stand above every tab."""
         return []
 
     def refresh_css(self, animate: bool = True) -> None:
@@ -86,14 +90,14 @@ class Panel(App[None]):
         return self.main
 
     def on_mount(self) -> None:
-        self.install_screen(self.desk.screen, "prompt")
+        self.install_screen(self.presenter.screen, "prompt")
         link = self.context.link
         link.told.subscribe(self, self._hear, immediate=True)
         link.changed.subscribe(self, self._follow_status, immediate=True)
         self.context.prompts_changed.subscribe(self, self._retitle, immediate=True)
         self.context.log.follow()
         # Mounting the prompt's widgets ahead of time halves the wait for the first one.
-        self.set_timer(WARM_UP_SECONDS, partial(self._get_screen, self.desk.screen))
+        self.set_timer(WARM_UP_SECONDS, partial(self._get_screen, self.presenter.screen))
         self.run_worker(self._connect())
 
     async def _connect(self) -> None:
@@ -108,16 +112,16 @@ class Panel(App[None]):
     def _hear(self, event: dict[str, Any]) -> None:
         match event["event"]:
             case "prompt":
-                self.desk.arrived(Prompt.model_validate(event["prompt"]))
+                self.presenter.arrived(Prompt.model_validate(event["prompt"]))
             case "prompt_closed":
-                self.desk.closed(event["prompt"])
+                self.presenter.closed(event["prompt"])
             case "reloaded" if event["changes"]:
                 self.context.attempt(self.context.reloaded(event["changes"]))
 
     def _follow_status(self, _: None) -> None:
         link = self.context.link
         if link.reach is not Reach.CONNECTED:
-            self.desk.clear()
+            self.presenter.clear()
         if link.status and link.status.untrusted and link.status.untrusted.digest != self._offered_trust:
             self._offered_trust = link.status.untrusted.digest
             self.action_trust()
@@ -141,9 +145,9 @@ class Panel(App[None]):
         pressed = isinstance(event, events.Key | events.MouseDown)
         if isinstance(event, events.AppFocus) or (pressed and not self.app_focus):
             self._keyboard.focus_returned(event.time)
-        if isinstance(event, events.MouseDown | events.MouseUp) and self.desk.screen.snatch_guard.covers(
-            event.time
-        ):
+        if isinstance(
+            event, events.MouseDown | events.MouseUp
+        ) and self.presenter.screen.withdrawal_delay.covers(event.time):
             return
         if isinstance(event, events.Paste):
             self._keyboard.pasted(event.time)
@@ -154,16 +158,16 @@ class Panel(App[None]):
 
     def pop_screen(self) -> AwaitComplete:
         """A screen that dismisses itself pops whichever is on top, and that may by now be a prompt."""
-        interrupted = self.desk.showing
-        self.desk.put_aside()
+        interrupted = self.presenter.showing
+        self.presenter.put_aside()
         popped = super().pop_screen()
         if interrupted:
-            self.desk.open()
+            self.presenter.open()
         return popped
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for index, title in enumerate(VIEWS):
-            yield SystemCommand(title, f"Go to view {index + 1}", partial(self.main.action_view, index))
+        for index, title in enumerate(TABS):
+            yield SystemCommand(title, f"Go to view {index + 1}", partial(self.main.action_tab, index))
         for title, explanation, action in _COMMANDS:
             yield SystemCommand(title, explanation, partial(self.run_action, action))
         for name in themes.THEMES if not self.no_color else ():
@@ -204,7 +208,7 @@ class Panel(App[None]):
         self.context.attempt(self.context.undo())
 
     def action_prompts(self) -> None:
-        self.desk.open()
+        self.presenter.open()
 
     def action_connect(self) -> None:
         self.context.link.start_again()

@@ -1,4 +1,4 @@
-"""Warnings that stay above every view for as long as they are true."""
+"""Warnings that stay above every tab for as long as they are true."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ def _of_status(status: Status) -> Iterator[Banner]:
         key = "b" if status.sandboxes else ""
         yield Banner("Locked.", status.locked, key, "choose a sandbox", "app.sandbox")
     if status.backend and status.backend.problem:
-        yield Banner("Nothing can run.", status.backend.problem, "5", "Doctor", "screen.view(4)")
+        yield Banner("Nothing can run.", status.backend.problem, "5", "Doctor", "screen.tab(4)")
     if status.untrusted:
         wants = f"This project wants {counted(len(status.untrusted.changes), 'change')}."
         yield Banner(wants, "None applies until you trust it.", "t", "review", "app.trust", "$warning")

@@ -3,7 +3,7 @@
 from sandbox_core.errors import SessionError
 from sandbox_core.policy.types import Level
 from sandbox_core.protocol.discovery import live_sessions
-from sandbox_core.protocol.replies import AgentView, Status
+from sandbox_core.protocol.replies import AgentInfo, Status
 
 from ..text import counted
 from .activity.tab import stop_dialog
@@ -28,11 +28,11 @@ def _status(context: Context) -> Status:
     return context.link.status
 
 
-def _attached(status: Status) -> list[AgentView]:
+def _attached(status: Status) -> list[AgentInfo]:
     return [agent for agent in status.agents if not agent.detached]
 
 
-def _also_for(agent: AgentView, choice: str) -> Row:
+def _also_for(agent: AgentInfo, choice: str) -> Row:
     return Row(safe(f"Also for {agent.name} (pid {agent.pid}), which has {choice}.", "$warning"))
 
 

@@ -27,8 +27,8 @@ _PROMPT = [
 ]
 
 
-def help_rows(current: str, views: dict[str, list[Hint]]) -> Iterator[Row]:
-    sections = {current: views[current], "Everywhere": _EVERYWHERE, "In a prompt": _PROMPT} | views
+def help_rows(current: str, tabs: dict[str, list[Hint]]) -> Iterator[Row]:
+    sections = {current: tabs[current], "Everywhere": _EVERYWHERE, "In a prompt": _PROMPT} | tabs
     for index, (title, keys) in enumerate(sections.items()):
         if index:
             yield GAP

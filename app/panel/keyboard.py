@@ -13,40 +13,40 @@ from .kit.bar import KeyBar
 from .kit.dialog import ChoiceDialog
 from .kit.line_input import LineInput
 from .main_screen import MainScreen
-from .prompt.presenter import PromptDesk
+from .prompt.presenter import PromptPresenter
 from .state.context import Context
-from .state.key_delay import GUARD_SECONDS
+from .state.key_delay import KEY_DELAY_SECONDS
 
 QUIT_KEYS = ("ctrl+q", "ctrl+c")
 MOUNT_SECONDS = 2
 
 
 class Keyboard:
-    def __init__(self, context: Context, desk: PromptDesk, main: MainScreen) -> None:
-        self._app, self._guard = context.app, context.guard
-        self._desk, self._main = desk, main
+    def __init__(self, context: Context, presenter: PromptPresenter, main: MainScreen) -> None:
+        self._app, self._key_delay = context.app, context.key_delay
+        self._presenter, self._main = presenter, main
 
     def focus_returned(self, moment: float) -> None:
         """The first keys may still be meant for the pane that had it."""
         self._app.app_focus = True
-        if self._desk.showing or not self._typing:
-            self._guard.arm(moment)
+        if self._presenter.showing or not self._typing:
+            self._key_delay.arm(moment)
 
     def pasted(self, moment: float) -> None:
-        if self._desk.showing and not self._desk.screen.rule.editing:
-            self._guard.arm(moment)
+        if self._presenter.showing and not self._presenter.screen.rule.editing:
+            self._key_delay.arm(moment)
 
     async def take(self, event: events.Key) -> bool:
         """False leaves the key to Textual."""
         if event.key in QUIT_KEYS:
             return False
         await self._let_a_dialog_open()
-        if self._desk.showing:
-            await self._desk.screen.press(event)
+        if self._presenter.showing:
+            await self._presenter.screen.press(event)
             return True
         if not self._admits(event):
             for bar in self._app.screen.query(KeyBar):
-                bar.rest(min(self._guard.seconds, GUARD_SECONDS))
+                bar.rest(min(self._key_delay.seconds, KEY_DELAY_SECONDS))
             return True
         if isinstance(self._app.screen, ChoiceDialog):
             self._app.screen.press(event)
@@ -59,7 +59,7 @@ class Keyboard:
                 return await self._app.run_action(bound.binding.action, bound.node)
             if event.is_printable:
                 # A letter that means nothing here is someone typing into the wrong pane.
-                self._guard.arm(event.time)
+                self._key_delay.arm(event.time)
         return False
 
     @property
@@ -68,11 +68,11 @@ class Keyboard:
         return focused is not None and focused.check_consume_key("a", "a")
 
     def _admits(self, event: events.Key) -> bool:
-        if self._desk.screen.snatch_guard.covers(event.time):
+        if self._presenter.screen.withdrawal_delay.covers(event.time):
             return False
         # Moving around changes nothing, so it needs no pause.
         acts = event.key in ("enter", "delete") or (event.is_printable and not event.key.isdigit())
-        return self._typing or not acts or self._guard.admits(event.time)
+        return self._typing or not acts or self._key_delay.admits(event.time)
 
     async def _let_a_dialog_open(self) -> None:
         """The key before this one may have started a task that opens one."""

@@ -1,4 +1,4 @@
-"""The state line, the tabs, the banners, and one of the five views."""
+"""The state line, the tab bar, the banners, and one of the five tabs."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
@@ -8,24 +8,24 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
-from .activity.tab import ActivityView
+from .activity.tab import ActivityTab
 from .banners import Banners
 from .help import help_rows
 from .kit.bar import KeyBar, TabBar
 from .kit.dialog import ChoiceDialog
 from .kit.line_input import LineInput
 from .kit.state_line import StateLine
-from .kit.tab import View
+from .kit.tab import PanelTab
 from .state.context import Context
-from .status.tab import StatusView
-from .try_it.tab import TryView
+from .status.tab import StatusTab
+from .try_it.tab import TryTab
 
 if TYPE_CHECKING:
-    from .doctor.tab import DoctorView
-    from .settings.tab import SettingsView
+    from .doctor.tab import DoctorTab
+    from .settings.tab import SettingsTab
 
-# Each view's title, and the attribute that holds it.
-VIEWS = {
+# Each tab's title, and the attribute that holds it.
+TABS = {
     "Status": "status",
     "Activity": "activity",
     "Settings": "settings",
@@ -33,7 +33,7 @@ VIEWS = {
     "Doctor": "doctor",
 }
 _KEYS = {
-    **{str(index + 1): f"view({index})" for index in range(len(VIEWS))},
+    **{str(index + 1): f"tab({index})" for index in range(len(TABS))},
     "question_mark,f1": "help",
     "o": "app.switch",
     "l": "app.level",
@@ -59,23 +59,23 @@ class MainScreen(Screen[None]):
     def __init__(self, context: Context, extras: list[Widget]) -> None:
         super().__init__()
         self.context, self._extras = context, extras
-        self.status, self.activity, self.try_it = StatusView(context), ActivityView(context), TryView(context)
-        self.tabs = TabBar(list(VIEWS))
-        self.view: View = self.status
+        self.status, self.activity, self.try_it = StatusTab(context), ActivityTab(context), TryTab(context)
+        self.tabs = TabBar(list(TABS))
+        self.tab: PanelTab = self.status
         self.banners, self.keys = Banners(context), KeyBar()
 
     # These two load the config's models and the backends, which would double the time to open.
     @cached_property
-    def settings(self) -> "SettingsView":
-        from .settings.tab import SettingsView
+    def settings(self) -> "SettingsTab":
+        from .settings.tab import SettingsTab
 
-        return SettingsView(self.context)
+        return SettingsTab(self.context)
 
     @cached_property
-    def doctor(self) -> "DoctorView":
-        from .doctor.tab import DoctorView
+    def doctor(self) -> "DoctorTab":
+        from .doctor.tab import DoctorTab
 
-        return DoctorView(self.context)
+        return DoctorTab(self.context)
 
     @property
     def typing(self) -> bool:
@@ -88,30 +88,30 @@ class MainScreen(Screen[None]):
         self.bindings_updated_signal.subscribe(self, self._show_keys)
         for signal in (self.context.link.changed, self.context.link.live_changed):
             signal.subscribe(self, self._show_keys)
-        self.view.enter()
+        self.tab.enter()
 
     def _show_keys(self, _: object) -> None:
-        self.keys.show([*self.view.hints(), *([] if self.typing else [("question_mark", "help")])])
+        self.keys.show([*self.tab.hints(), *([] if self.typing else [("question_mark", "help")])])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         # In a box that holds text, the arrows belong to its cursor.
         return action != "step" or not (isinstance(self.focused, LineInput) and self.focused.value)
 
-    async def action_view(self, index: int) -> None:
-        view: View = getattr(self, list(VIEWS.values())[index])
+    async def action_tab(self, index: int) -> None:
+        tab: PanelTab = getattr(self, list(TABS.values())[index])
         with self.app.batch_update():
-            self.view.display, view.display = False, True
-            if view.parent is None:
-                await self.mount(view)
-            self.view, self.tabs.current = view, index
+            self.tab.display, tab.display = False, True
+            if tab.parent is None:
+                await self.mount(tab)
+            self.tab, self.tabs.current = tab, index
             self.tabs.refresh()
-            view.enter()
+            tab.enter()
         self._show_keys(None)
 
     async def action_step(self, distance: int) -> None:
-        await self.action_view((self.tabs.current + distance) % len(VIEWS))
+        await self.action_tab((self.tabs.current + distance) % len(TABS))
 
     def action_help(self) -> None:
-        keys = {title: getattr(self, name).KEYS for title, name in VIEWS.items()}
-        page = ChoiceDialog(self.context, "Keys", help_rows(list(VIEWS)[self.tabs.current], keys))
+        keys = {title: getattr(self, name).KEYS for title, name in TABS.items()}
+        page = ChoiceDialog(self.context, "Keys", help_rows(list(TABS)[self.tabs.current], keys))
         self.context.attempt(self.context.ask(page))

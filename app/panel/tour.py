@@ -11,34 +11,36 @@ from sandbox_core.locations import Locations
 from .application import Panel
 from .kit.sheet import Card, Row
 from .kit.text import dim, safe
-from .state.key_delay import GUARD_SECONDS
+from .state.key_delay import KEY_DELAY_SECONDS
 from .state.link import Reach
 
 
 @dataclass(frozen=True)
-class Step:
+class TourStep:
     text: str
     command: str = ""
-    view: int = 3
+    tab: int = 3
     # Shown below the step's prompt.
     aside: str = ""
 
 
 STEPS = [
-    Step(
+    TourStep(
         "That command was held at the very read, and went on with your answer. Nothing was run twice.",
         "echo started; cat ~/recipes/*.txt",
         aside="A real command reached outside its project, and is held. Press s, then Enter.",
     ),
-    Step("Work inside the project never asks.", "echo 'Sells pancakes.' >> README.md; cat README.md"),
-    Step("The config denies .env, so this is refused without a prompt.", "cat .env"),
-    Step(
+    TourStep("Work inside the project never asks.", "echo 'Sells pancakes.' >> README.md; cat README.md"),
+    TourStep("The config denies .env, so this is refused without a prompt.", "cat .env"),
+    TourStep(
         "Protected paths ask even inside the project.",
         "echo 'ls' > .envrc",
         aside="direnv would later run this outside the sandbox. Press Escape to refuse.",
     ),
-    Step("Activity has every decision. Pick a line with ↑ to see why; g grants it, and r revokes.", view=1),
-    Step("Settings edits each rule. That is all: press q, and run “sandgate pi” in a project.", view=2),
+    TourStep(
+        "Activity has every decision. Pick a line with ↑ to see why; g grants it, and r revokes.", tab=1
+    ),
+    TourStep("Settings edits each rule. That is all: press q, and run “sandgate pi” in a project.", tab=2),
 ]
 
 
@@ -50,10 +52,10 @@ class Guide(Card):
 class TourPanel(Panel):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+n", "next_step", show=False)]
 
-    def __init__(self, locations: Locations, guard_seconds: float = GUARD_SECONDS) -> None:
+    def __init__(self, locations: Locations, key_delay_seconds: float = KEY_DELAY_SECONDS) -> None:
         self.guide = Guide("Tour", classes="-guide")
         self.step = -1
-        super().__init__(locations, guard_seconds=guard_seconds)
+        super().__init__(locations, key_delay_seconds=key_delay_seconds)
 
     def extras(self) -> list[Widget]:
         return [self.guide]
@@ -73,8 +75,8 @@ class TourPanel(Panel):
         last = self.step + 1 == len(STEPS)
         onward = safe("q" if last else "ctrl+n", "bold $primary") + dim(" quit" if last else " next")
         self.guide.show([Row(safe(step.text), tail=onward)], f"{self.step + 1} of {len(STEPS)}")
-        self.desk.screen.aside.show([Row(safe(step.aside))] if step.aside else [])
-        await self.main.action_view(step.view)
+        self.presenter.screen.aside.show([Row(safe(step.aside))] if step.aside else [])
+        await self.main.action_tab(step.tab)
         if step.command:
             self.main.set_focus(self.main.try_it)
             runner.stop()

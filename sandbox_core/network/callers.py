@@ -19,7 +19,7 @@ _MAX_ARRIVALS = 4096
 
 
 @dataclass(eq=False)
-class Caller:
+class NetworkCaller:
     """One command. `env` is its environment as it would have been outside the sandbox."""
 
     gatekeeper: Gatekeeper
@@ -70,29 +70,29 @@ class Caller:
 class Arrival:
     """A `connect()` that the guard has let go, and that has not been accepted yet."""
 
-    caller: Caller
+    caller: NetworkCaller
     program: str | None
     expires: float = field(default_factory=lambda: time.monotonic() + ARRIVAL_SECONDS)
 
 
-class Callers:
+class NetworkCallers:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._by_secret: dict[bytes, Caller] = {}
+        self._by_secret: dict[bytes, NetworkCaller] = {}
         self._arrivals: deque[Arrival] = deque(maxlen=_MAX_ARRIVALS)
 
-    def add(self, caller: Caller) -> None:
+    def add(self, caller: NetworkCaller) -> None:
         with self._lock:
             self._by_secret[caller.secret.encode()] = caller
 
-    def remove(self, caller: Caller) -> None:
+    def remove(self, caller: NetworkCaller) -> None:
         with self._lock:
             self._by_secret.pop(caller.secret.encode(), None)
             kept = [arrival for arrival in self._arrivals if arrival.caller is not caller]
             self._arrivals = deque(kept, maxlen=_MAX_ARRIVALS)
         caller.end()
 
-    def live(self) -> list[Caller]:
+    def live(self) -> list[NetworkCaller]:
         with self._lock:
             return list(self._by_secret.values())
 
@@ -119,7 +119,7 @@ class Callers:
         programs = {arrival.program for arrival in candidates if arrival.caller is caller}
         return Arrival(caller, programs.pop() if len(programs) == 1 else None)
 
-    def _without_secret(self, candidates: Sequence[Arrival]) -> Caller | None:
+    def _without_secret(self, candidates: Sequence[Arrival]) -> NetworkCaller | None:
         """Some clients, such as Chromium, drop the password from a proxy's URL.
 
         They are served where no stranger can connect, only one command can be meant, and no

@@ -11,7 +11,7 @@ IGNORED_PROXY = f"A program may have tried to reach the network directly. {_USE_
 STARTED_WHEN_OPEN = "The network was open when this command started, and is no longer. Run it again."
 
 
-class Refusal(Exception):
+class ConnectionRefusal(Exception):
     """Ends one connection. Its client gets the status and the sentence, as far as its protocol allows."""
 
     def __init__(self, status: HTTPStatus, sentence: str) -> None:
@@ -20,25 +20,25 @@ class Refusal(Exception):
         self.sentence = sentence
 
 
-class NothingListens(Refusal):
+class NothingListens(ConnectionRefusal):
     """Scripts wait for a local server by connecting until it works, so this must not look like a reply."""
 
     def __init__(self, target: str) -> None:
         super().__init__(HTTPStatus.BAD_GATEWAY, f"Nothing listens on {target}.")
 
 
-def malformed(sentence: str) -> Refusal:
-    return Refusal(HTTPStatus.BAD_REQUEST, sentence)
+def malformed(sentence: str) -> ConnectionRefusal:
+    return ConnectionRefusal(HTTPStatus.BAD_REQUEST, sentence)
 
 
-def unreachable(what: str, error: OSError) -> Refusal:
+def unreachable(what: str, error: OSError) -> ConnectionRefusal:
     status = HTTPStatus.GATEWAY_TIMEOUT if isinstance(error, TimeoutError) else HTTPStatus.BAD_GATEWAY
-    return Refusal(status, f"Could not reach {what}: {error.strerror or error}.")
+    return ConnectionRefusal(status, f"Could not reach {what}: {error.strerror or error}.")
 
 
-def refused(target: str, decision: Decision) -> Refusal:
+def refused(target: str, decision: Decision) -> ConnectionRefusal:
     named = decision.reason if target in decision.reason else f"{target} was refused. {decision.reason}"
-    return Refusal(HTTPStatus.FORBIDDEN, named)
+    return ConnectionRefusal(HTTPStatus.FORBIDDEN, named)
 
 
 def went_direct(program: str | None, target: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from ..policy.network import shares_host_network
-from .callers import Arrival, Caller, Callers
+from .callers import Arrival, NetworkCaller, NetworkCallers
 from .environment import proxy_environment
 from .explanations import STARTED_WHEN_OPEN, looked_up_directly
 from .ports import admission
@@ -14,17 +14,17 @@ from .ssh_agent import ForwardedAgent
 PROXY_ADDRESS = "127.0.0.1"
 
 
-class Link:
+class CommandLink:
     """`proxy_port` is 0 for a command that uses the host's network."""
 
     def __init__(
         self,
-        caller: Caller,
+        caller: NetworkCaller,
         proxy_port: int,
         agent: ForwardedAgent | None,
-        callers: Callers,
+        callers: NetworkCallers,
         loopback: PrivateLoopback | SharedLoopback,
-        on_close: Callable[["Link"], None],
+        on_close: Callable[["CommandLink"], None],
     ) -> None:
         self.proxy_port = proxy_port
         self.env = {"SSH_AUTH_SOCK": agent.path} if agent else {}

@@ -11,8 +11,8 @@ from ..errors import BackendError
 from ..gatekeeper import Gatekeeper
 from ..policy.network import shares_host_network
 from .base import CommandNetwork, NetworkSpace, Traffic
-from .callers import Caller, Callers
-from .link import PROXY_ADDRESS, Link
+from .callers import NetworkCaller, NetworkCallers
+from .link import PROXY_ADDRESS, CommandLink
 from .ports.loopback import PrivateLoopback, SharedLoopback
 from .proxy.router import Router
 from .proxy.server import Proxy
@@ -22,10 +22,10 @@ from .transport.dialing import Dialer, Resolver, dial, resolve
 from .transport.ledger import Ledger
 from .transport.relay import Relay
 
-__all__ = ["Network", "shares_host_network"]
+__all__ = ["NetworkService", "shares_host_network"]
 
 
-class Network:
+class NetworkService:
     """With no `space`, commands use the host's loopback, and the proxy listens there."""
 
     def __init__(
@@ -35,8 +35,8 @@ class Network:
         self._lock = threading.Lock()
         self._proxy_port = 0
         self._closed = False
-        self._callers = Callers()
-        self._links: set[Link] = set()
+        self._callers = NetworkCallers()
+        self._links: set[CommandLink] = set()
         self._ledger = Ledger()
         self._relay = Relay(self._ledger)
         self._acceptor = Acceptor()
@@ -53,10 +53,10 @@ class Network:
         `guarded`: a guard will report its `connect()` and `listen()` calls.
         `shared`: it uses the host's network as it is, as `shares_host_network()` permits.
         """
-        caller = Caller(gatekeeper, env, guarded, private=self._space is not None and not shared)
+        caller = NetworkCaller(gatekeeper, env, guarded, private=self._space is not None and not shared)
         proxy_port = 0 if shared else self._start_proxy()
         agent = forward_agent(caller, self._acceptor, self._relay)
-        link = Link(caller, proxy_port, agent, self._callers, self._loopback, self._detach)
+        link = CommandLink(caller, proxy_port, agent, self._callers, self._loopback, self._detach)
         if not shared:
             self._callers.add(caller)
         with self._lock:
@@ -67,7 +67,7 @@ class Network:
         self._loopback.refresh()
         return link
 
-    def _detach(self, link: Link) -> None:
+    def _detach(self, link: CommandLink) -> None:
         with self._lock:
             self._links.discard(link)
 

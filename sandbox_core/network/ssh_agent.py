@@ -9,7 +9,7 @@ import os
 import secrets
 import socket
 
-from .callers import Caller
+from .callers import NetworkCaller
 from .transport.acceptor import Acceptor
 from .transport.ledger import Flow
 from .transport.relay import End, Relay
@@ -18,7 +18,7 @@ _SECONDS_TO_CONNECT = 5
 
 
 class ForwardedAgent:
-    def __init__(self, caller: Caller, real_path: str, acceptor: Acceptor, relay: Relay) -> None:
+    def __init__(self, caller: NetworkCaller, real_path: str, acceptor: Acceptor, relay: Relay) -> None:
         self._caller, self._real_path = caller, real_path
         self._acceptor, self._relay = acceptor, relay
         self.path = f"{caller.gatekeeper.policy.private_temp}/.ssh-{secrets.token_hex(4)}"
@@ -44,7 +44,7 @@ class ForwardedAgent:
             os.unlink(self.path)
 
 
-def forward_agent(caller: Caller, acceptor: Acceptor, relay: Relay) -> ForwardedAgent | None:
+def forward_agent(caller: NetworkCaller, acceptor: Acceptor, relay: Relay) -> ForwardedAgent | None:
     real_path = caller.env.get("SSH_AUTH_SOCK")
     if not real_path or not caller.gatekeeper.policy.network.forward_ssh_agent:
         return None

@@ -14,7 +14,7 @@ class Problem(BaseModel):
     message: str
 
 
-class RuleView(BaseModel):
+class RuleInfo(BaseModel):
     # The list's key in sandbox.json, such as "allowRead" or "deniedDomains".
     list: str
     text: str
@@ -27,7 +27,7 @@ class RuleView(BaseModel):
     note: str = ""
 
 
-class ConfigFileView(BaseModel):
+class ConfigFileInfo(BaseModel):
     path: str
     scope: Scope
     exists: bool
@@ -35,7 +35,7 @@ class ConfigFileView(BaseModel):
     dialect: str
 
 
-class BackendView(BaseModel):
+class BackendInfo(BaseModel):
     name: str
     # `auto` chose it.
     automatic: bool = False
@@ -47,7 +47,7 @@ class BackendView(BaseModel):
     problem: str | None = None
 
 
-class AgentView(BaseModel):
+class AgentInfo(BaseModel):
     name: str
     pid: int
     level: Level
@@ -89,11 +89,11 @@ class Status(BaseModel):
     locked: str | None = None
     # A broken config. Unless `state` is "broken", the last good policy still applies.
     problem: Problem | None = None
-    backend: BackendView | None = None
-    agents: list[AgentView] = []
-    config_files: list[ConfigFileView] = []
-    rules: list[RuleView] = []
-    runtime: list[RuleView] = []
+    backend: BackendInfo | None = None
+    agents: list[AgentInfo] = []
+    config_files: list[ConfigFileInfo] = []
+    rules: list[RuleInfo] = []
+    runtime: list[RuleInfo] = []
     write_paths: int = 0
     warnings: list[str] = []
     untrusted: Untrusted | None = None
@@ -102,7 +102,7 @@ class Status(BaseModel):
     prompts: int = 0
     panels: int = 0
 
-    def own_choices(self, agent: AgentView) -> list[str]:
+    def own_choices(self, agent: AgentInfo) -> list[str]:
         """The agent's named sandbox and backend, where this status describes others."""
         names = [agent.sandbox] if agent.sandbox and agent.sandbox != self.sandbox else []
         if agent.backend and self.backend and agent.backend != self.backend.name:
@@ -110,7 +110,7 @@ class Status(BaseModel):
         return names
 
 
-class CommandView(BaseModel):
+class CommandInfo(BaseModel):
     id: str
     command: str
     client: str
@@ -124,12 +124,12 @@ class CommandView(BaseModel):
 class Live(BaseModel):
     """What changes from second to second."""
 
-    commands: list[CommandView] = []
+    commands: list[CommandInfo] = []
     connections: list[OpenConnection] = []
     hosts: list[HostTotal] = []
 
 
-class ReviewView(BaseModel):
+class ReviewInfo(BaseModel):
     """Why the automatic reviewer left a request to the user. A failed review has no risk."""
 
     reason: str
@@ -160,7 +160,7 @@ class Prompt(BaseModel):
     escalated: bool = False
     # The command has already failed. A grant runs it again, and its side effects repeat.
     rerun: bool = False
-    review: ReviewView | None = None
+    review: ReviewInfo | None = None
     # The files that `project` and `global` would change.
     project_file: str = ""
     global_file: str = ""

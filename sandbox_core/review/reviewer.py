@@ -14,7 +14,7 @@ from ..policy.types import Action, Decision, Request
 from .limits import guarded_path_in, may_review
 from .verdict import INSTRUCTIONS, ReviewFailed, parse_verdict
 
-__all__ = ["AskAgent", "Review", "may_review", "review"]
+__all__ = ["AskAgent", "ReviewOutcome", "may_review", "review"]
 
 # Longer requests go to the user whole: a model that saw only a part could not vouch for the rest.
 MAX_REQUEST_LENGTH = 20_000
@@ -25,7 +25,7 @@ AskAgent = Callable[[str | None, str, str, float], str]
 
 
 @dataclass(frozen=True)
-class Review:
+class ReviewOutcome:
     """A failed review has no `risk`. `reason` may be the model's own words."""
 
     approved: bool
@@ -42,24 +42,24 @@ def review(
     command: str = "",
     justification: str | None = None,
     ask_agent: AskAgent | None = None,
-) -> Review:
+) -> ReviewOutcome:
     """Blocks for at most the review's timeout. For a tool, `justification` holds its arguments."""
     if not may_review(request, decision):
-        return Review(False, "Only you can approve this, so it was not reviewed.")
+        return ReviewOutcome(False, "Only you can approve this, so it was not reviewed.")
     text = _describe(policy, request, decision, command, justification)
     if len(text) > MAX_REQUEST_LENGTH:
-        return Review(False, "The request is too long to be reviewed.")
+        return ReviewOutcome(False, "The request is too long to be reviewed.")
     if word := guarded_path_in(policy, _unsandboxed_text(request, justification)):
-        return Review(False, _sentence(f"It names {word}, so only you can approve it."))
+        return ReviewOutcome(False, _sentence(f"It names {word}, so only you can approve it."))
     seconds = policy.review.timeout_seconds
     try:
         verdict = parse_verdict(_within(seconds, _asker(policy, text, ask_agent)))
     except TimeoutError:
-        return Review(False, f"The review failed: no answer came within {seconds:g} seconds.")
+        return ReviewOutcome(False, f"The review failed: no answer came within {seconds:g} seconds.")
     except (ReviewFailed, SandgateError, OSError) as error:
-        return Review(False, _sentence(f"The review failed: {str(error).rstrip('.')}."))
+        return ReviewOutcome(False, _sentence(f"The review failed: {str(error).rstrip('.')}."))
     reason = verdict.rationale if verdict.approves else verdict.refusal_reason or verdict.rationale
-    return Review(verdict.approves, _sentence(reason), verdict.risk_level, verdict.complexity)
+    return ReviewOutcome(verdict.approves, _sentence(reason), verdict.risk_level, verdict.complexity)
 
 
 def _describe(

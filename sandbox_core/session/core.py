@@ -15,7 +15,7 @@ from ..policy.types import Grant, Level, Outcome, Scope
 from ..protocol.replies import Live
 from ..protocol.requests import Role
 from .approval.approvals import Approvals
-from .approval.gatekeeper import Keeper
+from .approval.gatekeeper import CommandGatekeeper
 from .approval.journal import Journal
 from .approval.policies import Policies
 from .approval.queue import PromptQueue
@@ -65,11 +65,11 @@ class Session:
         elif peer.role is Role.AGENT:
             self.peers.tell((Role.PANEL,), "changed")
 
-    def keeper(self, peer: Peer, command: str) -> Keeper:
+    def gatekeeper(self, peer: Peer, command: str) -> CommandGatekeeper:
         """A gatekeeper under the config as it is on disk now."""
         self.refresh()
         number = str(next(self._command_ids))
-        return Keeper(self.policies, self.journal, self.approvals.put, peer, number, command)
+        return CommandGatekeeper(self.policies, self.journal, self.approvals.put, peer, number, command)
 
     def refresh(self, force: bool = False) -> list[str]:
         # An edit is the user's only if no sandboxed command could have made it.
@@ -165,7 +165,7 @@ class Session:
         self.peers.tell(_WATCHERS, "stopping")
         for job in self.jobs:
             job.abort()
-            job.keeper.close()
+            job.gatekeeper.close()
         self.approvals.close()
         self.backends.close()
         self.journal.close()
@@ -177,7 +177,7 @@ class Session:
             backend.policy_changed()
         self.approvals.reconsider(by, scope)
         for job in self.jobs:
-            policy = job.keeper.policy
+            policy = job.gatekeeper.policy
             unconfined = job.backend is None and policy.confined
             job.outlived = (
                 ["It runs outside the sandbox."] if unconfined else job.process.outlived_access(policy)

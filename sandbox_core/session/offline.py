@@ -10,7 +10,7 @@ from ..locations import Locations
 from ..policy.model import Policy
 from ..policy.settings import BackendName
 from ..policy.types import Action
-from ..protocol.replies import BackendView, Explanation, Status
+from ..protocol.replies import BackendInfo, Explanation, Status
 from .approval.rules import explain
 from .status import broken_status, policy_status
 
@@ -42,9 +42,9 @@ def status(locations: Locations, flags: Sequence[str] = (), ceiling: str | None 
     return found
 
 
-def _probed_backend(locations: Locations, policy: Policy, warnings: list[str]) -> BackendView:
+def _probed_backend(locations: Locations, policy: Policy, warnings: list[str]) -> BackendInfo:
     """The backend that a session would choose, and what it would lack."""
-    view = BackendView(name=policy.backend.name, automatic=policy.backend.name is BackendName.AUTO)
+    view = BackendInfo(name=policy.backend.name, automatic=policy.backend.name is BackendName.AUTO)
     problems: list[str] = []
     try:
         for candidate in select.candidates(policy.backend):

@@ -13,7 +13,7 @@ from ..policy.network import container_is_offline
 from ..policy.patterns import PathRule
 from ..policy.settings import BackendName
 from ..policy.types import BUILT_IN, SESSION, Action, Entry, Level, NetworkMode, Scope
-from ..protocol.replies import AgentView, BackendView, ConfigFileView, Problem, RuleView, Status, Untrusted
+from ..protocol.replies import AgentInfo, BackendInfo, ConfigFileInfo, Problem, RuleInfo, Status, Untrusted
 from ..protocol.requests import Role
 from ..version import RELEASE
 from .clients.peers import Peer
@@ -92,7 +92,7 @@ def policy_status(locations: Locations, store: ConfigStore, policy: Policy) -> S
 
 
 def describe_backend(status: Status, policy: Policy, pool: BackendPool) -> None:
-    view = status.backend = BackendView(
+    view = status.backend = BackendInfo(
         name=policy.backend.name, automatic=policy.backend.name is BackendName.AUTO
     )
     try:
@@ -124,14 +124,14 @@ def _problem(error: SandgateError) -> Problem:
     return Problem(kind=error.kind, title=error.title, message=error.message)
 
 
-def _config_files(store: ConfigStore) -> list[ConfigFileView]:
+def _config_files(store: ConfigStore) -> list[ConfigFileInfo]:
     return [
-        ConfigFileView(path=f.path, scope=f.scope, exists=f.exists, dialect=f.dialect) for f in store.files
+        ConfigFileInfo(path=f.path, scope=f.scope, exists=f.exists, dialect=f.dialect) for f in store.files
     ]
 
 
-def _agent(session: Session, peer: Peer, detached: bool) -> AgentView:
-    view = AgentView(name=peer.name, pid=peer.pid, level=Level.READ, confined=not detached, detached=detached)
+def _agent(session: Session, peer: Peer, detached: bool) -> AgentInfo:
+    view = AgentInfo(name=peer.name, pid=peer.pid, level=Level.READ, confined=not detached, detached=detached)
     try:
         policy = session.policies.of(peer)
     except SandgateError:
@@ -142,7 +142,7 @@ def _agent(session: Session, peer: Peer, detached: bool) -> AgentView:
     return view
 
 
-def _rules(locations: Locations, policy: Policy) -> Iterator[RuleView]:
+def _rules(locations: Locations, policy: Policy) -> Iterator[RuleInfo]:
     scopes = {
         SESSION: Scope.SESSION,
         locations.project_config: Scope.PROJECT,
@@ -163,9 +163,9 @@ def _rules(locations: Locations, policy: Policy) -> Iterator[RuleView]:
     for name, action, entries in lists:
         # A symlinked entry stands twice in a list, once for its target.
         for text, source in dict.fromkeys((entry.text, entry.source) for entry in entries):
-            yield RuleView(list=name, text=text, source=source, scope=scopes.get(source), action=action)
+            yield RuleInfo(list=name, text=text, source=source, scope=scopes.get(source), action=action)
     for prefix in policy.prefixes:
-        yield RuleView(
+        yield RuleInfo(
             list="approvedPrefixes",
             text=shlex.join(prefix.words),
             source=prefix.source,
@@ -175,24 +175,24 @@ def _rules(locations: Locations, policy: Policy) -> Iterator[RuleView]:
             note="outside the sandbox" if prefix.escalated else "",
         )
     for name, tool in policy.tools.declared.items():
-        yield RuleView(list="tools", text=name, source=tool.source, note=", ".join(sorted(tool.capabilities)))
+        yield RuleInfo(list="tools", text=name, source=tool.source, note=", ".join(sorted(tool.capabilities)))
     for fence in files.fences:
         limits = (
             "read-write" if fence.writable is None else "narrowed" if fence.writable.rules else "read-only"
         )
-        yield RuleView(list="projects", text=fence.root, source=fence.source, note=limits)
+        yield RuleInfo(list="projects", text=fence.root, source=fence.source, note=limits)
 
 
-def _runtime(policy: Policy) -> Iterator[RuleView]:
+def _runtime(policy: Policy) -> Iterator[RuleInfo]:
     # A container has its image's programs and its own temp folder, and none of the host's.
     if policy.backend.name is BackendName.DOCKER:
         return
     host = policy.files.host
-    yield RuleView(list="write", text=policy.private_temp, source=BUILT_IN, note="the private temp folder")
+    yield RuleInfo(list="write", text=policy.private_temp, source=BUILT_IN, note="the private temp folder")
     for name, rules, note in (
         ("write", host.runtime_write, ""),
         ("read", host.agent_read, "the agent's own files"),
         ("read", host.runtime_read, ""),
     ):
         for text, about in dict.fromkeys((rule.text, rule.note or note) for rule in rules):
-            yield RuleView(list=name, text=text, source=BUILT_IN, note=about)
+            yield RuleInfo(list=name, text=text, source=BUILT_IN, note=about)

@@ -35,16 +35,16 @@ def measure():
             world.env["SANDGATE_WITHOUT"] = without
             benches[name] = Bench(world, BackendSettings(BackendName.DOCKER, container=container))
             stack.callback(benches[name].close)
-        keeper = benches[SUBJECT].keeper()
+        gatekeeper = benches[SUBJECT].gatekeeper()
         # The tests' gatekeeper remembers every check, which is no part of the cost.
-        keeper.checked = collections.deque(maxlen=1)
+        gatekeeper.checked = collections.deque(maxlen=1)
         owner = f"--user={os.getuid()}:{os.getgid()}"
         options = ("--detach", "--rm", "--network=none", owner, f"--volume={world.project}:/workspace")
         plain = engine.docker("run", *options, "--workdir=/workspace", docker.IMAGE, "sleep", "600")
         stack.callback(engine.docker, "kill", plain)
 
         def through(bench, script):
-            result = bench.run(script, keeper=keeper)
+            result = bench.run(script, gatekeeper=gatekeeper)
             assert result.status == 0, result.stderr
 
         def row(work, script):

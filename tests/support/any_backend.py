@@ -10,7 +10,7 @@ from sandbox_core.backends import select
 from sandbox_core.backends.base import Command
 from sandbox_core.host.environment import command_environment
 from sandbox_core.locations import make_private_folder
-from tests.support.policies import Keeper, make_policy
+from tests.support.policies import ScriptedGatekeeper, make_policy
 
 PATIENCE = 60
 
@@ -40,25 +40,25 @@ class Result:
     status: int
     stdout: str
     stderr: str
-    keeper: Keeper
+    gatekeeper: ScriptedGatekeeper
 
 
 class Running:
-    def __init__(self, backend, argv, keeper, world, stdin=b"", env=None, cwd=None, **fields):
-        self.keeper = keeper
+    def __init__(self, backend, argv, gatekeeper, world, stdin=b"", env=None, cwd=None, **fields):
+        self.gatekeeper = gatekeeper
         self._files = [tempfile.TemporaryFile() for _ in range(3)]  # noqa: SIM115
         os.pwrite(self._files[0].fileno(), stdin, 0)
-        env = command_environment(keeper.policy, {**world.env, **(env or {})})
+        env = command_environment(gatekeeper.policy, {**world.env, **(env or {})})
         descriptors = [file.fileno() for file in self._files]
         command = Command(tuple(map(str, argv)), str(cwd or world.project), env, *descriptors, **fields)
-        self.process = backend.start(command, keeper)
+        self.process = backend.start(command, gatekeeper)
 
     def output(self, stream=1):
         return os.pread(self._files[stream].fileno(), 1 << 26, 0).decode(errors="surrogateescape")
 
     def result(self):
         status = self.process.exited.result(PATIENCE)
-        return Result(status, self.output(1), self.output(2), self.keeper)
+        return Result(status, self.output(1), self.output(2), self.gatekeeper)
 
     def close(self):
         for file in self._files:
@@ -80,14 +80,16 @@ class Bench:
     def policy(self, **rules):
         return make_policy(self.world, **{"backend": self.settings, **rules})
 
-    def keeper(self, *, waits=False, **rules):
+    def gatekeeper(self, *, waits=False, **rules):
         """Its prompts are aborted at once, unless it `waits`."""
-        return Keeper(self.policy(**rules), abort_all=not waits)
+        return ScriptedGatekeeper(self.policy(**rules), abort_all=not waits)
 
-    def start(self, script, *arguments, keeper=None, **options):
+    def start(self, script, *arguments, gatekeeper=None, **options):
         """`script` is for `sh -c`, or else a whole list of arguments."""
         argv = ["sh", "-c", script, "sh", *arguments] if isinstance(script, str) else script
-        self._started.append(Running(self.backend, argv, keeper or self.keeper(), self.world, **options))
+        self._started.append(
+            Running(self.backend, argv, gatekeeper or self.gatekeeper(), self.world, **options)
+        )
         return self._started[-1]
 
     def run(self, script, *arguments, **options):

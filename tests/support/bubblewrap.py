@@ -13,25 +13,25 @@ from sandbox_core.host.environment import command_environment
 from sandbox_core.locations import Locations
 from sandbox_core.policy.settings import BackendSettings
 from tests.support.any_backend import Result
-from tests.support.policies import Keeper, make_policy
+from tests.support.policies import ScriptedGatekeeper, make_policy
 from tests.support.world import eventually
 
 
 class Running:
-    def __init__(self, backend, world, argv, keeper, **fields):
-        self.keeper = keeper
+    def __init__(self, backend, world, argv, gatekeeper, **fields):
+        self.gatekeeper = gatekeeper
         self._streams = [tempfile.TemporaryFile() for _ in range(2)]  # noqa: SIM115
         reading, self._input = os.pipe()
         fields = {
             "cwd": str(world.project),
-            "env": command_environment(keeper.policy, world.env),
+            "env": command_environment(gatekeeper.policy, world.env),
             "stdin": reading,
             "stdout": self._streams[0].fileno(),
             "stderr": self._streams[1].fileno(),
             **fields,
         }
         try:
-            self.process = backend.start(Command(tuple(map(str, argv)), **fields), keeper)
+            self.process = backend.start(Command(tuple(map(str, argv)), **fields), gatekeeper)
         finally:
             os.close(reading)
 
@@ -43,14 +43,14 @@ class Running:
 
     def held(self):
         """The first request that waits for an answer."""
-        return eventually(lambda: self.keeper.waiting, what="a prompt")[0][0]
+        return eventually(lambda: self.gatekeeper.waiting, what="a prompt")[0][0]
 
     def type(self, text="\n"):
         os.write(self._input, text.encode())
 
     def finish(self):
         os.close(self._input)
-        result = Result(self.process.exited.result(60), self.output(0), self.output(1), self.keeper)
+        result = Result(self.process.exited.result(60), self.output(0), self.output(1), self.gatekeeper)
         for stream in self._streams:
             stream.close()
         return result
@@ -67,14 +67,16 @@ class Rig:
 
     def start(self, script, policy=None, *, abort_all=False, **fields):
         argv = ["sh", "-c", script] if isinstance(script, str) else script
-        return Running(self.backend, self.world, argv, Keeper(policy or self.policy(), abort_all), **fields)
+        return Running(
+            self.backend, self.world, argv, ScriptedGatekeeper(policy or self.policy(), abort_all), **fields
+        )
 
     def run(self, script, policy=None, **fields):
         """Run to the end, refusing whatever asks."""
         return self.start(script, policy, abort_all=True, **fields).finish()
 
     def change(self, running, policy):
-        running.keeper.grant(policy)
+        running.gatekeeper.grant(policy)
         self.backend.policy_changed()
 
     def close(self):

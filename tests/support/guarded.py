@@ -12,7 +12,7 @@ from sandbox_core.backends.landlock.backend import LandlockBackend
 from sandbox_core.host.environment import command_environment
 from sandbox_core.linux import syscalls
 from sandbox_core.policy.settings import BackendSettings
-from tests.support.policies import Keeper, make_policy
+from tests.support.policies import ScriptedGatekeeper, make_policy
 from tests.support.world import TOOLS, eventually
 
 PYTHON = os.path.realpath(sys.executable)
@@ -48,8 +48,8 @@ def make_backend(kind, locations):
 
 
 class Running:
-    def __init__(self, process, keeper, output):
-        self.process, self.keeper, self._output = process, keeper, output
+    def __init__(self, process, gatekeeper, output):
+        self.process, self.gatekeeper, self._output = process, gatekeeper, output
 
     @property
     def output(self):
@@ -69,9 +69,9 @@ class Running:
 
     def question(self):
         """The request that the command is held at."""
-        eventually(lambda: self.keeper.waiting or self.process.exited.done(), what="a prompt")
-        assert self.keeper.waiting, self.output
-        return self.keeper.waiting[0][0]
+        eventually(lambda: self.gatekeeper.waiting or self.process.exited.done(), what="a prompt")
+        assert self.gatekeeper.waiting, self.output
+        return self.gatekeeper.waiting[0][0]
 
 
 class Box:
@@ -86,14 +86,14 @@ class Box:
         return make_policy(self.world, allow_read=(".", sys.base_prefix, TOOLS.parent, *allow_read), **rules)
 
     def start(self, *argv, ask=True, stdio=None, terminal=False, **rules):
-        keeper = Keeper(self.policy(**rules), abort_all=not ask)
+        gatekeeper = ScriptedGatekeeper(self.policy(**rules), abort_all=not ask)
         output = self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         fcntl.fcntl(output, fcntl.F_SETFL, os.O_APPEND)
-        env = command_environment(keeper.policy, self.world.env)
+        env = command_environment(gatekeeper.policy, self.world.env)
         with open(os.devnull, "rb") as nothing:
             stdio = stdio or (nothing.fileno(), output.fileno(), output.fileno())
             command = Command(tuple(map(str, argv)), str(self.world.project), env, *stdio, terminal)
-            return Running(self.backend.start(command, keeper), keeper, output)
+            return Running(self.backend.start(command, gatekeeper), gatekeeper, output)
 
     def start_shell(self, script, **options):
         return self.start("sh", "-c", script, **options)

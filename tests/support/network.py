@@ -1,15 +1,15 @@
-"""A real `Network` whose names and addresses all lead to the test's own servers on loopback."""
+"""A real `NetworkService` whose names and addresses all lead to the test's own servers on loopback."""
 
 import base64
 import socket
 from urllib.parse import urlsplit
 
-from sandbox_core.network.service import Network
+from sandbox_core.network.service import NetworkService
 from sandbox_core.network.transport.dialing import dial
 from sandbox_core.policy.file_rules import FileRules
 from sandbox_core.policy.model import NetworkRules, Policy
 from sandbox_core.policy.types import Entry, NetworkMode
-from tests.support.policies import Keeper
+from tests.support.policies import ScriptedGatekeeper
 from tests.support.servers import read_head
 
 # Only ever handed to `Lab`'s dialer, which connects to loopback in its place.
@@ -33,7 +33,7 @@ class Lab:
     def __init__(self):
         self.addresses = {}
         self.looked_up, self.dialled = [], []
-        self.network = Network(None, self._resolve, self._dial)
+        self.network = NetworkService(None, self._resolve, self._dial)
 
     def _resolve(self, name):
         self.looked_up.append(name)
@@ -46,8 +46,8 @@ class Lab:
         return dial(["127.0.0.1"], port)
 
     def command(self, *allowed, env=None, guarded=False, **rules):
-        keeper = Keeper(network_policy(allowed, **rules))
-        return Command(keeper, self.network.attach(keeper, env or {}, guarded=guarded))
+        gatekeeper = ScriptedGatekeeper(network_policy(allowed, **rules))
+        return Command(gatekeeper, self.network.attach(gatekeeper, env or {}, guarded=guarded))
 
 
 def _connect_on_host(port):
@@ -55,8 +55,8 @@ def _connect_on_host(port):
 
 
 class Command:
-    def __init__(self, keeper, link, connect=_connect_on_host):
-        self.keeper, self.link, self._connect = keeper, link, connect
+    def __init__(self, gatekeeper, link, connect=_connect_on_host):
+        self.gatekeeper, self.link, self._connect = gatekeeper, link, connect
         url = urlsplit(link.env["HTTPS_PROXY"])
         self.password = url.password.encode()
         login = base64.b64encode(f"{url.username}:{url.password}".encode())

@@ -12,9 +12,9 @@ from sandbox_core.config.jsonc.parser import parse
 from sandbox_core.protocol.async_client import AsyncClient
 from sandgate_app.panel.application import Panel
 
-SHORT_GUARD = 0.05
+SHORT_DELAY = 0.05
 # Longer than any test, so that a slow machine cannot outwait it.
-ENDLESS_GUARD = 600
+ENDLESS_DELAY = 600
 
 
 def strips(app):
@@ -55,10 +55,13 @@ class Driver:
     async def calm(self):
         """Wait until the panel takes keys again."""
         await self.pilot.pause(0)
-        guards = (self.context.guard, self.app.desk.screen.snatch_guard)
-        desk = self.app.desk
+        delays = (self.context.key_delay, self.app.presenter.screen.withdrawal_delay)
+        presenter = self.app.presenter
         await self.until(
-            lambda: not any(guard.armed for guard in guards) and (desk.screen.listening or not desk.showing),
+            lambda: (
+                not any(key_delay.armed for key_delay in delays)
+                and (presenter.screen.listening or not presenter.showing)
+            ),
             "the guard",
         )
 
@@ -100,13 +103,13 @@ class Driver:
         rows.select(next(index for index, item in enumerate(rows.items) if wanted(item)))
         await self.pilot.pause(0)
 
-    def set_guard(self, seconds):
-        self.context.guard.seconds = self.app.desk.screen.snatch_guard.seconds = seconds
+    def set_key_delay(self, seconds):
+        self.context.key_delay.seconds = self.app.presenter.screen.withdrawal_delay.seconds = seconds
 
 
 @contextlib.asynccontextmanager
 async def open_panel(locations, size=(60, 40), connected=True, app=None, **options):
-    app = app or Panel(locations, guard_seconds=SHORT_GUARD, **options)
+    app = app or Panel(locations, key_delay_seconds=SHORT_DELAY, **options)
     async with app.run_test(size=size, notifications=True) as pilot:
         driver = Driver(pilot)
         if connected:

@@ -36,7 +36,7 @@ def make_policy(world, allow_read=(".",), allow_write=(".",), deny_read=(), deny
     return Policy(places.project, places.home, places.private_temp, files, **fields)
 
 
-class Keeper:
+class ScriptedGatekeeper:
     """A gatekeeper whose prompts wait in `waiting` until the test calls `grant` or `abort`."""
 
     def __init__(self, policy, abort_all=False):

@@ -98,6 +98,6 @@ async def test_a_tiny_pane_and_a_huge_prompt_do_not_break_it(world, stage):
     async with open_panel(world.locations, (12, 5)) as panel:
         await panel.press(*"2354", "escape")
         stage.ask(action="write", detail="+line\n" * 5000, command="x" * 100_000)
-        await panel.until(lambda: panel.app.desk.screen.listening and panel.app.desk.showing)
+        await panel.until(lambda: panel.app.presenter.screen.listening and panel.app.presenter.showing)
         await panel.pilot.resize_terminal(60, 30)
         await panel.sees("notes.md", "more lines", "g Global", "aborts in")

@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from tests.support.panel import ENDLESS_GUARD, SHORT_GUARD, open_agent, open_panel, start, stored
+from tests.support.panel import ENDLESS_DELAY, SHORT_DELAY, open_agent, open_panel, start, stored
 
 pytestmark = pytest.mark.native
 
@@ -68,7 +68,7 @@ async def test_saving_names_the_file_and_takes_a_second_enter(world, secret, key
 
 async def test_tab_edits_the_rule_and_only_a_covering_one_is_accepted(world, secret):
     async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
-        editor = panel.app.desk.screen.rule
+        editor = panel.app.presenter.screen.rule
         command = start(agent, f"cat {secret}")
         await panel.sees("aborts in")
         await panel.press("tab", "down")
@@ -100,11 +100,11 @@ async def test_the_timeout_keeps_it_blocked_and_closes_the_prompt(world, secret)
 
 async def test_typing_as_a_prompt_opens_answers_nothing(world, secret):
     async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
-        panel.set_guard(ENDLESS_GUARD)
+        panel.set_key_delay(ENDLESS_DELAY)
         command = start(agent, f"cat {secret}")
         await panel.sees("1 of 1", "Keys wait for a pause in typing")
         await panel.hammer(*"ls", "space", "g", "enter", "enter", "s", "enter", "down", "enter", "tab", "x")
-        panel.set_guard(SHORT_GUARD)
+        panel.set_key_delay(SHORT_DELAY)
         await panel.loses("Keys wait")
         assert (await agent.call("status"))["prompts"] == 1 and not command.done()
         await panel.sees("❯ a Abort")

@@ -4,14 +4,14 @@ import time
 
 from textual import events
 
-from sandgate_app.panel.state.key_delay import KeyGuard
-from tests.support.panel import ENDLESS_GUARD, SHORT_GUARD, open_panel
+from sandgate_app.panel.state.key_delay import KeyDelay
+from tests.support.panel import ENDLESS_DELAY, SHORT_DELAY, open_panel
 
 
 def test_the_guard_lasts_until_typing_has_paused():
-    guard = KeyGuard(0.7)
-    guard.arm(10)
-    assert [guard.admits(moment) for moment in (9, 10.5, 11.1, 11.7, 12.5)] == [False] * 4 + [True]
+    key_delay = KeyDelay(0.7)
+    key_delay.arm(10)
+    assert [key_delay.admits(moment) for moment in (9, 10.5, 11.1, 11.7, 12.5)] == [False] * 4 + [True]
 
 
 async def shown(panel, stage, **changes):
@@ -57,11 +57,11 @@ async def test_keys_for_a_prompt_that_closed_do_not_reach_the_view_below(world, 
     async with open_panel(world.locations) as panel:
         await panel.press("4", "down")
         await shown(panel, stage)
-        panel.set_guard(ENDLESS_GUARD)
+        panel.set_key_delay(ENDLESS_DELAY)
         stage.tell("prompt_closed", prompt="1")
         await panel.loses("Abort")
         await panel.hammer("s", "enter")
-        panel.set_guard(SHORT_GUARD)
+        panel.set_key_delay(SHORT_DELAY)
         await panel.calm()
         await panel.type("ok")
         await panel.until(lambda: panel.main.try_it.runner.input.value == "ok")
@@ -75,7 +75,7 @@ async def test_returning_focus_arms_the_guard(world, stage):
         panel.app.post_message(events.AppBlur())
         await panel.until(lambda: not panel.app.app_focus)
         focus = events.AppFocus()
-        for event in (focus, pressed_at(focus.time + SHORT_GUARD / 2, "enter")):
+        for event in (focus, pressed_at(focus.time + SHORT_DELAY / 2, "enter")):
             panel.app.post_message(event)
         await panel.press("escape")
         await panel.loses("Abort")
@@ -154,7 +154,7 @@ async def test_a_palette_that_closes_late_does_not_take_the_prompt_with_it(world
         palette = panel.app.screen
         await shown(panel, stage)
         palette.call_later(lambda: palette.dismiss() and None)
-        await panel.until(lambda: panel.app.screen_stack == [panel.main, panel.app.desk.screen])
+        await panel.until(lambda: panel.app.screen_stack == [panel.main, panel.app.presenter.screen])
         await panel.press("escape")
         await panel.loses("Abort")
     assert [sent["answer"] for sent in stage.sent("answer")] == ["abort"]

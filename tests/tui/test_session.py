@@ -11,7 +11,7 @@ from sandbox_core.protocol.startup import ensure_session, stop_session
 from sandgate_app.cli.commands.demo import make_demo
 from sandgate_app.panel.state.link import FIRST_RETRY_SECONDS
 from sandgate_app.panel.tour import STEPS, TourPanel
-from tests.support.panel import SHORT_GUARD, open_agent, open_panel, stored
+from tests.support.panel import SHORT_DELAY, open_agent, open_panel, stored
 
 
 async def test_switching_off_asks_first_and_is_then_on_every_view(world):
@@ -198,7 +198,7 @@ async def test_the_tour_starts_with_a_real_prompt_and_goes_to_its_end(world):
     (world.root / "demo").mkdir()
     locations = make_demo(str(world.root / "demo"))
     try:
-        async with open_panel(locations, app=TourPanel(locations, SHORT_GUARD)) as panel:
+        async with open_panel(locations, app=TourPanel(locations, SHORT_DELAY)) as panel:
             await panel.sees("~/recipes", "1 of 1", "Press s, then Enter")
             await panel.press("s", "enter")
             await panel.sees("Soup: leeks", "exit 0")

@@ -8,13 +8,13 @@ from sandbox_core.config.saving import save_lock
 from sandbox_core.config.schema.models import SandboxFile
 from sandbox_core.policy.types import Scope
 from sandgate_app.panel.settings.fields import describe
-from sandgate_app.panel.settings.form import File, Role, page
+from sandgate_app.panel.settings.form import File, LineRole, page
 from tests.support.panel import open_agent, open_panel, stored
 
 
 async def go_to(panel, *keys, title=None):
     def wanted(line):
-        return line.keys == keys and line.role is not Role.HEADING and title in (None, line.title)
+        return line.keys == keys and line.role is not LineRole.HEADING and title in (None, line.title)
 
     await panel.pick(panel.main.settings.form, wanted)
 

@@ -3,8 +3,8 @@
 import pytest
 
 from sandgate_app.panel.application import Panel
-from sandgate_app.panel.prompt.queue import Waiting
-from tests.support.panel import SHORT_GUARD, Driver
+from sandgate_app.panel.prompt.queue import OpenPrompt
+from tests.support.panel import SHORT_DELAY, Driver
 from tests.tui import scenes
 
 LOOKS = {
@@ -28,8 +28,8 @@ def compare(world, stage, snap_compare, monkeypatch, utc):
         world.env |= environ
         for name, value in environ.items():
             monkeypatch.setenv(name, value)
-        monkeypatch.setattr(Waiting, "remaining", lambda waiting: 480)
-        app = Panel(world.locations, guard_seconds=SHORT_GUARD)
+        monkeypatch.setattr(OpenPrompt, "remaining", lambda waiting: 480)
+        app = Panel(world.locations, key_delay_seconds=SHORT_DELAY)
         return snap_compare(app, terminal_size=size, run_before=play)
 
     return compare

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from sandbox_core.protocol.wire import Message
 
-    from ..terminal.multiplexer import Attendant
+    from ..terminal.multiplexer import TerminalMultiplexer
 else:
     import _signal as signal  # the same calls and numbers, without the enums
 
@@ -90,15 +90,15 @@ def main(args: list[str]) -> int:
             "timeout": invocation.timeout,
         }
         if on_terminal:
-            from ..terminal.multiplexer import Attendant
+            from ..terminal.multiplexer import TerminalMultiplexer
 
-            with Attendant(client, locations.home) as attendant:
+            with TerminalMultiplexer(client, locations.home) as multiplexer:
                 signals = _catch(_FORWARDED + _FOR_TERMINALS)
-                result = _wait(client, attendant.start(fields), signals, attendant)
+                result = _wait(client, multiplexer.start(fields), signals, multiplexer)
             # A pager may take its time over the rest of the output, and signals must work meanwhile.
             for number in filter(lambda number: callable(signal.getsignal(number)), _FORWARDED):
                 signal.signal(number, signal.SIG_DFL)
-            attendant.finish_pipes()
+            multiplexer.finish_pipes()
         else:
             signals = _catch(_FORWARDED)
             result = _wait(client, client.send("run", descriptors=(0, 1, 2), **fields), signals, None)
@@ -126,18 +126,18 @@ def _catch(numbers: tuple[int, ...]) -> int:
     return reader
 
 
-def _wait(client: Client, request: int, signals: int, attendant: Attendant | None) -> Message:
+def _wait(client: Client, request: int, signals: int, multiplexer: TerminalMultiplexer | None) -> Message:
     watched = [client.fileno(), signals]
     last_signal: int = signal.SIGKILL
     while True:
         if client.pending():
             ready = [client.fileno()]
         else:
-            ready = attendant.attend(watched) if attendant else select.select(watched, [], [])[0]
+            ready = multiplexer.attend(watched) if multiplexer else select.select(watched, [], [])[0]
         for number in os.read(signals, 64) if signals in ready else b"":
             last_signal = number if number in _FORWARDED else last_signal
-            if attendant:
-                attendant.on_signal(number)
+            if multiplexer:
+                multiplexer.on_signal(number)
             else:
                 client.send("signal", request=request, number=number)
         if client.fileno() in ready:
@@ -148,8 +148,8 @@ def _wait(client: Client, request: int, signals: int, attendant: Attendant | Non
                     "The session ended, and took the command with it. Check what it did before you repeat it."
                 ) from None
             if "event" in message:
-                if attendant:
-                    attendant.on_event(message)
+                if multiplexer:
+                    multiplexer.on_event(message)
             elif message.get("id") in (request, None):
                 result = wire.result_of(message)
                 # A signal that comes before the command has started aborts the request.

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from sandbox_core.protocol.replies import BackendView, RuleView, Status
+from sandbox_core.protocol.replies import BackendInfo, RuleInfo, Status
 
 from ...text import counted, from_home, visible, width
 from ..arguments import locations_of
@@ -80,13 +80,13 @@ class _Report:
         if status.backend:
             self._backend(status.backend)
 
-    def _backend(self, backend: BackendView) -> None:
+    def _backend(self, backend: BackendInfo) -> None:
         holds = f"; holds {', '.join(backend.holds)}" if backend.holds else ""
         self._field("backend", backend.name + holds)
         for label, text in backend.details.items():
             self._field("", f"{label}: {text}", "dim")
 
-    def _rules(self, rules: list[RuleView]) -> None:
+    def _rules(self, rules: list[RuleInfo]) -> None:
         names = list(dict.fromkeys(rule.list for rule in rules))
         texts = (width(visible(self._short(rule.text))) for rule in rules)
         column = max((columns for columns in texts if columns <= _WIDEST_RULE), default=0)

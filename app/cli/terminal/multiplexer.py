@@ -6,30 +6,30 @@ import os
 import select
 import signal
 
-from .relay import Relay
+from .relay import PtyRelay
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sandbox_core.protocol.client import Client
     from sandbox_core.protocol.wire import Message
 
-    from .prompt import Dialog
+    from .prompt import TerminalPrompt
 
 # Nothing announces that the command changed the pty's mode, or that `fg` brought this job forward.
 _LOOK_AGAIN = 0.1
 
 
-class Attendant:
+class TerminalMultiplexer:
     def __init__(self, client: Client, home: str) -> None:
         self._client = client
         self._home = home
-        self._relay = Relay()
+        self._relay = PtyRelay()
         self._request = 0
         self._waiting: dict[str, Message] = {}
-        self._dialog: Dialog | None = None
+        self._dialog: TerminalPrompt | None = None
         self._can_prompt = True
 
-    def __enter__(self) -> Attendant:
+    def __enter__(self) -> TerminalMultiplexer:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -86,7 +86,7 @@ class Attendant:
             self._suspend(whole_job=True)
         return ready
 
-    def _converse(self, dialog: Dialog, watched: list[int]) -> list[int]:
+    def _converse(self, dialog: TerminalPrompt, watched: list[int]) -> list[int]:
         terminal = self._relay.terminal
         ready = select.select([*watched, terminal.descriptor], [], [], _LOOK_AGAIN)[0]
         dialog.feed((terminal.read() or b"") if terminal.descriptor in ready else b"")
@@ -98,13 +98,13 @@ class Attendant:
         return ready
 
     def _open_dialog(self) -> None:
-        from .prompt import Dialog
+        from .prompt import TerminalPrompt
 
         relay = self._relay
         relay.drain()
         relay.terminal.make_raw(relay.shared)
         prompt = next(iter(self._waiting.values()))
-        self._dialog = Dialog(self._client, relay.terminal, prompt, self._home)
+        self._dialog = TerminalPrompt(self._client, relay.terminal, prompt, self._home)
         relay.freeze()
         self._dialog.open(len(self._waiting), relay.changed_colours)
 

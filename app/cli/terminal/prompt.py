@@ -31,7 +31,7 @@ _SAVED = (Answer.PROJECT, Answer.GLOBAL)
 _LONGEST_LINE = 4096
 
 
-class Dialog:
+class TerminalPrompt:
     def __init__(
         self,
         client: Client,

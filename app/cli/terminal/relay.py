@@ -20,7 +20,7 @@ _DRAINED_AT_MOST = 2 * 1024 * 1024
 _SETS_COLOURS = re.compile(rb"\x1b\]0*(?:4;[0-9]+|10|11);[^?]")
 
 
-class Relay:
+class PtyRelay:
     def __init__(self) -> None:
         terminals = [descriptor for descriptor in (1, 2, 0) if os.isatty(descriptor)]
         self.terminal = Terminal(terminals[0])

@@ -16,7 +16,7 @@ _WORDS = {Outcome.ALLOW: "allowed", Outcome.ASK: "asked", Outcome.DENY: "denied 
 
 
 @dataclass(slots=True, eq=False)
-class Line:
+class FeedLine:
     """The entry is kept as a tuple, which takes a fifth of a model's memory."""
 
     stored: tuple[Any, ...]
@@ -36,11 +36,11 @@ def _words(entry: AuditEntry) -> str:
 
 class Feed:
     def __init__(self, entries: Iterable[AuditEntry] = ()) -> None:
-        self.lines: list[Line] = []
-        self.shown: list[Line] = []
+        self.lines: list[FeedLine] = []
+        self.shown: list[FeedLine] = []
         # The log supplies what is older than this, and the session all the rest.
         self.live_since = math.inf
-        self._past: set[Line] = set()
+        self._past: set[FeedLine] = set()
         self._terms: list[str] = []
         self.extend(entries)
 
@@ -53,7 +53,7 @@ class Feed:
                     line.stored, line.count = stored, line.count + 1
                     break
             else:
-                self.lines.append(Line(stored, words))
+                self.lines.append(FeedLine(stored, words))
                 self.shown += self._matching(self.lines[-1:])
         # Trimming in large steps keeps its cost out of a burst.
         if len(self.lines) > MAX_LINES * 1.2:
@@ -74,11 +74,11 @@ class Feed:
         self._terms = text.lower().split()
         self.shown = self._matching(self.lines)
 
-    def _replace(self, lines: list[Line]) -> None:
+    def _replace(self, lines: list[FeedLine]) -> None:
         self.lines = lines[-MAX_LINES:]
         self.shown = self._matching(self.lines)
 
-    def _matching(self, lines: list[Line]) -> list[Line]:
+    def _matching(self, lines: list[FeedLine]) -> list[FeedLine]:
         for term in self._terms:
             lines = [line for line in lines if term in line.words.lower()]
         return list(lines)

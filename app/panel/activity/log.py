@@ -10,7 +10,7 @@ from textual.signal import Signal
 from sandbox_core.audit.entry import AuditEntry
 from sandbox_core.audit.log import read_entries
 
-from ..state.link import Link
+from ..state.link import SessionLink
 from .feed import Feed
 
 # The rest of a long log is read when Activity is first opened.
@@ -22,7 +22,7 @@ BURST_PAUSE_SECONDS = 0.5
 
 class Log:
     def __init__(
-        self, owner: DOMNode, link: Link, attempt: Callable[[Coroutine[Any, Any, None]], object]
+        self, owner: DOMNode, link: SessionLink, attempt: Callable[[Coroutine[Any, Any, None]], object]
     ) -> None:
         self.feed = Feed()
         self.changed: Signal[None] = Signal(owner, "feed")

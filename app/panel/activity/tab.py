@@ -1,4 +1,4 @@
-"""The Activity view: what runs, what it reaches, and every decision."""
+"""The Activity tab: what runs, what it reaches, and every decision."""
 
 from typing import ClassVar
 
@@ -8,7 +8,7 @@ from textual.containers import Vertical
 
 from sandbox_core.errors import SandgateError
 from sandbox_core.policy.types import Scope
-from sandbox_core.protocol.replies import CommandView
+from sandbox_core.protocol.replies import CommandInfo
 
 from ..kit import grants
 from ..kit.bar import Hint
@@ -18,16 +18,16 @@ from ..kit.grants import Offer
 from ..kit.line_input import LineInput
 from ..kit.rows import Rows
 from ..kit.sheet import GAP, Card, Row, fact
-from ..kit.tab import View
+from ..kit.tab import PanelTab
 from ..kit.text import clip, dim, safe
 from ..kit.work import restart
 from ..prompt.rule_editor import LONG_RULE
 from ..state.context import Context
 from . import text as words
-from .feed import MAX_LINES, Line
+from .feed import MAX_LINES, FeedLine
 
 
-class ActivityView(View):
+class ActivityTab(PanelTab):
     KEYS: ClassVar[list[Hint]] = [
         ("↑↓", "Pick a line; End follows the feed again"),
         ("enter", "Explain it in full, and grant it at any scope"),
@@ -48,14 +48,14 @@ class ActivityView(View):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.feed = context.log.feed
-        self.decisions: Rows[Line] = Rows(
+        self.decisions: Rows[FeedLine] = Rows(
             lambda line, width: words.feed_line(line, width, context), follow=True, id="feed", classes="card"
         )
-        self.commands: Rows[CommandView] = Rows(words.command_line, id="commands", classes="card")
+        self.commands: Rows[CommandInfo] = Rows(words.command_line, id="commands", classes="card")
         self.filter = LineInput(placeholder="Filter: refused, write, a path, a program…")
         self.network, self.detail = Card("Network"), Card("")
         self.offer: Offer | str = ""
-        self._offered_for: Line | None = None
+        self._offered_for: FeedLine | None = None
 
     def compose(self) -> ComposeResult:
         yield Vertical(self.commands, self.network, id="now")
@@ -159,7 +159,7 @@ class ActivityView(View):
             restart(self, self._find_offer, line)
         self.screen.refresh_bindings()
 
-    def _show_summary(self, line: Line) -> None:
+    def _show_summary(self, line: FeedLine) -> None:
         self.detail.border_title = safe(words.headline(line.entry))
         rows = words.entry_summary(line.entry, self.decisions.size.width - 2, self.context)
         if isinstance(offer := self.offer, Offer):
@@ -170,7 +170,7 @@ class ActivityView(View):
             rows.append(fact("", dim(offer), words.COLUMN))
         self.detail.show(rows)
 
-    async def _find_offer(self, line: Line) -> None:
+    async def _find_offer(self, line: FeedLine) -> None:
         try:
             offer = await grants.offer_for(self.context, line.entry)
         except SandgateError:
@@ -186,7 +186,7 @@ class ActivityView(View):
         elif line := self.decisions.selected:
             self.context.attempt(self._open(line))
 
-    async def _open(self, line: Line) -> None:
+    async def _open(self, line: FeedLine) -> None:
         rows, choices = list(words.entry_details(line, self.context)), []
         offer = await grants.offer_for(self.context, line.entry) if self.link.status else ""
         if isinstance(offer, Offer):
@@ -262,7 +262,7 @@ class ActivityView(View):
         self.screen.set_focus(self.decisions)
 
 
-async def stop_dialog(context: Context, command: CommandView) -> None:
+async def stop_dialog(context: Context, command: CommandInfo) -> None:
     choices = [Choice("", "Let it run", key="n"), Choice("stop", "Stop it", key="s", colour="$error")]
     if await context.ask(ChoiceDialog(context, "Command", words.command_details(command, context), choices)):
         await context.link.call("stop_command", command=command.id)

@@ -8,12 +8,12 @@ from textual.content import Content
 from sandbox_core.audit.entry import AuditEntry
 from sandbox_core.policy.network_hosts import endpoint
 from sandbox_core.policy.types import Outcome, Quiet
-from sandbox_core.protocol.replies import CommandView, Live
+from sandbox_core.protocol.replies import CommandInfo, Live
 
 from ..kit.sheet import GAP, Row, bullet, fact, quoted
 from ..kit.text import BLANK, OUTCOME_MARKS, clip, dim, duration, safe, safe_lines, size, spread
 from ..state.context import Context
-from .feed import Line
+from .feed import FeedLine
 
 COLUMN = 6
 _ACTION_WORDS = {"connect": "net", "command": "run", "policy": "rule"}
@@ -39,7 +39,7 @@ def _mark(entry: AuditEntry) -> tuple[str, str]:
     return ("○", "dim") if entry.quiet else OUTCOME_MARKS[entry.decision]
 
 
-def feed_line(line: Line, width: int, context: Context) -> Content:
+def feed_line(line: FeedLine, width: int, context: Context) -> Content:
     entry = line.entry
     mark, colour = _mark(entry)
     clock = time.strftime("%H:%M:%S " if width > 64 else "%H:%M ", time.localtime(entry.time))
@@ -78,7 +78,7 @@ def entry_summary(entry: AuditEntry, width: int, context: Context) -> list[Row]:
     return rows
 
 
-def entry_details(line: Line, context: Context) -> Iterator[Row]:
+def entry_details(line: FeedLine, context: Context) -> Iterator[Row]:
     entry = line.entry
     yield quoted((safe_lines if entry.action == "command" else safe)(entry.target, "bold"), _mark(entry)[1])
     yield GAP
@@ -94,7 +94,7 @@ def entry_details(line: Line, context: Context) -> Iterator[Row]:
     yield _deciding_rule(entry, context)
 
 
-def command_line(command: CommandView, width: int) -> Content:
+def command_line(command: CommandInfo, width: int) -> Content:
     mark, colour = _STATE_MARKS[command.state]
     warning = "keeps access " if command.outlived else "" if command.confined else "unsandboxed "
     state = "" if command.state == "running" or warning else f"{command.state} "
@@ -102,7 +102,7 @@ def command_line(command: CommandView, width: int) -> Content:
     return safe(f"{mark} ", colour) + spread(safe(command.command), tail, width - 2)
 
 
-def command_details(command: CommandView, context: Context) -> Iterator[Row]:
+def command_details(command: CommandInfo, context: Context) -> Iterator[Row]:
     yield quoted(safe_lines(command.command, "bold"))
     where = "in the sandbox" if command.confined else "outside the sandbox"
     yield fact("By", f"{command.client}, {command.state} {where}", COLUMN)

@@ -1,4 +1,4 @@
-"""The Doctor view: what this machine can enforce, and the fixes."""
+"""The Doctor tab: what this machine can enforce, and the fixes."""
 
 import asyncio
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from sandbox_core.locations import Locations
 
 from ..kit.bar import Hint
 from ..kit.sheet import Card, Row, bullet
-from ..kit.tab import View
+from ..kit.tab import PanelTab
 from ..kit.text import dim, label, safe, safe_lines
 from ..state.context import Context
 from ..status.tab import backend_rows
@@ -29,7 +29,7 @@ def _probe(locations: Locations) -> dict[str, list[Check]]:
     return {BASICS: basics, **probe_all(locations, settings)}
 
 
-class DoctorView(View):
+class DoctorTab(PanelTab):
     KEYS: ClassVar[list[Hint]] = [("r", "Try every mechanism again"), ("a", "The backend's actions")]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "probe", show=False),

@@ -107,7 +107,7 @@ class TabBar(Bar):
         return parts
 
     async def _open(self, index: str) -> None:
-        await self.screen.run_action(f"view({index})")
+        await self.screen.run_action(f"tab({index})")
 
     def activate(self, key: str) -> None:
         # Not as a key press, which a focused text box would take as typing.

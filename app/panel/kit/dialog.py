@@ -86,7 +86,7 @@ class ChoiceDialog(Dialog[str]):
 
     def on_mount(self) -> None:
         if self._unbidden:
-            self.context.guard.arm()
+            self.context.key_delay.arm()
         self.on_resize()
 
     def on_resize(self) -> None:
@@ -109,12 +109,12 @@ class ChoiceDialog(Dialog[str]):
         elif event.key in distances:
             self.scroller.scroll_relative(y=distances[event.key], animate=False)
         elif event.is_printable:
-            self.context.guard.arm(event.time)
+            self.context.key_delay.arm(event.time)
 
     def on_choices_clicked(self, event: Choices.Clicked) -> None:
         if self._unbidden and event.index != self.choices.index:
             self.choices.select(event.index)
-        elif not self.context.guard.covers(event.pressed):
+        elif not self.context.key_delay.covers(event.pressed):
             self.close(self.choices.choices[event.index].value)
 
 

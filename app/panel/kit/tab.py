@@ -1,4 +1,4 @@
-"""The base of the five views."""
+"""The base of the five tabs."""
 
 from typing import ClassVar
 
@@ -8,7 +8,7 @@ from ..state.context import Context
 from .bar import Hint
 
 
-class View(Widget):
+class PanelTab(Widget):
     # Each key with what it does, for the help page.
     KEYS: ClassVar[list[Hint]]
 
@@ -17,7 +17,7 @@ class View(Widget):
         self.context, self.link = context, context.link
 
     def enter(self) -> None:
-        """The view came to the front."""
+        """The tab came to the front."""
         raise NotImplementedError
 
     def hints(self) -> list[Hint]:

@@ -6,13 +6,13 @@ import time
 from sandbox_core.protocol.replies import Prompt
 
 from ..state.context import Context
-from .queue import Waiting
+from .queue import OpenPrompt
 from .screen import PromptScreen
 
 BELL_GAP_SECONDS = 2.0
 
 
-class PromptDesk:
+class PromptPresenter:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._queue = context.prompts
@@ -51,23 +51,23 @@ class PromptDesk:
     def open(self) -> None:
         if self._queue and not self.showing:
             self._context.no_prompt_showing.clear()
-            self._context.guard.arm()
+            self._context.key_delay.arm()
             self._context.app.push_screen(self.screen)
             self.screen.present(afresh=True)
 
     def put_aside(self) -> None:
         if self.showing:
             self.screen.stop_editing()
-            self._context.guard.arm()
+            self._context.key_delay.arm()
             self._context.no_prompt_showing.set()
             self._context.app.pop_screen()
             self._context.prompts_changed.publish(None)
 
-    def _follow(self, before: Waiting | None) -> None:
+    def _follow(self, before: OpenPrompt | None) -> None:
         replaced = before is not self._queue.current and before is self.screen.waiting
         if self.showing and replaced and before is not self.screen.answering:
             # It timed out, or was answered elsewhere, perhaps as the user's finger came down.
-            self.screen.snatch_guard.arm()
+            self.screen.withdrawal_delay.arm()
         if not self._queue:
             self.put_aside()
         # One grant can close a thousand prompts, and only the last state is worth drawing.

@@ -9,7 +9,7 @@ _CLOCK_FIELDS = {"remaining", "paused"}
 
 
 @dataclass
-class Waiting:
+class OpenPrompt:
     prompt: Prompt
     received: float
     rule: str
@@ -24,18 +24,18 @@ class Waiting:
         return max(0.0, self.prompt.remaining - (time.monotonic() - self.received))
 
 
-class PromptQueue:
+class OpenPrompts:
     """`current` stays the same object until its prompt closes, is stepped from, or says something else."""
 
     def __init__(self) -> None:
-        self._waiting: dict[str, Waiting] = {}
+        self._waiting: dict[str, OpenPrompt] = {}
         self._current_id = ""
 
     def __len__(self) -> int:
         return len(self._waiting)
 
     @property
-    def current(self) -> Waiting | None:
+    def current(self) -> OpenPrompt | None:
         return self._waiting.get(self._current_id)
 
     @property
@@ -53,7 +53,9 @@ class PromptQueue:
         ):
             known.prompt, known.received = prompt, time.monotonic()
         else:
-            self._waiting[prompt.id] = Waiting(prompt, time.monotonic(), prompt.rule, prompt.remaining or 0)
+            self._waiting[prompt.id] = OpenPrompt(
+                prompt, time.monotonic(), prompt.rule, prompt.remaining or 0
+            )
         if self.current is None:
             self._current_id = prompt.id
         return known is None

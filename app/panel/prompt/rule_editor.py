@@ -17,7 +17,7 @@ from ..kit.sheet import Row, Sheet, fact
 from ..kit.text import BLANK, clip, dim, safe
 from ..kit.work import restart
 from ..state.context import Context
-from .queue import Waiting
+from .queue import OpenPrompt
 
 COLUMN = 6
 # The rule's own place is short, so the prompt repeats a longer one where it can be scrolled.
@@ -29,7 +29,7 @@ class RuleEditor(Widget):
     def __init__(self, context: Context, on_change: Callable[[], None]) -> None:
         super().__init__()
         self.context, self._on_change = context, on_change
-        self._waiting: Waiting | None = None
+        self._waiting: OpenPrompt | None = None
         self._preview = RulePreview(covers=True)
         self._step = 0
         self.editing = False
@@ -44,7 +44,7 @@ class RuleEditor(Widget):
     def height(self, width: int) -> int:
         return len(self._sheet.lines(width)) + self.editing
 
-    def present(self, waiting: Waiting) -> None:
+    def present(self, waiting: OpenPrompt) -> None:
         self._waiting = waiting
         self._preview = RulePreview(covers=True, message=waiting.warning)
         self._draw()
@@ -87,7 +87,7 @@ class RuleEditor(Widget):
         if self._waiting and self.editing:
             restart(self, self._look, self._waiting)
 
-    async def _look(self, waiting: Waiting) -> bool:
+    async def _look(self, waiting: OpenPrompt) -> bool:
         """Ask the session about the text in the box. False if the prompt or the text moved on meanwhile."""
         rule = self.input.value
         try:
@@ -103,12 +103,12 @@ class RuleEditor(Widget):
         self._draw()
         return True
 
-    async def _accept(self, waiting: Waiting) -> None:
+    async def _accept(self, waiting: OpenPrompt) -> None:
         if await self._look(waiting) and self._preview.covers:
             waiting.rule, waiting.warning = self.input.value, self._preview.message
             self._set_editing(waiting, False)
 
-    def _set_editing(self, waiting: Waiting, editing: bool) -> None:
+    def _set_editing(self, waiting: OpenPrompt, editing: bool) -> None:
         async def pause() -> None:
             # The prompt may have closed, and then there is no countdown to care about.
             with contextlib.suppress(SandgateError):

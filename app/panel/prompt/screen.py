@@ -22,9 +22,9 @@ from ..kit.sheet import Card, Row, Sheet, bullet
 from ..kit.state_line import StateLine
 from ..kit.text import RULED, dim, safe
 from ..state.context import Context
-from ..state.key_delay import KeyGuard
+from ..state.key_delay import KeyDelay
 from . import text
-from .queue import Waiting
+from .queue import OpenPrompt
 from .rule_editor import RuleEditor
 
 MAX_WIDTH = 88
@@ -34,7 +34,7 @@ CRAMPED_HEIGHT = 30
 FIXED_ROWS = 7
 
 
-class Desk(Protocol):
+class Presenter(Protocol):
     def step(self, distance: int) -> None: ...
     def closed(self, prompt_id: str) -> None: ...
     def put_aside(self) -> None: ...
@@ -43,14 +43,14 @@ class Desk(Protocol):
 class PromptScreen(ModalScreen[None]):
     AUTO_FOCUS = ""
 
-    def __init__(self, context: Context, desk: Desk) -> None:
+    def __init__(self, context: Context, presenter: Presenter) -> None:
         super().__init__()
-        self.context, self._desk, self._guard = context, desk, context.guard
+        self.context, self._presenter, self._key_delay = context, presenter, context.key_delay
         # Escape needs no pause for typing, but must not abort a prompt that took another's place.
-        self.snatch_guard = KeyGuard(context.guard.seconds)
-        self.waiting: Waiting | None = None
-        self.answering: Waiting | None = None
-        self._painted: Waiting | None = None
+        self.withdrawal_delay = KeyDelay(context.key_delay.seconds)
+        self.waiting: OpenPrompt | None = None
+        self.answering: OpenPrompt | None = None
+        self._painted: OpenPrompt | None = None
         self._confirming = self._target_seen = False
         self._notice: list[Row] = []
         self.box = Vertical(classes="dialog")
@@ -83,7 +83,7 @@ class PromptScreen(ModalScreen[None]):
         self._redraw()
 
     def present(self, afresh: bool = False) -> None:
-        """Show the queue's current prompt. Another prompt starts from Abort, behind the guard."""
+        """Show the queue's current prompt. Another prompt starts from Abort, behind the key delay."""
         waiting = self.context.prompts.current
         if waiting is None or not self.keys.is_attached:
             return
@@ -91,7 +91,7 @@ class PromptScreen(ModalScreen[None]):
             self.stop_editing()
             self.waiting, self.answering = waiting, None
             self._confirming, self._target_seen, self._notice = False, False, []
-            self._guard.arm()
+            self._key_delay.arm()
             self._painted = None
             self.call_after_refresh(self._on_painted, waiting)
             self.box.set_class(text.is_grave(waiting.prompt), "-grave")
@@ -102,14 +102,14 @@ class PromptScreen(ModalScreen[None]):
             self.rule.present(waiting)
         self._redraw()
 
-    def _show_body(self, waiting: Waiting) -> None:
+    def _show_body(self, waiting: OpenPrompt) -> None:
         self.body.show(text.body(waiting, self.context, self.app.size.height < CRAMPED_HEIGHT))
 
-    def _on_painted(self, waiting: Waiting) -> None:
+    def _on_painted(self, waiting: OpenPrompt) -> None:
         # On a slow machine, the wait must not run out before there is anything to read.
         if self._painted is not waiting:
             self._painted = waiting
-            self._guard.arm()
+            self._key_delay.arm()
 
     @property
     def listening(self) -> bool:
@@ -122,29 +122,29 @@ class PromptScreen(ModalScreen[None]):
     async def press(self, event: events.Key) -> None:
         key, waiting = event.key, self.waiting
         if waiting is None or not self.listening:
-            self._guard.arm()
+            self._key_delay.arm()
         elif self.rule.editing:
             await self.rule.press(event)
             if not self.rule.editing and waiting is self.waiting:
                 self._show_body(waiting)
         elif key == "escape":
-            if not self.snatch_guard.covers(event.time):
+            if not self.withdrawal_delay.covers(event.time):
                 self._escape(waiting)
         elif key in ("left", "right"):
-            self._desk.step(1 if key == "right" else -1)
+            self._presenter.step(1 if key == "right" else -1)
         elif key in ("pageup", "pagedown", "home", "end"):
             self._scroll(key)
-        elif self._guard.admits(event.time):
+        elif self._key_delay.admits(event.time):
             self._act(event, waiting)
         self._redraw()
 
-    def _escape(self, waiting: Waiting) -> None:
+    def _escape(self, waiting: OpenPrompt) -> None:
         if self._confirming:
             self._confirming = False
         else:
             self._send(waiting, "answer", prompt=waiting.prompt.id, answer=Answer.ABORT)
 
-    def _act(self, event: events.Key, waiting: Waiting) -> None:
+    def _act(self, event: events.Key, waiting: OpenPrompt) -> None:
         if event.key == "enter":
             self._choose(waiting)
             return
@@ -154,16 +154,16 @@ class PromptScreen(ModalScreen[None]):
         elif event.key == "x" and waiting.prompt.command_id:
             self._send(waiting, "refuse_command", command=waiting.prompt.command_id)
         elif event.key == "l":
-            self._desk.put_aside()
+            self._presenter.put_aside()
         elif not self.choices.press(event.key) and event.is_printable:
             # A letter that means nothing here is someone typing into the wrong pane.
-            self._guard.arm(event.time)
+            self._key_delay.arm(event.time)
             self.choices.select(0)
 
     def on_choices_clicked(self, event: Choices.Clicked) -> None:
         """The click that brings a pane to the front lands anywhere, so a first click only selects."""
         waiting = self.waiting
-        if waiting is None or not self.listening or self._guard.covers(event.pressed):
+        if waiting is None or not self.listening or self._key_delay.covers(event.pressed):
             return
         if self.rule.editing:
             self.app.post_message(events.Key("enter", None))
@@ -176,7 +176,7 @@ class PromptScreen(ModalScreen[None]):
                 self._choose(waiting)
         self._redraw()
 
-    def _choose(self, waiting: Waiting) -> None:
+    def _choose(self, waiting: OpenPrompt) -> None:
         answer, self._notice = Answer(self.choices.selected.value), []
         if answer is not Answer.ABORT and not self._target_seen:
             self._scroll("pagedown")
@@ -187,19 +187,19 @@ class PromptScreen(ModalScreen[None]):
             rule = {} if answer in (Answer.ABORT, Answer.ONCE) else {"rule": waiting.rule}
             self._send(waiting, "answer", prompt=waiting.prompt.id, answer=answer, **rule)
 
-    def _send(self, waiting: Waiting, op: str, **fields: str) -> None:
+    def _send(self, waiting: OpenPrompt, op: str, **fields: str) -> None:
         async def send() -> None:
             try:
                 await self.context.link.call(op, **fields)
             except SandgateError as error:
                 self._failed(waiting, error)
             else:
-                self._desk.closed(waiting.prompt.id)
+                self._presenter.closed(waiting.prompt.id)
 
         self.answering, self._confirming = waiting, False
         self.context.attempt(send())
 
-    def _failed(self, waiting: Waiting, error: SandgateError) -> None:
+    def _failed(self, waiting: OpenPrompt, error: SandgateError) -> None:
         if waiting is not self.context.prompts.current:
             self.context.toast(error.message, error.title, "error")
             return
@@ -207,7 +207,7 @@ class PromptScreen(ModalScreen[None]):
         self._notice = [bullet("✗", safe(self.context.short(error.message), "$error"), "$error")]
         if isinstance(error, SaveError) and self.choices.press("s"):
             self._notice.append(bullet(" ", "You can still allow it for this session."))
-            self._guard.arm()
+            self._key_delay.arm()
         self._redraw()
 
     def _scroll(self, key: str) -> None:
@@ -221,7 +221,7 @@ class PromptScreen(ModalScreen[None]):
             return
         screen = self.app.size
         width = min(screen.width, MAX_WIDTH) - 4
-        resting = self._guard.armed or self.rule.editing
+        resting = self._key_delay.armed or self.rule.editing
         if resting != self.choices.resting:
             self.choices.resting = resting
             self.choices.refresh()
@@ -232,7 +232,7 @@ class PromptScreen(ModalScreen[None]):
         self._fit_body(waiting, width, room)
         self.keys.show(self._hints(waiting))
 
-    def _fit_body(self, waiting: Waiting, width: int, room: int) -> None:
+    def _fit_body(self, waiting: OpenPrompt, width: int, room: int) -> None:
         scrolls = len(self.body.lines(width)) > room
         length = len(self.body.lines(width - scrolls))
         self.scroller.styles.height = min(length, room)
@@ -245,7 +245,7 @@ class PromptScreen(ModalScreen[None]):
         rule = "─" * (width - len(more) - 1)
         self.divider.show([Row(safe(rule, RULED) + safe(more, "bold $warning") + safe("─", RULED))])
 
-    def _notice_rows(self, waiting: Waiting) -> list[Row]:
+    def _notice_rows(self, waiting: OpenPrompt) -> list[Row]:
         if self._confirming:
             prompt = waiting.prompt
             file = (
@@ -255,9 +255,9 @@ class PromptScreen(ModalScreen[None]):
             return [Row(again + safe(self.context.short(file), "bold"))]
         if self._notice:
             return self._notice
-        return [Row(dim(WAITING if self._guard.armed else ""))]
+        return [Row(dim(WAITING if self._key_delay.armed else ""))]
 
-    def _hints(self, waiting: Waiting) -> list[Hint]:
+    def _hints(self, waiting: OpenPrompt) -> list[Hint]:
         if self.rule.editing:
             return [("enter", "accept"), ("escape", "cancel")]
         if self._confirming:
@@ -269,7 +269,7 @@ class PromptScreen(ModalScreen[None]):
         return [*hints, ("escape", "abort")]
 
 
-def _title_line(waiting: Waiting, position: str, width: int) -> Content:
+def _title_line(waiting: OpenPrompt, position: str, width: int) -> Content:
     title = text.title(waiting.prompt)
     line = "─" * max(1, width - len(title) - len(position) - 4)
     return Content.assemble(safe(title, "bold"), f" {line} {position}")

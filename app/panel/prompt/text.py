@@ -12,7 +12,7 @@ from ..kit.choices import Choice
 from ..kit.sheet import GAP, Row, bullet, fact, quoted
 from ..kit.text import RULED, dim, duration, label, safe, safe_lines
 from ..state.context import Context
-from .queue import Waiting
+from .queue import OpenPrompt
 from .rule_editor import COLUMN, LONG_RULE
 
 _TITLES = {
@@ -46,7 +46,7 @@ def target_row(prompt: Prompt, home: str) -> Row:
     return quoted(target, "$error" if is_grave(prompt) else "$primary")
 
 
-def body(waiting: Waiting, context: Context, cramped: bool) -> list[Row]:
+def body(waiting: OpenPrompt, context: Context, cramped: bool) -> list[Row]:
     prompt = waiting.prompt
     rows = [target_row(prompt, context.locations.home), GAP]
     if review := prompt.review:
@@ -116,7 +116,7 @@ def choices(prompt: Prompt, short: Callable[[str], str]) -> list[Choice]:
     ]
 
 
-def countdown(waiting: Waiting, width: int) -> Content:
+def countdown(waiting: OpenPrompt, width: int) -> Content:
     remaining = waiting.remaining()
     if remaining is None:
         return dim("Waits until you answer.")

@@ -6,7 +6,7 @@ from typing import Any
 from sandbox_core.config.edit.editor import ConfigEditor
 from sandbox_core.errors import UsageError
 from sandbox_core.policy.types import DEFAULT, Grant, Level, Scope
-from sandbox_core.protocol.replies import RuleView
+from sandbox_core.protocol.replies import RuleInfo
 
 from ..kit import grants
 from ..kit.choices import Choice
@@ -15,9 +15,9 @@ from ..kit.sheet import Row
 from ..kit.text import dim, safe
 from ..state.context import Context, Revert
 from .entry import EntryDialog
-from .fields import Field, Kind
+from .fields import FormField, Kind
 from .files import change, editor_of, save
-from .form import File, FormLine, Keys, Role
+from .form import File, FormLine, Keys, LineRole
 
 _SANDBOXES = ("sandboxes",)
 _FIRST_SANDBOX = "Your first one applies at once, in every folder, and starts with this project. "
@@ -38,9 +38,9 @@ class Edits:
     async def edit(self, line: FormLine) -> None:
         if line.grant:
             await self._keep_grant(line.grant)
-        elif line.role is Role.HOLDER:
+        elif line.role is LineRole.HOLDER:
             await self.add(line)
-        elif line.role is Role.ENTRY:
+        elif line.role is LineRole.ENTRY:
             await self._edit_entry(line)
         else:
             await self._edit_value(line)
@@ -59,8 +59,8 @@ class Edits:
         context, scope, keys = self._context, self._scope, line.keys
         if line.grant:
             await grants.revoke(context, _offer(line.grant), Scope.SESSION)
-        elif line.role in (Role.VALUE, Role.HOLDER):
-            if line.role is Role.VALUE:
+        elif line.role in (LineRole.VALUE, LineRole.HOLDER):
+            if line.role is LineRole.VALUE:
                 self._require_own(line, default_too=False)
             await change(context, scope, f"Reset {line.title}", lambda it: it.unset(scope, keys))
         else:
@@ -70,7 +70,7 @@ class Edits:
     def _remove(self, editor: ConfigEditor, line: FormLine) -> None:
         if line.keys[:-1] == _SANDBOXES:
             editor.remove_sandbox(line.title)
-        elif line.role is Role.MEMBER:
+        elif line.role is LineRole.MEMBER:
             editor.unset(self._scope, line.keys)
         elif line.source == DEFAULT:
             editor.set(self._scope, line.keys, [])
@@ -126,11 +126,11 @@ class Edits:
         if entry is not None and entry != line.value:
             await change(self._context, scope, f"Changed {line.value} to {entry}", edit)
 
-    async def _add_member(self, field: Field, keys: Keys) -> None:
+    async def _add_member(self, field: FormField, keys: Keys) -> None:
         context, scope = self._context, self._scope
         first_sandbox = keys == _SANDBOXES and not editor_of(context).sandboxes()
         about = f"{field.description} {_FIRST_SANDBOX if first_sandbox else ''}Type its name."
-        naming = Field(Kind.TEXT, field.title, about, str)
+        naming = FormField(Kind.TEXT, field.title, about, str)
         name = await context.ask(EntryDialog(context, f"Add to {field.title}", naming))
         if not isinstance(name, str) or not name.strip():
             return
@@ -149,7 +149,7 @@ class Edits:
 
         await change(context, scope, f"Added {name} to {field.title}", add)
 
-    async def _ask(self, field: Field, title: str, current: Any = None) -> Any:
+    async def _ask(self, field: FormField, title: str, current: Any = None) -> Any:
         """A value for any kind of field, or None if the user backs out. A section asks what it must have."""
         context = self._context
         if field.kind is Kind.LIST:
@@ -174,7 +174,7 @@ class Edits:
             EntryDialog(context, title, field, "" if current is None else spoken(current))
         )
 
-    async def _keep_grant(self, rule: RuleView) -> None:
+    async def _keep_grant(self, rule: RuleInfo) -> None:
         context, offer = self._context, _offer(rule)
         rows = [Row(safe(offer.words, "bold $primary"))]
         choices = [
@@ -202,6 +202,6 @@ class Edits:
         return revert
 
 
-def _offer(rule: RuleView) -> grants.Offer:
+def _offer(rule: RuleInfo) -> grants.Offer:
     assert rule.action, "a grant always has an action"
     return grants.Offer(rule.action, rule.text, rule.escalated)

@@ -16,14 +16,14 @@ from ..kit.sheet import Row, Sheet, bullet
 from ..kit.text import clip, dim, safe
 from ..kit.work import restart
 from ..state.context import Context
-from .fields import Field
+from .fields import FormField
 
 # Lets a burst of typing pass before the disk is searched.
 SETTLE_SECONDS = 0.05
 _PATH_FORMATS = ("path", "deny-path")
 
 
-def meaning(field: Field, text: str, context: Context) -> list[Row]:
+def meaning(field: FormField, text: str, context: Context) -> list[Row]:
     """What an entry covers now. This may search the disk."""
     kind = field.hints.get("format")
     if kind in _PATH_FORMATS:
@@ -42,7 +42,7 @@ def meaning(field: Field, text: str, context: Context) -> list[Row]:
 
 
 class EntryDialog(Dialog[str | float]):
-    def __init__(self, context: Context, title: str, field: Field, text: str = "") -> None:
+    def __init__(self, context: Context, title: str, field: FormField, text: str = "") -> None:
         self._is_path = field.hints.get("format") in _PATH_FORMATS
         hints = [("enter", "save"), *([("tab", "complete")] if self._is_path else []), ("escape", "cancel")]
         super().__init__(context, title, hints)

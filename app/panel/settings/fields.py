@@ -22,7 +22,7 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Field:
+class FormField:
     kind: Kind
     title: str
     description: str
@@ -33,11 +33,11 @@ class Field:
     hints: dict[str, Any] = field(default_factory=dict)
     options: tuple[str, ...] = ()
     # A section's fields, by their keys in the file.
-    fields: dict[str, "Field"] = field(default_factory=dict)
-    _item: "Field | None" = None
+    fields: dict[str, "FormField"] = field(default_factory=dict)
+    _item: "FormField | None" = None
 
     @property
-    def item(self) -> "Field":
+    def item(self) -> "FormField":
         """What a list or a map holds."""
         assert self._item
         return self._item
@@ -57,15 +57,15 @@ class Field:
             raise UsageError(f"It {objection.rstrip('.')}.") from None
         return int(value) if isinstance(value, float) and value.is_integer() else value
 
-    def below(self, key: str | int) -> "Field":
+    def below(self, key: str | int) -> "FormField":
         return self.fields[str(key)] if self.kind is Kind.SECTION else self.item
 
 
-def describe(model: type[BaseModel], title: str) -> Field:
+def describe(model: type[BaseModel], title: str) -> FormField:
     return _described(model, title, "", {})
 
 
-def _of(info: FieldInfo, name: str) -> Field:
+def _of(info: FieldInfo, name: str) -> FormField:
     annotation = Annotated[(info.annotation, *info.metadata)] if info.metadata else info.annotation
     hints = dict(info.json_schema_extra) if isinstance(info.json_schema_extra, dict) else {}
     default = None if info.is_required() or info.default_factory else info.default
@@ -80,7 +80,7 @@ def _described(
     hints: dict[str, Any],
     default: Any = None,
     required: bool = False,
-) -> Field:
+) -> FormField:
     bare = _bare(annotation)
     origin, arguments = get_origin(bare), get_args(bare)
     extras: dict[str, Any] = {}
@@ -96,7 +96,7 @@ def _described(
         kind, extras["fields"] = Kind.SECTION, fields
     else:
         kind = Kind.SWITCH if bare is bool else Kind.NUMBER if bare in (int, float) else Kind.TEXT
-    return Field(kind, title, description, annotation, default, required, hints, **extras)
+    return FormField(kind, title, description, annotation, default, required, hints, **extras)
 
 
 def _bare(annotation: Any) -> Any:

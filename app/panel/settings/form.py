@@ -6,14 +6,14 @@ from enum import Enum, auto
 from typing import Any
 
 from sandbox_core.policy.types import DEFAULT, Scope
-from sandbox_core.protocol.replies import RuleView
+from sandbox_core.protocol.replies import RuleInfo
 
-from .fields import Field, Kind
+from .fields import FormField, Kind
 
 Keys = tuple[str | int, ...]
 
 
-class Role(Enum):
+class LineRole(Enum):
     GAP = auto()
     HEADING = auto()
     VALUE = auto()
@@ -45,40 +45,40 @@ class File:
 
 @dataclass(frozen=True)
 class FormLine:
-    role: Role
+    role: LineRole
     title: str
-    field: Field
+    field: FormField
     keys: Keys = ()
     value: Any = None
     # A file's path, or DEFAULT.
     source: str = ""
-    grant: RuleView | None = None
+    grant: RuleInfo | None = None
 
     @property
     def identity(self) -> tuple[object, ...]:
         return self.role, self.keys, self.title
 
 
-def page(root: Field, keys: Keys, files: Sequence[File], scope: Scope) -> list[FormLine]:
+def page(root: FormField, keys: Keys, files: Sequence[File], scope: Scope) -> list[FormLine]:
     """`files` run from the weakest to the strongest."""
     field = root
     for key in keys:
         field = field.below(key)
     lines = list(_section(field, keys, files, scope, "" if keys else "General"))
-    return lines[1:] if lines and lines[0].role is Role.GAP else lines
+    return lines[1:] if lines and lines[0].role is LineRole.GAP else lines
 
 
-def grant_lines(root: Field, grants: Sequence[RuleView]) -> list[FormLine]:
-    lines = [FormLine(Role.GRANT, grant.text, root, (grant.list,), grant=grant) for grant in grants]
+def grant_lines(root: FormField, grants: Sequence[RuleInfo]) -> list[FormLine]:
+    lines = [FormLine(LineRole.GRANT, grant.text, root, (grant.list,), grant=grant) for grant in grants]
     return (
-        [FormLine(Role.HEADING, "Session grants", root), *lines, FormLine(Role.GAP, "", root)]
+        [FormLine(LineRole.HEADING, "Session grants", root), *lines, FormLine(LineRole.GAP, "", root)]
         if lines
         else []
     )
 
 
 def _section(
-    section: Field, keys: Keys, files: Sequence[File], scope: Scope, title: str
+    section: FormField, keys: Keys, files: Sequence[File], scope: Scope, title: str
 ) -> Iterator[FormLine]:
     needs_heading = True
     for name, field in section.fields.items():
@@ -89,37 +89,41 @@ def _section(
             needs_heading, title = True, ""
             continue
         if needs_heading:
-            yield FormLine(Role.GAP, "", section)
+            yield FormLine(LineRole.GAP, "", section)
             if title:
-                yield FormLine(Role.HEADING, title, section, keys)
+                yield FormLine(LineRole.HEADING, title, section, keys)
             needs_heading = False
         yield from _lines(field, (*keys, name), files)
 
 
-def _lines(field: Field, keys: Keys, files: Sequence[File]) -> Iterator[FormLine]:
+def _lines(field: FormField, keys: Keys, files: Sequence[File]) -> Iterator[FormLine]:
     setters = [file for file in files if file.at(keys) is not None]
     if known := field.hints.get("keys"):
-        yield FormLine(Role.GAP, "", field)
-        yield FormLine(Role.HEADING, field.title, field, keys)
+        yield FormLine(LineRole.GAP, "", field)
+        yield FormLine(LineRole.HEADING, field.title, field, keys)
         for name, description in known.items():
-            yield from _lines(Field(Kind.SWITCH, name, description, bool, default=True), (*keys, name), files)
+            yield from _lines(
+                FormField(Kind.SWITCH, name, description, bool, default=True), (*keys, name), files
+            )
     elif field.kind is Kind.MAP:
-        yield FormLine(Role.HOLDER, field.title, field, keys)
+        yield FormLine(LineRole.HOLDER, field.title, field, keys)
         members = {name: file for file in setters for name in file.at(keys)}
         for name, file in members.items():
-            yield FormLine(Role.MEMBER, name, field.item, (*keys, name), file.at((*keys, name)), file.path)
+            yield FormLine(
+                LineRole.MEMBER, name, field.item, (*keys, name), file.at((*keys, name)), file.path
+            )
     elif field.kind is Kind.LIST:
-        yield FormLine(Role.HOLDER, field.title, field, keys)
+        yield FormLine(LineRole.HOLDER, field.title, field, keys)
         for source, entries in [(file.path, file.at(keys)) for file in setters] or [
             (DEFAULT, field.default or [])
         ]:
             for index, entry in enumerate(entries):
                 if isinstance(entry, dict):
                     name = str(next(iter(entry.values()), index))
-                    yield FormLine(Role.MEMBER, name, field.item, (*keys, index), entry, source)
+                    yield FormLine(LineRole.MEMBER, name, field.item, (*keys, index), entry, source)
                 else:
-                    yield FormLine(Role.ENTRY, entry, field.item, keys, entry, source)
+                    yield FormLine(LineRole.ENTRY, entry, field.item, keys, entry, source)
     elif setters:
-        yield FormLine(Role.VALUE, field.title, field, keys, setters[-1].at(keys), setters[-1].path)
+        yield FormLine(LineRole.VALUE, field.title, field, keys, setters[-1].at(keys), setters[-1].path)
     else:
-        yield FormLine(Role.VALUE, field.title, field, keys, field.default, DEFAULT)
+        yield FormLine(LineRole.VALUE, field.title, field, keys, field.default, DEFAULT)

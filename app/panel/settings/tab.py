@@ -1,4 +1,4 @@
-"""The Settings view: a form drawn from the config's models, for one scope at a time."""
+"""The Settings tab: a form drawn from the config's models, for one scope at a time."""
 
 import asyncio
 from typing import ClassVar
@@ -16,7 +16,7 @@ from ..kit.bar import Bar, Hint
 from ..kit.line_input import LineInput
 from ..kit.rows import Rows
 from ..kit.sheet import Card, Row, bullet
-from ..kit.tab import View
+from ..kit.tab import PanelTab
 from ..kit.text import BLANK, RULED, clip, dim, safe, safe_lines, spread
 from ..kit.work import restart
 from ..state.context import Context
@@ -24,13 +24,13 @@ from .edits import Edits, spoken
 from .entry import SETTLE_SECONDS, meaning
 from .fields import Kind, describe
 from .files import editor_of, read_files
-from .form import File, FormLine, Keys, Role, grant_lines, page
+from .form import File, FormLine, Keys, LineRole, grant_lines, page
 from .raw_editor import edit_raw
 
 PREVIEW_LENGTH = 4000
 _SCOPES = (Scope.PROJECT, Scope.GLOBAL)
-_ENTER_WORDS = {Role.HOLDER: "add", Role.MEMBER: "open", Role.GRANT: "to a file"}
-_REMOVE_WORDS = {Role.VALUE: "reset", Role.GRANT: "revoke"}
+_ENTER_WORDS = {LineRole.HOLDER: "add", LineRole.MEMBER: "open", LineRole.GRANT: "to a file"}
+_REMOVE_WORDS = {LineRole.VALUE: "reset", LineRole.GRANT: "revoke"}
 
 
 def _value_colour(value: object) -> str:
@@ -52,7 +52,7 @@ class ScopeBar(Bar):
         return [*parts, (spread(BLANK, clip(dim(self.file), room, keep_end=True), room), "r")]
 
 
-class SettingsView(View):
+class SettingsTab(PanelTab):
     KEYS: ClassVar[list[Hint]] = [
         ("enter", "Change a value, open a sandbox, or move a session grant to a file"),
         ("a", "Add to this list"),
@@ -85,7 +85,9 @@ class SettingsView(View):
         self.preview = Card("The file", id="preview")
         self.finder = LineInput(placeholder="Find a setting")
         self.form: Rows[FormLine] = Rows(
-            self._line, selectable=lambda line: line.role not in (Role.GAP, Role.HEADING), classes="card"
+            self._line,
+            selectable=lambda line: line.role not in (LineRole.GAP, LineRole.HEADING),
+            classes="card",
         )
 
     def compose(self) -> ComposeResult:
@@ -106,9 +108,9 @@ class SettingsView(View):
         hints = [("escape", "back")] if self._trail else []
         if line := self.form.selected:
             hints.append(("enter", _ENTER_WORDS.get(line.role, "edit")))
-            if line.role in (Role.ENTRY, Role.MEMBER):
+            if line.role in (LineRole.ENTRY, LineRole.MEMBER):
                 hints.append(("a", "add"))
-            if line.role is not Role.HOLDER and (line.role is not Role.VALUE or self._is_own(line)):
+            if line.role is not LineRole.HOLDER and (line.role is not LineRole.VALUE or self._is_own(line)):
                 hints.append(("d", _REMOVE_WORDS.get(line.role, "remove")))
         undo = [("u", "undo")] if self.context.history else []
         return [*hints, ("s", "scope"), *undo, ("slash", "find"), ("r", "raw")]
@@ -154,24 +156,24 @@ class SettingsView(View):
         return line.source == self._own_file or (bool(self._trail) and line.source != DEFAULT)
 
     def _line(self, line: FormLine, width: int) -> Content:
-        if line.role is Role.GAP:
+        if line.role is LineRole.GAP:
             return BLANK
-        if line.role is Role.HEADING:
+        if line.role is LineRole.HEADING:
             return safe(f"{line.title} ", "bold $primary") + safe("─" * (width - len(line.title) - 1), RULED)
-        if line.role is Role.HOLDER:
+        if line.role is LineRole.HOLDER:
             return spread(safe(line.title), dim("+ add  "), width)
         if line.grant:
             kind = "escalate" if line.grant.escalated else line.grant.action
             return spread(safe(f"{kind:<9}", "$success") + safe(line.title), BLANK, width, keep_end=True)
         own = self._is_own(line)
         source = BLANK if own else clip(dim(self.context.source(line.source)), 16, keep_end=True)
-        if line.role is Role.VALUE:
+        if line.role is LineRole.VALUE:
             value = clip(
                 safe(spoken(line.value), ("bold " if own else "") + _value_colour(line.value)), width // 2
             )
             origin = BLANK if line.source == DEFAULT or own else source + dim(" · ")
             return spread(safe(line.title), origin + value + safe(" •" if own else "  ", "$secondary"), width)
-        mark = dim(" ›") if line.role is Role.MEMBER else safe(" •" if own else "  ", "$secondary")
+        mark = dim(" ›") if line.role is LineRole.MEMBER else safe(" •" if own else "  ", "$secondary")
         name = safe(line.title, "bold $secondary" if own else "$secondary")
         if line.title == ".":
             name += dim("  the project")
@@ -190,12 +192,12 @@ class SettingsView(View):
             "It ends with the agent, unless you move it to a file." if line.grant else line.field.description
         )
         rows = [Row(safe(about))]
-        if line.role is Role.VALUE and line.source != DEFAULT and not line.field.required:
+        if line.role is LineRole.VALUE and line.source != DEFAULT and not line.field.required:
             default = spoken(line.field.default)
             rows.append(Row(dim(f"Set in {self.context.short(line.source)}. The default is {default}.")))
         name = "" if line.grant else ".".join(map(str, line.keys))
         self.about.show(rows, name)
-        if line.role is Role.ENTRY:
+        if line.role is LineRole.ENTRY:
             await asyncio.sleep(SETTLE_SECONDS)
             try:
                 found = await asyncio.to_thread(meaning, line.field, line.value, self.context)
@@ -209,7 +211,7 @@ class SettingsView(View):
     def action_edit(self) -> None:
         if (line := self.form.selected) is None:
             return
-        if line.role is Role.MEMBER and line.field.kind is Kind.SECTION:
+        if line.role is LineRole.MEMBER and line.field.kind is Kind.SECTION:
             self._trail.append(line)
             self.form.cursor = None
             self._show()
@@ -217,13 +219,13 @@ class SettingsView(View):
             self.context.attempt(Edits(self.context, self.scope).edit(line))
 
     def action_add(self) -> None:
-        if (line := self.form.selected) and line.role in (Role.HOLDER, Role.ENTRY, Role.MEMBER):
+        if (line := self.form.selected) and line.role in (LineRole.HOLDER, LineRole.ENTRY, LineRole.MEMBER):
             above = reversed(self.form.items[: (self.form.cursor or 0) + 1])
-            holder = next(line for line in above if line.role is Role.HOLDER)
+            holder = next(line for line in above if line.role is LineRole.HOLDER)
             self.context.attempt(Edits(self.context, self.scope).add(holder))
 
     def action_remove(self) -> None:
-        if (line := self.form.selected) and line.role is not Role.HOLDER:
+        if (line := self.form.selected) and line.role is not LineRole.HOLDER:
             self.context.attempt(Edits(self.context, self.scope).remove(line))
 
     def action_scope(self) -> None:

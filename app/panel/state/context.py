@@ -1,4 +1,4 @@
-"""What every view and dialog needs from the app."""
+"""What every tab and dialog needs from the app."""
 
 import asyncio
 import time
@@ -17,9 +17,9 @@ from sandbox_core.locations import Locations
 
 from ..activity.log import Log
 from ..kit.text import safe_lines, shorten
-from ..prompt.queue import PromptQueue
-from .key_delay import KeyGuard
-from .link import Link
+from ..prompt.queue import OpenPrompts
+from .key_delay import KeyDelay
+from .link import SessionLink
 
 Result = TypeVar("Result")
 Revert = Callable[[], Awaitable[object]]
@@ -38,11 +38,11 @@ class Change:
 
 
 class Context:
-    def __init__(self, app: App[None], locations: Locations, guard_seconds: float) -> None:
+    def __init__(self, app: App[None], locations: Locations, key_delay_seconds: float) -> None:
         self.app = app
-        self.link = Link(app, locations)
-        self.guard = KeyGuard(guard_seconds)
-        self.prompts = PromptQueue()
+        self.link = SessionLink(app, locations)
+        self.key_delay = KeyDelay(key_delay_seconds)
+        self.prompts = OpenPrompts()
         self.prompts_changed: Signal[None] = Signal(app, "prompts")
         self.files_changed: Signal[None] = Signal(app, "files")
         self.no_prompt_showing = asyncio.Event()
@@ -69,7 +69,7 @@ class Context:
         message = self.short(message)
         if len(message) > MAX_TOAST_LENGTH:
             message = message[:MAX_TOAST_LENGTH] + "…"
-        # In a side pane, a stack of toasts would hide the view.
+        # In a side pane, a stack of toasts would hide the tab.
         self.app.clear_notifications()
         seconds = 4 if severity == "information" else 10
         self.app.notify(

@@ -2,16 +2,16 @@
 
 import time
 
-GUARD_SECONDS = 0.7
+KEY_DELAY_SECONDS = 0.7
 
 
-class KeyGuard:
+class KeyDelay:
     """Once armed, it admits no key until the keyboard has been still for a moment.
 
     Keys are judged by when they were pressed, so one that waited in a queue gains nothing by it.
     """
 
-    def __init__(self, seconds: float = GUARD_SECONDS) -> None:
+    def __init__(self, seconds: float = KEY_DELAY_SECONDS) -> None:
         self.seconds = seconds
         self._since = float("-inf")
 

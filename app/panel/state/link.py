@@ -30,7 +30,7 @@ class Reach(Enum):
     STOPPED = auto()
 
 
-class Link:
+class SessionLink:
     def __init__(self, owner: DOMNode, locations: Locations) -> None:
         self.locations = locations
         self.reach = Reach.STARTING

@@ -1,4 +1,4 @@
-"""The Status view: what the agent may do, and where each rule comes from."""
+"""The Status tab: what the agent may do, and where each rule comes from."""
 
 from collections.abc import Callable, Iterator
 from typing import ClassVar
@@ -9,12 +9,12 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 
 from sandbox_core.policy.types import Approval, Level, NetworkMode, Scope
-from sandbox_core.protocol.replies import AgentView, BackendView, RuleView, Status
+from sandbox_core.protocol.replies import AgentInfo, BackendInfo, RuleInfo, Status
 
 from ..activity.text import feed_line
 from ..kit.bar import Hint
 from ..kit.sheet import Card, Row, bullet, fact
-from ..kit.tab import View
+from ..kit.tab import PanelTab
 from ..kit.text import dim, safe
 from ..state.context import Context
 
@@ -66,17 +66,17 @@ class Latest(Card):
         self.update(None)
 
     async def on_click(self) -> None:
-        await self.run_action("screen.view(1)")
+        await self.run_action("screen.tab(1)")
 
     def update(self, _: None) -> None:
-        if not self.query_ancestor(View).display:
+        if not self.query_ancestor(PanelTab).display:
             return
         lines = self.context.log.feed.lines[-max(2, self.app.size.height // 10) :]
         rows = [Row(feed_line(line, self.size.width or 36, self.context)) for line in lines]
         self.show(rows, "more in Activity")
 
 
-class StatusView(View):
+class StatusTab(PanelTab):
     KEYS: ClassVar[list[Hint]] = [("↑↓", "Scroll, as do PgUp, PgDn, Home and End")]
     BINDINGS: ClassVar[list[BindingType]] = [Binding("a", "app.backend", show=False)]
 
@@ -168,7 +168,7 @@ def _network_note(status: Status) -> str:
     return _NETWORK_NOTES[status.network]
 
 
-def _agent(agent: AgentView, status: Status) -> Content:
+def _agent(agent: AgentInfo, status: Status) -> Content:
     notes = [f"pid {agent.pid}"]
     if agent.level is not status.level:
         notes.append(agent.level.long_name)
@@ -182,13 +182,13 @@ def _warnings(status: Status) -> list[str]:
     return [text for text in found if text]
 
 
-def _grant(rule: RuleView) -> Row:
+def _grant(rule: RuleInfo) -> Row:
     kind = "escalate" if rule.escalated else rule.action or rule.list
     return Row(safe(rule.text), safe(f"{kind:<9} ", "$success"))
 
 
-def _rules(rules: list[RuleView], source: Callable[[str], str], short: Callable[[str], str]) -> Iterator[Row]:
-    lists: dict[str, list[RuleView]] = {}
+def _rules(rules: list[RuleInfo], source: Callable[[str], str], short: Callable[[str], str]) -> Iterator[Row]:
+    lists: dict[str, list[RuleInfo]] = {}
     for rule in rules:
         lists.setdefault(rule.list, []).append(rule)
     for name, entries in lists.items():
@@ -207,7 +207,7 @@ def _rules(rules: list[RuleView], source: Callable[[str], str], short: Callable[
         yield Row(dim("None, so everything asks. Add some in Settings."))
 
 
-def backend_rows(backend: BackendView, short: Callable[[str], str]) -> Iterator[Row]:
+def backend_rows(backend: BackendInfo, short: Callable[[str], str]) -> Iterator[Row]:
     column = max([COLUMN, *(len(name) + 2 for name in backend.details)])
     yield fact("Name", _noted(backend.name, "chosen by auto" if backend.automatic else "", "bold"), column)
     if backend.problem:

@@ -24,7 +24,7 @@ REDRAW_SECONDS = 0.1
 _INTRODUCTION = "It runs as the agent's commands do, so it may ask you. It gets no input."
 
 
-class Runner(Widget):
+class CommandBox(Widget):
     def __init__(self, context: Context) -> None:
         super().__init__(classes="card")
         self.context = context

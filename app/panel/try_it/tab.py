@@ -1,4 +1,4 @@
-"""The Try view: ask the policy a question, or run a command in the sandbox."""
+"""The Try tab: ask the policy a question, or run a command in the sandbox."""
 
 import re
 from typing import Any, ClassVar
@@ -18,11 +18,11 @@ from ..kit.grants import Offer
 from ..kit.line_input import LineInput
 from ..kit.paths import PathSuggester
 from ..kit.sheet import Row, Sheet, bullet
-from ..kit.tab import View
+from ..kit.tab import PanelTab
 from ..kit.text import OUTCOME_MARKS, dim, safe
 from ..kit.work import restart
 from ..state.context import Context
-from .command_box import Runner
+from .command_box import CommandBox
 
 _VERBS = {Action.READ: "Read", Action.WRITE: "Write", Action.CONNECT: "Reach", Action.COMMAND: "Run"}
 _ANSWERS = {Outcome.ALLOW: "allowed", Outcome.ASK: "asks you", Outcome.DENY: "refused"}
@@ -43,7 +43,7 @@ def questions(text: str) -> list[tuple[Action, str]]:
     return [*host, (Action.READ, text), (Action.WRITE, text)] if text.strip("$") else []
 
 
-class TryView(View, can_focus=True):
+class TryTab(PanelTab, can_focus=True):
     KEYS: ClassVar[list[Hint]] = [
         ("tab", "Complete a path, or go to the other box; ↑↓ go there too"),
         ("enter", "Grant what was asked about, or run the command"),
@@ -62,7 +62,7 @@ class TryView(View, can_focus=True):
             placeholder="~/.ssh, src/app.py, example.com", suggester=PathSuggester(context.locations)
         )
         self.answers = Sheet([_INTRODUCTION])
-        self.runner = Runner(context)
+        self.runner = CommandBox(context)
         self._offers: list[Offer] = []
 
     def compose(self) -> ComposeResult:

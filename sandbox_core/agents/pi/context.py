@@ -16,7 +16,7 @@ from ...session.status import session_status
 Key = tuple[str, ...]
 
 
-class Visit:
+class PiContext:
     def __init__(self, call: Call) -> None:
         self._call = call
         # Any operation of the protocol, performed as this pi.

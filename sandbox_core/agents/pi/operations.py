@@ -13,7 +13,7 @@ from ...protocol.replies import Prompt
 from ...session.server.call import Call, Operation, Result
 from . import inheritance, instructions, prompt_dialog, reports
 from .catalog import GUARDED_TOOLS
-from .context import Visit
+from .context import PiContext
 from .slash import dispatch
 from .tools import browser, file_operations
 
@@ -46,10 +46,10 @@ class PromptStep(BaseModel):
 
 
 def _state(call: Call, asked: State) -> Result:
-    visit = Visit(call)
-    status = visit.status()
-    policy = None if status.state == "broken" else visit.policy
-    flags = inheritance.resumed_flags(asked.flags, visit.options, policy) if policy else None
+    context = PiContext(call)
+    status = context.status()
+    policy = None if status.state == "broken" else context.policy
+    flags = inheritance.resumed_flags(asked.flags, context.options, policy) if policy else None
     footer, notice = reports.footer(status), reports.first_notice(status)
     if policy:
         told = instructions.instructions(policy, _backend_notes(call, policy))
@@ -85,15 +85,15 @@ def _tool(call: Call, asked: Tool) -> None:
 
 def _command(call: Call, asked: Command) -> Result:
     words = asked.words if asked.typed is None else dispatch.split(asked.typed)
-    return dispatch.converse(Visit(call), asked.name, words).as_json()
+    return dispatch.converse(PiContext(call), asked.name, words).as_json()
 
 
 def _complete(call: Call, asked: Typed) -> Result:
-    return {"items": dispatch.completions(Visit(call), asked.name, asked.typed or "")}
+    return {"items": dispatch.completions(PiContext(call), asked.name, asked.typed or "")}
 
 
 def _prompt(call: Call, asked: PromptStep) -> Result:
-    return prompt_dialog.converse(Visit(call), asked.prompt, asked.words, asked.keyboard).as_json()
+    return prompt_dialog.converse(PiContext(call), asked.prompt, asked.words, asked.keyboard).as_json()
 
 
 OPERATIONS = {

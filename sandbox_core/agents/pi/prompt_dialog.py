@@ -3,8 +3,8 @@
 from ...errors import SandgateError, UsageError
 from ...policy.types import Action, Answer
 from ...protocol.replies import Prompt, RulePreview
-from .context import Visit
-from .screens import Choice, Field, Screen, Text, Tone, Words, paragraph
+from .context import PiContext
+from .screens import InputField, MenuChoice, Screen, Text, Tone, Words, paragraph
 
 _TITLES = {
     Action.READ: "Allow reading this?",
@@ -23,30 +23,30 @@ _LABELS = {
 _DIFF_TONES: dict[str, Tone] = {"+": "toolDiffAdded", "-": "toolDiffRemoved"}
 
 
-def converse(visit: Visit, prompt: Prompt, words: Words, keyboard: bool) -> Screen:
+def converse(context: PiContext, prompt: Prompt, words: Words, keyboard: bool) -> Screen:
     """`keyboard` is false for an RPC client, which has no Tab key and gets a choice in its place."""
     match words:
         case []:
             return _question(prompt, prompt.rule, keyboard, guarded=True)
         case ["show", rule]:
-            visit.call("pause", prompt=prompt.id, paused=False)
+            context.call("pause", prompt=prompt.id, paused=False)
             return _question(prompt, rule, keyboard)
         case ["edit", rule]:
-            visit.call("pause", prompt=prompt.id, paused=True)
+            context.call("pause", prompt=prompt.id, paused=True)
             return _editor(prompt, rule, rule)
         case ["edited", rule, typed]:
-            preview = RulePreview.model_validate(visit.call("preview", prompt=prompt.id, rule=typed))
+            preview = RulePreview.model_validate(context.call("preview", prompt=prompt.id, rule=typed))
             if not preview.covers:
                 return _editor(
                     prompt, rule, typed, preview.message or "That rule does not cover the request."
                 )
-            visit.call("pause", prompt=prompt.id, paused=False)
+            context.call("pause", prompt=prompt.id, paused=False)
             return _question(prompt, typed, keyboard, warning=preview.message)
         case ["choose", "project" | "global" as scope, rule]:
-            return _confirmation(visit, prompt, scope, rule)
+            return _confirmation(context, prompt, scope, rule)
         case ["choose" | "save", answer, rule]:
             try:
-                visit.call("answer", prompt=prompt.id, answer=answer, rule=rule or None)
+                context.call("answer", prompt=prompt.id, answer=answer, rule=rule or None)
             except SandgateError as error:
                 if answer == Answer.ABORT:
                     return Screen()
@@ -71,10 +71,10 @@ def _question(
         pinned.append(Text(f"Rule  {rule}", "accent"))
     if warning:
         pinned += paragraph(warning, "warning")
-    choices = [Choice(_LABELS[answer], ("choose", answer, rule)) for answer in prompt.answers]
+    choices = [MenuChoice(_LABELS[answer], ("choose", answer, rule)) for answer in prompt.answers]
     edit = ("edit", rule) if Answer.SESSION in prompt.answers else None
     if edit and not keyboard:
-        choices.append(Choice("Edit the rule", edit))
+        choices.append(MenuChoice("Edit the rule", edit))
     return Screen(
         _title(prompt),
         _request(prompt),
@@ -112,18 +112,18 @@ def _editor(prompt: Prompt, accepted: str, typed: str, problem: str | None = Non
         "Edit the rule",
         _request(prompt),
         [Text(problem, "error")] if problem else [],
-        field=Field(("edited", accepted), typed, steps=prompt.steps),
+        field=InputField(("edited", accepted), typed, steps=prompt.steps),
         back=("show", accepted),
         hint="↑ wider · ↓ narrower · Enter accept · Esc back",
     )
 
 
-def _confirmation(visit: Visit, prompt: Prompt, scope: str, rule: str) -> Screen:
+def _confirmation(context: PiContext, prompt: Prompt, scope: str, rule: str) -> Screen:
     file = prompt.project_file if scope == Answer.PROJECT else prompt.global_file
     outside = ", outside the sandbox" if prompt.escalated else ""
     return Screen(
         "Save this rule?",
-        [Text(f"Allow {prompt.action}{outside}: {rule}"), Text(f"In {visit.short(file)}", "muted")],
-        choices=[Choice("Save", ("save", scope, rule)), Choice("Go back", ("show", rule))],
+        [Text(f"Allow {prompt.action}{outside}: {rule}"), Text(f"In {context.short(file)}", "muted")],
+        choices=[MenuChoice("Save", ("save", scope, rule)), MenuChoice("Go back", ("show", rule))],
         back=("show", rule),
     )

@@ -3,9 +3,9 @@
 from itertools import groupby
 
 from ...policy.types import Level
-from ...protocol.replies import RuleView, Status
+from ...protocol.replies import RuleInfo, Status
 from . import loader
-from .context import Visit
+from .context import PiContext
 from .screens import Notice, Text, Tone, paragraph
 
 MOST_RULES_SHOWN = 500
@@ -73,16 +73,16 @@ def summary(status: Status) -> list[Text]:
     return lines
 
 
-def full_status(visit: Visit) -> list[Text]:
-    status = visit.status()
-    covered = loader.is_installed(visit.locations)
+def full_status(context: PiContext) -> list[Text]:
+    status = context.status()
+    covered = loader.is_installed(context.locations)
     lines = summary(status)
     lines += [
         row("! commands", "in the sandbox" if status.sandbox_user_shell else "outside the sandbox"),
         row("Subagents", "in the sandbox" if covered else "not covered until you run `sandgate setup pi`"),
-        row("Project", visit.short(status.project)),
+        row("Project", context.short(status.project)),
         row("Temp folder", status.private_temp),
-        row("Audit log", visit.short(status.audit_log)),
+        row("Audit log", context.short(status.audit_log)),
     ]
     weaknesses = status.backend.weaknesses if status.backend else []
     lines += section("Warnings", [*status.warnings, *weaknesses], "warning")
@@ -91,10 +91,10 @@ def full_status(visit: Visit) -> list[Text]:
     files = [file for file in status.config_files if file.exists or file.dialect == "sandgate"]
     lines += section(
         "Config files",
-        [visit.short(file.path) + ("" if file.exists else "  (not there yet)") for file in files],
+        [context.short(file.path) + ("" if file.exists else "  (not there yet)") for file in files],
     )
     for name, rules in groupby(status.rules, key=lambda rule: rule.list):
-        lines += section(name, [rule_line(visit, rule) for rule in rules])
+        lines += section(name, [rule_line(context, rule) for rule in rules])
     runtime = [
         f"{note or 'other'}: {', '.join(rule.text for rule in rules)}"
         for note, rules in groupby(status.runtime, key=lambda rule: rule.note)
@@ -102,8 +102,8 @@ def full_status(visit: Visit) -> list[Text]:
     return lines + section("Runtime access for commands", runtime, "muted")
 
 
-def rule_line(visit: Visit, rule: RuleView) -> str:
-    return f"{rule.text}  ({rule.scope or visit.short(rule.source)})"
+def rule_line(context: PiContext, rule: RuleInfo) -> str:
+    return f"{rule.text}  ({rule.scope or context.short(rule.source)})"
 
 
 def row(label: str, value: object) -> Text:

@@ -21,13 +21,13 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Choice:
+class MenuChoice:
     label: str
     words: Words
 
 
 @dataclass(frozen=True)
-class Field:
+class InputField:
     """What the user enters is added to `words`."""
 
     words: Words
@@ -54,8 +54,8 @@ class Screen:
     lines: Sequence[Text] = ()
     # These stay in view while `lines` scroll.
     pinned: Sequence[Text] = ()
-    choices: Sequence[Choice] = ()
-    field: Field | None = None
+    choices: Sequence[MenuChoice] = ()
+    field: InputField | None = None
     notice: Notice | None = None
     back: Words | None = None
     tab: Words | None = None

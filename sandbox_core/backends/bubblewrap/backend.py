@@ -1,9 +1,9 @@
 """The bubblewrap backend.
 
-    layout, scan   look at the disk                 plan      says what to mount
-    pool           keeps a sandbox waiting          sandbox   follows one, and its command
-    helper/        builds it and runs commands      interior  follows a policy that changes
-    gate/          holds reads (FUSE)               guard/    holds writes and connections (seccomp)
+    layout, scan   look at the disk                 plan         says what to mount
+    pool           keeps a sandbox waiting          sandbox      follows one, and its command
+    helper/        builds it and runs commands      live_mounts  follows a policy that changes
+    gate/          holds reads (FUSE)               linux/guard  holds writes and connections (seccomp)
 
 The gate and the guard are each optional. `weaknesses` says what their absence costs.
 """
@@ -17,24 +17,24 @@ from ...errors import BackendError, SandgateError
 from ...gatekeeper import Gatekeeper
 from ...locations import Locations
 from ...network.base import Traffic
-from ...network.service import Network
+from ...network.service import NetworkService
 from ...policy.model import Policy
 from ...policy.settings import BackendName, BackendSettings
 from ..base import Abilities, Backend, Command, Process
 from . import bwrap
 from .pool import Pool
-from .runtime import Workshop
+from .runtime import Runtime
 from .weaknesses import weaknesses
 
 
 class BubblewrapBackend(Backend):
     name = BackendName.BUBBLEWRAP.value
 
-    def __init__(self, workshop: Workshop) -> None:
-        self._workshop = workshop
-        self._pool = Pool(workshop)
-        self._network = Network(workshop.private)
-        features = workshop.features
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._pool = Pool(runtime)
+        self._network = NetworkService(runtime.private)
+        features = runtime.features
         self.abilities = Abilities(
             holds_reads=features.gated,
             holds_writes=features.guarded,
@@ -95,11 +95,11 @@ class BubblewrapBackend(Backend):
     def close(self) -> None:
         self._pool.close()
         self._network.close()
-        self._workshop.close()
+        self._runtime.close()
 
 
 def create(locations: Locations, settings: BackendSettings) -> Backend:
-    return BubblewrapBackend(Workshop(locations, settings.bubblewrap_command))
+    return BubblewrapBackend(Runtime(locations, settings.bubblewrap_command))
 
 
 def probe(locations: Locations, settings: BackendSettings) -> list[Check]:
@@ -107,9 +107,9 @@ def probe(locations: Locations, settings: BackendSettings) -> list[Check]:
     try:
         path = bwrap.find(locations, settings.bubblewrap_command)
         checks.append(Check("bubblewrap", True, f"{_version(path)} at {path}."))
-        with contextlib.closing(Workshop(locations, settings.bubblewrap_command)) as workshop:
+        with contextlib.closing(Runtime(locations, settings.bubblewrap_command)) as runtime:
             detail = "Commands get their own files, processes and network."
-            checks += [Check("namespaces", True, detail), workshop.fuse, workshop.listener]
+            checks += [Check("namespaces", True, detail), runtime.fuse, runtime.listener]
     except SandgateError as error:
         problem, fix = (
             (error.problem, error.fix) if isinstance(error, bwrap.Unavailable) else (str(error), "")

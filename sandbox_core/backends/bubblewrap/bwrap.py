@@ -16,7 +16,7 @@ from ...locations import Locations
 from ...policy.patterns import parents, within
 from .helper import mounts
 from .helper.init import HOLDER
-from .plan import Access, Mount, Plan
+from .plan import Mount, MountAccess, Plan
 
 START_SECONDS = 60
 
@@ -143,7 +143,7 @@ def job_for(plan: Plan, bubblewrap: str, mirror: str) -> dict[str, Any]:
 
 def bind_for(mount: Mount, mirror: str) -> mounts.Bind:
     attributes = (
-        mounts.NO_SETUID | mounts.NO_DEVICES | (mounts.READ_ONLY if mount.access is Access.READ else 0)
+        mounts.NO_SETUID | mounts.NO_DEVICES | (mounts.READ_ONLY if mount.access is MountAccess.READ else 0)
     )
     return (mount.path if mount.native else mirror + mount.path, mount.path, attributes, mount.restricts)
 
@@ -164,7 +164,7 @@ def _arguments(plan: Plan, early: list[Mount], mirror: str) -> list[str]:
         elif within(mount.path, "/dev") and not within(mount.path, "/dev/shm"):
             words += ["--dev-bind", mount.path, mount.path]
         else:
-            words += ["--bind" if mount.access is Access.WRITE else "--ro-bind", mount.path, mount.path]
+            words += ["--bind" if mount.access is MountAccess.WRITE else "--ro-bind", mount.path, mount.path]
     for path, target in plan.links:
         if path.count("/") == 1:
             words += ["--symlink", target, path]

@@ -45,7 +45,7 @@ class Launcher:
         self._lock = threading.Lock()
         self._closed = False
         self._channel: Channel | None = None
-        self._keeper: threading.Thread | None = None
+        self._parent_thread: threading.Thread | None = None
         self._pid = 0
         self._diagnostics: socket.socket | None = None
         self._diagnostics_lock = threading.Lock()
@@ -130,8 +130,10 @@ class Launcher:
         started: Future[int] = Future()
         ours.send(JOB, descriptors=self._namespaces)
         self._channel = ours
-        self._keeper = threading.Thread(target=_keep, args=(theirs, started), name="launcher", daemon=True)
-        self._keeper.start()
+        self._parent_thread = threading.Thread(
+            target=_keep, args=(theirs, started), name="launcher", daemon=True
+        )
+        self._parent_thread.start()
         kind, complaint, _ = ours.receive()
         if kind != DONE:
             self._stop()
@@ -140,11 +142,11 @@ class Launcher:
         return ours
 
     def _stop(self) -> None:
-        if self._channel and self._keeper:
+        if self._channel and self._parent_thread:
             self._channel.hang_up()
-            self._keeper.join()
+            self._parent_thread.join()
             self._channel.close()
-        self._channel = self._keeper = None
+        self._channel = self._parent_thread = None
 
 
 def _keep(channel: Channel, started: Future[int]) -> None:

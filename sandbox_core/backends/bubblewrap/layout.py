@@ -16,7 +16,7 @@ from ...policy.patterns import parents, within
 from .features import Features
 from .plan import Disk, Found, Plan, closing_anchors, make_plan, opening_rules
 from .scan import MAX_FOLDERS, MAX_MATCHES, Scan
-from .searches import Search, searches_for
+from .searches import FolderSearch, searches_for
 
 MAX_SEARCH_SECONDS = 20
 
@@ -29,7 +29,7 @@ class _Layout:
     anchors: list[str]
     plan: Plan | None = None
     seen: dict[str, Found] = field(default_factory=dict)
-    versions: dict[Search, int] = field(default_factory=dict)
+    versions: dict[FolderSearch, int] = field(default_factory=dict)
 
 
 class Layouts:
@@ -37,7 +37,7 @@ class Layouts:
         self._features = features
         self._lock = threading.Lock()
         self._layouts: OrderedDict[Policy, _Layout] = OrderedDict()
-        self._scans: dict[Search, Scan] = {}
+        self._scans: dict[FolderSearch, Scan] = {}
         self._changes = select.epoll()
         self._deadline = 0.0
         self._stopping = False
@@ -84,7 +84,7 @@ class Layouts:
                 self._drop_unused_scans()
             return layout.plan
 
-    def searched(self, policy: Policy) -> list[tuple[Search, bool]]:
+    def searched(self, policy: Policy) -> list[tuple[FolderSearch, bool]]:
         """What the policy's last plan searched for, each with whether there was too much to search."""
         with self._lock:
             layout = self._layouts.get(policy)
@@ -93,7 +93,7 @@ class Layouts:
     def _results_changed(self, layout: _Layout) -> bool:
         return any(self._scan(search).version != version for search, version in layout.versions.items())
 
-    def _scan(self, search: Search) -> Scan:
+    def _scan(self, search: FolderSearch) -> Scan:
         if scan := self._scans.get(search):
             scan.refresh()
             return scan
@@ -110,11 +110,11 @@ class Layouts:
         for search in self._scans.keys() - used:
             self._scans.pop(search).close()
 
-    def _replan(self, policy: Policy, seen: dict[str, Found]) -> tuple[Plan, dict[Search, int]]:
+    def _replan(self, policy: Policy, seen: dict[str, Found]) -> tuple[Plan, dict[FolderSearch, int]]:
         """Plan, search what that plan binds, and plan again until nothing is left to search."""
         links = _links(seen, every_step=not self._features.gated)
         found = {path: seen[path] for path in seen if _is_real(os.path.dirname(path))}
-        versions: dict[Search, int] = {}
+        versions: dict[FolderSearch, int] = {}
         unsearched: set[str] = set()
         stops: list[str] = []
         while True:
@@ -138,7 +138,7 @@ class Layouts:
             return set()
         return {parent for path in paths for parent in parents(path)}
 
-    def _gave_up(self, search: Search, scan: Scan) -> bool:
+    def _gave_up(self, search: FolderSearch, scan: Scan) -> bool:
         """With both mechanisms, the gate serves such a folder: slowly, but to the letter."""
         if scan.too_large and self._features != Features():
             raise BackendError(
@@ -179,7 +179,7 @@ def _look_at(paths: Iterable[str]) -> dict[str, Found]:
 
 
 def _is_real(folder: str) -> bool:
-    """A rule behind a symlink has a twin for the target, and only that one is mounted."""
+    """A rule behind a symlink has a second rule for the target, and only that one is mounted."""
     return os.path.realpath(folder) == folder
 
 

@@ -15,10 +15,10 @@ from .gate.server import Gate
 from .helper import mounts
 from .helper.channel import ADD_MOUNTS, close_all
 from .launcher import Launcher
-from .plan import Access, Mount, Plan
+from .plan import Mount, MountAccess, Plan
 
 
-class Interior:
+class LiveMounts:
     def __init__(
         self,
         plan: Plan,
@@ -109,7 +109,9 @@ class Interior:
     def _exposed(self, wanted: Plan) -> list[Mount]:
         """What is native here, though `wanted` leaves it to the mirror."""
         hidden = [mount for mount in wanted.mounts if not mount.native and mount.over]
-        revoked = [m for m in self._plan.mounts if m.native and wanted.access_at(m.path) is Access.MIRROR]
+        revoked = [
+            m for m in self._plan.mounts if m.native and wanted.access_at(m.path) is MountAccess.MIRROR
+        ]
         return self._still_native([*hidden, *revoked])
 
     def _still_native(self, candidates: list[Mount]) -> list[Mount]:
@@ -137,7 +139,7 @@ class Interior:
     def _cover(self, exposed: list[Mount]) -> None:
         if exposed and self._gate:
             self._gate.keep_visible((mount.path, mount.folder) for mount in exposed)
-            covers = [mount._replace(access=Access.MIRROR) for mount in exposed]
+            covers = [mount._replace(access=MountAccess.MIRROR) for mount in exposed]
             self._add([bwrap.bind_for(cover, self._mirror) for cover in covers])
 
     def _add(self, binds: list[mounts.Bind]) -> None:

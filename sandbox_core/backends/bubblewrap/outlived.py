@@ -9,7 +9,7 @@ from ...policy.decide import decide
 from ...policy.model import Policy
 from ...policy.patterns import parents
 from ...policy.types import Action, Request
-from .plan import Access, Mount, Plan
+from .plan import Mount, MountAccess, Plan
 
 MAX_NAMED = 5
 
@@ -18,7 +18,7 @@ def through_mounts(built: Plan, wanted: Plan, exposed: Iterable[Mount]) -> list[
     sentences = _listed("It can still read {}.", (mount.path for mount in exposed))
     if not built.features.guarded:
         paths = {mount.path for mount in (*built.mounts, *wanted.mounts)}
-        lost = {p for p in paths if built.access_at(p) is Access.WRITE is not wanted.access_at(p)}
+        lost = {p for p in paths if built.access_at(p) is MountAccess.WRITE is not wanted.access_at(p)}
         sentences += _listed("It can still write {}.", (p for p in lost if lost.isdisjoint(parents(p))))
     if wanted.private_network and not built.private_network:
         sentences.append("It still shares the host's network, so no network rule applies to it.")
@@ -39,7 +39,7 @@ def through_processes(policy: Policy, built: Plan, processes: str, mirrors: set[
     for process in filter(str.isdigit, _names(processes)):
         mapped |= {path for path in _mapped(f"{processes}/{process}") if os.path.exists(path)}
         for path, found in _open_paths(f"{processes}/{process}"):
-            if found.st_dev in mirrors or built.access_at(path) is Access.MIRROR:
+            if found.st_dev in mirrors or built.access_at(path) is MountAccess.MIRROR:
                 continue
             if not stat.S_ISDIR(found.st_mode):
                 files.add(path)

@@ -30,7 +30,7 @@ _READ_AT_START = frozenset(
 )
 
 
-class Access(Enum):
+class MountAccess(Enum):
     MIRROR = "mirror"
     READ = "read"
     WRITE = "write"
@@ -55,10 +55,10 @@ class Disk:
 
 class Mount(NamedTuple):
     path: str
-    access: Access
+    access: MountAccess
     found: Found
     # What it is mounted on. None is the sandbox's own root or /dev.
-    over: Access | None
+    over: MountAccess | None
 
     @property
     def folder(self) -> bool:
@@ -66,12 +66,12 @@ class Mount(NamedTuple):
 
     @property
     def native(self) -> bool:
-        return self.access is not Access.MIRROR
+        return self.access is not MountAccess.MIRROR
 
     @property
     def restricts(self) -> bool:
         """Whether a command could do more if this mount were missing."""
-        return not self.native or self.over is Access.WRITE
+        return not self.native or self.over is MountAccess.WRITE
 
 
 @dataclass(frozen=True)
@@ -96,12 +96,12 @@ class Plan:
     @cached_property
     def movable_restrictions(self) -> frozenset[str]:
         """Where a restriction is mounted on one of the host's own names, which the host may change."""
-        native = (Access.READ, Access.WRITE)
+        native = (MountAccess.READ, MountAccess.WRITE)
         return frozenset(mount.path for mount in self.mounts if mount.restricts and mount.over in native)
 
-    def access_at(self, path: str) -> Access:
+    def access_at(self, path: str) -> MountAccess:
         mount = self.by_path.get(path) or _around(self.by_path, path)
-        return mount.access if mount else Access.MIRROR
+        return mount.access if mount else MountAccess.MIRROR
 
 
 def opening_rules(policy: Policy) -> Iterator[PathRule]:
@@ -130,7 +130,9 @@ def make_plan(policy: Policy, disk: Disk, features: Features) -> Plan:
     for path, found in sorted(disk.found.items()):
         around = _around(mounts, path)
         over = around.access if around else None
-        access = Access.MIRROR if path in disk.unsearched else _access(policy, path, found, over, features)
+        access = (
+            MountAccess.MIRROR if path in disk.unsearched else _access(policy, path, found, over, features)
+        )
         mount = Mount(path, access, found, over)
         if _is_needed(mount, features):
             mounts[path] = mount
@@ -155,7 +157,9 @@ def _around(mounts: Mapping[str, Mount], path: str) -> Mount | None:
     return next((mounts[parent] for parent in parents(path) if parent in mounts), None)
 
 
-def _access(policy: Policy, path: str, found: Found, over: Access | None, features: Features) -> Access:
+def _access(
+    policy: Policy, path: str, found: Found, over: MountAccess | None, features: Features
+) -> MountAccess:
     folder = found.kind == stat.S_IFDIR
     content = f"{path}/{ANY_NAME}" if folder else path
 
@@ -163,22 +167,22 @@ def _access(policy: Policy, path: str, found: Found, over: Access | None, featur
         return decide(policy, Request(action, target, folder=folder and target == path))
 
     if policy.files.host.sealed.match(path):
-        return Access.MIRROR
+        return MountAccess.MIRROR
     if not decided(Action.READ, path).allowed or (folder and not decided(Action.READ, content).allowed):
-        return Access.MIRROR
+        return MountAccess.MIRROR
     write = decided(Action.WRITE, content)
     # The guard judges each write by itself, so it needs no mount to stop one.
-    inherits = features.guarded and over is Access.WRITE and write.ground is not Ground.OWN
-    return Access.WRITE if write.allowed or inherits else Access.READ
+    inherits = features.guarded and over is MountAccess.WRITE and write.ground is not Ground.OWN
+    return MountAccess.WRITE if write.allowed or inherits else MountAccess.READ
 
 
 def _is_needed(mount: Mount, features: Features) -> bool:
     path, access, found, over = mount
     if path in ("/", "/dev", "/dev/shm") or access is over or any(within(path, own) for own in _PRIVATE):
         return False
-    if over in (Access.READ, Access.WRITE):
+    if over in (MountAccess.READ, MountAccess.WRITE):
         # A symlink is mounted on only to hide it, or to keep it from being replaced.
-        return found.kind != stat.S_IFLNK or access is not Access.WRITE
+        return found.kind != stat.S_IFLNK or access is not MountAccess.WRITE
     if found.kind == stat.S_IFLNK:
         return False
     if over is None:
@@ -187,14 +191,14 @@ def _is_needed(mount: Mount, features: Features) -> bool:
         return True
     # A bound file goes stale when it is replaced, as editors and git do. The gate never does, but is
     # too slow for what every program reads as it starts, and cannot be written without the guard.
-    return path in _READ_AT_START if access is Access.READ else not features.guarded
+    return path in _READ_AT_START if access is MountAccess.READ else not features.guarded
 
 
 def _pin_parents(mounts: dict[str, Mount], disk: Disk) -> None:
     """A mount point cannot be renamed. Otherwise a command could move a closed path's folder away."""
-    for mount in [mount for mount in mounts.values() if mount.over is Access.WRITE]:
+    for mount in [mount for mount in mounts.values() if mount.over is MountAccess.WRITE]:
         for parent in parents(mount.path):
             if parent in mounts:
                 break
             if parent in disk.found:
-                mounts[parent] = Mount(parent, Access.WRITE, disk.found[parent], Access.WRITE)
+                mounts[parent] = Mount(parent, MountAccess.WRITE, disk.found[parent], MountAccess.WRITE)

@@ -11,8 +11,8 @@ from ...errors import BackendError
 from ...policy.model import Policy
 from .layout import Layouts
 from .plan import Plan
-from .runtime import Workshop
-from .sandbox import Sandbox
+from .runtime import Runtime
+from .sandbox import BwrapSandbox
 
 MAX_IDLE = 4
 
@@ -27,14 +27,14 @@ _CLOSE_SECONDS = 15
 
 
 class Pool:
-    def __init__(self, workshop: Workshop) -> None:
-        self.layouts = Layouts(workshop.features)
-        self._workshop = workshop
+    def __init__(self, runtime: Runtime) -> None:
+        self.layouts = Layouts(runtime.features)
+        self._runtime = runtime
         self._lock = threading.RLock()
         self._builders = threading.Semaphore(2 * (os.cpu_count() or 1))
-        self._all: set[Sandbox] = set()
+        self._all: set[BwrapSandbox] = set()
         # The most recently used is last.
-        self._idle: list[Sandbox] = []
+        self._idle: list[BwrapSandbox] = []
         self._spare_for: Policy | None = None
         self._last_policy: Policy | None = None
         self._closed = threading.Event()
@@ -50,7 +50,7 @@ class Pool:
             if self._find(plan) is None:
                 self._shelve(self._build(plan, policy))
 
-    def take(self, policy: Policy) -> Sandbox:
+    def take(self, policy: Policy) -> BwrapSandbox:
         """A built sandbox for this policy and the disk as it is now."""
         if spare := self._take_spare(self.layouts.plan(policy)):
             return spare
@@ -61,7 +61,7 @@ class Pool:
             sandbox.wait_until_built()
             return sandbox
 
-    def _take_spare(self, plan: Plan) -> Sandbox | None:
+    def _take_spare(self, plan: Plan) -> BwrapSandbox | None:
         with self._lock:
             if (spare := self._find(plan)) is None:
                 return None
@@ -104,7 +104,7 @@ class Pool:
         self.layouts.close()
         os.close(self._bell)
 
-    def _find(self, plan: Plan) -> Sandbox | None:
+    def _find(self, plan: Plan) -> BwrapSandbox | None:
         for sandbox in self._idle[::-1]:
             if not sandbox.is_sound():
                 self._idle.remove(sandbox)
@@ -112,13 +112,13 @@ class Pool:
         fitting = [sandbox for sandbox in self._idle[::-1] if sandbox.plan is plan or sandbox.plan == plan]
         return max(fitting, key=lambda sandbox: sandbox.built, default=None)
 
-    def _build(self, plan: Plan, policy: Policy) -> Sandbox:
+    def _build(self, plan: Plan, policy: Policy) -> BwrapSandbox:
         with self._lock:
             if self._closed.is_set():
                 raise BackendError("The sandbox has been closed.")
             try:
-                sandbox = Sandbox(
-                    self._workshop,
+                sandbox = BwrapSandbox(
+                    self._runtime,
                     plan,
                     policy,
                     current_plan=self.layouts.plan,
@@ -130,13 +130,13 @@ class Pool:
             self._all.add(sandbox)
             return sandbox
 
-    def _shelve(self, sandbox: Sandbox) -> None:
+    def _shelve(self, sandbox: BwrapSandbox) -> None:
         with self._lock:
             self._idle.append(sandbox)
             self._trim(MAX_IDLE)
             self._wake()
 
-    def _forget(self, sandbox: Sandbox) -> None:
+    def _forget(self, sandbox: BwrapSandbox) -> None:
         with self._lock:
             self._all.discard(sandbox)
             if sandbox in self._idle:

@@ -7,7 +7,7 @@ import tempfile
 from ...checks import Check
 from ...errors import BackendError
 from ...linux import syscalls
-from ...linux.guard.group import Commons
+from ...linux.guard.group import GuardGroup
 from ...linux.guard.probe import NAME as LISTENER
 from ...linux.guard.probe import probe_guard
 from ...locations import Locations, make_private_folder
@@ -24,7 +24,7 @@ _FUSE_FIX = (
 _MIRROR_PREFIX = "gate-"
 
 
-class Workshop:
+class Runtime:
     """Making one really tries each mechanism. It raises `Unavailable` if no sandbox could be built."""
 
     def __init__(self, locations: Locations, command: str) -> None:
@@ -40,7 +40,7 @@ class Workshop:
             # A process cannot return to the host's network once it has left, so each has a launcher.
             self.private = cleanup.enter_context(contextlib.closing(Launcher([user, network])))
             self.shared = cleanup.enter_context(contextlib.closing(Launcher([user])))
-            self.commons = cleanup.enter_context(contextlib.closing(Commons()))
+            self.guard_group = cleanup.enter_context(contextlib.closing(GuardGroup()))
             fuse_problem = self.private.have_done(REHEARSE, {"mirror": self.mirror})
             self.fuse = _fuse_check(fuse_problem) if wanted.gated else _switched_off(FUSE)
             self.listener = probe_guard() if wanted.guarded else _switched_off(LISTENER)

@@ -11,7 +11,7 @@ from concurrent.futures import Future
 
 from ...errors import BackendError, UsageError
 from ...gatekeeper import Gatekeeper
-from ...linux.guard.isolation import View
+from ...linux.guard.isolation import Isolation
 from ...linux.guard.service import Guard
 from ...network.base import CommandNetwork
 from ...policy.model import Policy
@@ -20,16 +20,16 @@ from . import bwrap
 from .gate.server import Gate
 from .helper import channel
 from .launcher import has_hung_up, is_readable
-from .live_mounts import Interior
+from .live_mounts import LiveMounts
 from .plan import Plan
-from .runtime import Workshop
+from .runtime import Runtime
 
 _BROKE = "The sandbox broke while the command ran, so the command was ended. The next one gets a new sandbox."
 _DEATH_SECONDS = 10
 
 
-class Job(Process):
-    def __init__(self, sandbox: "Sandbox", gatekeeper: Gatekeeper, network: CommandNetwork) -> None:
+class SandboxProcess(Process):
+    def __init__(self, sandbox: "BwrapSandbox", gatekeeper: Gatekeeper, network: CommandNetwork) -> None:
         super().__init__()
         self.gatekeeper = gatekeeper
         self.network = network
@@ -45,23 +45,23 @@ class Job(Process):
         return self._sandbox.outlived_access(self, policy)
 
 
-class Sandbox:
+class BwrapSandbox:
     """A thread follows what its process 1 reports, and clears up when that falls silent."""
 
     def __init__(
         self,
-        workshop: Workshop,
+        runtime: Runtime,
         plan: Plan,
         policy: Policy,
         *,
         current_plan: Callable[[Policy], Plan],
-        on_idle: Callable[["Sandbox"], None],
-        on_gone: Callable[["Sandbox"], None],
+        on_idle: Callable[["BwrapSandbox"], None],
+        on_gone: Callable[["BwrapSandbox"], None],
     ) -> None:
         self.plan = plan
-        self.job: Job | None = None
+        self.job: SandboxProcess | None = None
         self.gone = threading.Event()
-        self._workshop = workshop
+        self._runtime = runtime
         self._current_plan, self._on_idle, self._on_gone = current_plan, on_idle, on_gone
         self._lock = threading.Lock()
         self._following = threading.Lock()
@@ -71,9 +71,9 @@ class Sandbox:
         self._fault: BackendError | None = BackendError(_BROKE)
         self._init: int | None = None
         self._guard: Guard | None = None
-        self._interior: Interior | None = None
-        self._launcher = workshop.private if plan.private_network else workshop.shared
-        job = bwrap.job_for(plan, workshop.bubblewrap, workshop.mirror)
+        self._live_mounts: LiveMounts | None = None
+        self._launcher = runtime.private if plan.private_network else runtime.shared
+        job = bwrap.job_for(plan, runtime.bubblewrap, runtime.mirror)
         self._wire, relays_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with relays_end, contextlib.ExitStack() as on_failure:
             on_failure.enter_context(self._wire)
@@ -100,23 +100,23 @@ class Sandbox:
     def is_sound(self) -> bool:
         """Whether it is still as it was planned. One that is being built counts."""
         with self._lock:
-            if self._closing or self._interior is None or self._init is None:
+            if self._closing or self._live_mounts is None or self._init is None:
                 return not self._closing
             served = not has_hung_up(self._wire.fileno()) and (self._guard is None or self._guard.alive)
-            return served and not is_readable(self._init) and not self._interior.has_changed()
+            return served and not is_readable(self._init) and not self._live_mounts.has_changed()
 
     def is_fit_to_run(self) -> bool:
         """`is_sound()`, after a check that is too slow to make on every spare."""
-        if self._interior:
-            self._interior.notice_renames()
+        if self._live_mounts:
+            self._live_mounts.notice_renames()
         return self.is_sound()
 
-    def run(self, command: Command, gatekeeper: Gatekeeper, network: CommandNetwork) -> Job:
+    def run(self, command: Command, gatekeeper: Gatekeeper, network: CommandNetwork) -> SandboxProcess:
         order = _order(command, {**command.env, **network.env})
         streams = [command.stdin, command.stdout, command.stderr]
-        if command.terminal and self._interior:
-            self._interior.show_terminal(streams)
-        job = Job(self, gatekeeper, network)
+        if command.terminal and self._live_mounts:
+            self._live_mounts.show_terminal(streams)
+        job = SandboxProcess(self, gatekeeper, network)
         with self._lock:
             if self._closing:
                 raise BackendError("The sandbox ended before the command could start. Run it again.")
@@ -128,12 +128,12 @@ class Sandbox:
             self.job = job
         return job
 
-    def signal(self, job: Job, number: int) -> None:
+    def signal(self, job: SandboxProcess, number: int) -> None:
         with self._lock, contextlib.suppress(ConnectionError):
             if self.job is job and not self._closing:
                 self._channel.send(channel.SIGNAL, b"%d" % number)
 
-    def kill(self, job: Job) -> None:
+    def kill(self, job: SandboxProcess) -> None:
         with self._lock:
             if self.job is job:
                 self._hang_up(None)
@@ -152,27 +152,27 @@ class Sandbox:
         """Bring the running command's mounts into line with its policy."""
         # One at a time, or an older policy could have the last word.
         with self._following:
-            job, interior = self.job, self._interior
-            if job and interior and (policy := job.gatekeeper.policy).confined:
+            job, live_mounts = self.job, self._live_mounts
+            if job and live_mounts and (policy := job.gatekeeper.policy).confined:
                 try:
-                    interior.follow(plan_for(policy))
+                    live_mounts.follow(plan_for(policy))
                 except BackendError as error:
                     self.close(BackendError(f"The command was ended: its sandbox could not follow. {error}"))
 
-    def outlived_access(self, job: Job, policy: Policy) -> list[str]:
-        if self.job is not job or self._interior is None or not policy.confined:
+    def outlived_access(self, job: SandboxProcess, policy: Policy) -> list[str]:
+        if self.job is not job or self._live_mounts is None or not policy.confined:
             return []
         self.follow_policy(self._current_plan)
         try:
-            sentences = self._interior.outlived_access(policy, self._current_plan(policy))
+            sentences = self._live_mounts.outlived_access(policy, self._current_plan(policy))
         except BackendError:
             return []  # follow_policy() has ended the command
         return sentences + (self._guard.outlived_access(policy) if self._guard else [])
 
     def _folder_gone(self, path: str) -> None:
-        if self._interior:
+        if self._live_mounts:
             try:
-                self._interior.unbind(path)
+                self._live_mounts.unbind(path)
             except BackendError as error:
                 self.close(error)
 
@@ -187,12 +187,12 @@ class Sandbox:
         if kind == channel.BORN:
             (self._init,) = descriptors
         elif kind == channel.BUILT:
-            self._interior = Interior(
-                self.plan, self._launcher, self._workshop.mirror, self._gate, descriptors, complete=bool(data)
+            self._live_mounts = LiveMounts(
+                self.plan, self._launcher, self._runtime.mirror, self._gate, descriptors, complete=bool(data)
             )
         elif kind == channel.LISTENER:
-            view = View(private_network=self.plan.private_network)
-            self._guard = Guard(descriptors[0], view, self._workshop.commons, self._folder_gone)
+            isolation = Isolation(private_network=self.plan.private_network)
+            self._guard = Guard(descriptors[0], isolation, self._runtime.guard_group, self._folder_gone)
         elif kind == channel.DONE:
             self._ready.set_result(None)
         elif kind in (channel.EXITED, channel.ENDED) and has_hung_up(self._wire.fileno()):
@@ -238,7 +238,7 @@ class Sandbox:
         if self._init is not None:
             is_readable(self._init, _DEATH_SECONDS)  # process 1 is the last to go
             os.close(self._init)
-        for part in (self._guard, self._gate, self._interior):
+        for part in (self._guard, self._gate, self._live_mounts):
             if part:
                 part.close()
         self._on_gone(self)
@@ -250,7 +250,7 @@ class Sandbox:
         self.gone.set()
 
 
-def _settle(job: Job, outcome: int | BackendError | None) -> None:
+def _settle(job: SandboxProcess, outcome: int | BackendError | None) -> None:
     job.network.close()
     if isinstance(outcome, BackendError) and not job.exited.done():
         job.exited.set_exception(outcome)

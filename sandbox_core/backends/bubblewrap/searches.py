@@ -9,11 +9,11 @@ from ...policy.model import Policy
 from ...policy.patterns import PathRule, within
 from ...policy.protected import protection_by_name
 from ...policy.rule_set import RuleSet
-from .plan import ANY_NAME, Access, Plan
+from .plan import ANY_NAME, MountAccess, Plan
 
 
 @dataclass(frozen=True)
-class Search:
+class FolderSearch:
     """It knows nothing of allow lists, so a grant does not make it run again."""
 
     root: str
@@ -41,28 +41,28 @@ class Search:
         return any(within(path, ignore.root) and ignore.match(path, folder) for ignore in self.ignores)
 
 
-def searches_for(policy: Policy, plan: Plan, matched: Iterable[str]) -> Iterator[Search]:
+def searches_for(policy: Policy, plan: Plan, matched: Iterable[str]) -> Iterator[FolderSearch]:
     """`matched` is the folders that earlier searches stopped at. Some of those are allowed after all."""
     folders = [mount for mount in plan.mounts if mount.folder and mount.native]
     stops = [(path, plan.access_at(path)) for path in matched]
-    readable = [mount.path for mount in folders if mount.over in (None, Access.MIRROR)]
-    readable += [path for path, access in stops if access is not Access.MIRROR]
+    readable = [mount.path for mount in folders if mount.over in (None, MountAccess.MIRROR)]
+    readable += [path for path, access in stops if access is not MountAccess.MIRROR]
     for folder in readable:
         if folder != policy.private_temp:
             yield from _for_reads(policy, folder)
     if plan.features.guarded:
         return
-    writable = [m.path for m in folders if m.access is Access.WRITE and m.over is not Access.WRITE]
-    writable += [path for path, access in stops if access is Access.WRITE]
-    if plan.access_at(policy.project) is Access.WRITE:
+    writable = [m.path for m in folders if m.access is MountAccess.WRITE and m.over is not MountAccess.WRITE]
+    writable += [path for path, access in stops if access is MountAccess.WRITE]
+    if plan.access_at(policy.project) is MountAccess.WRITE:
         writable.append(policy.project)
     for folder in writable:
         globs = tuple(_reaching(policy.files.deny_write, folder))
         if is_vast(policy, folder):
-            yield from (Search(root, globs, for_writes=True) for root in _roots(folder, globs, ()))
+            yield from (FolderSearch(root, globs, for_writes=True) for root in _roots(folder, globs, ()))
         elif folder != policy.private_temp:
             depth = policy.project.count("/") + 1 if within(folder, policy.project) else 0
-            yield Search(folder, globs, for_writes=True, project_depth=depth)
+            yield FolderSearch(folder, globs, for_writes=True, project_depth=depth)
 
 
 def is_vast(policy: Policy, folder: str) -> bool:
@@ -79,12 +79,12 @@ def _roots(folder: str, globs: Iterable[PathRule], ignores: Iterable[IgnoreRules
     return roots
 
 
-def _for_reads(policy: Policy, folder: str) -> Iterator[Search]:
+def _for_reads(policy: Policy, folder: str) -> Iterator[FolderSearch]:
     files = policy.files
     globs = _reaching(files.deny_read, folder) + _reaching(files.host.secrets, folder)
     ignores = [ignore for ignore in files.ignores if _overlap(ignore.root, folder)]
     for root in _roots(folder, globs, ignores):
-        yield Search(
+        yield FolderSearch(
             root,
             tuple(rule for rule in globs if _overlap(rule.anchor, root)),
             tuple(ignore for ignore in ignores if _overlap(ignore.root, root)),

@@ -7,18 +7,20 @@ from ...policy.network import shares_host_network
 from ...policy.patterns import PathRule
 from ...policy.types import Level
 from .features import Features
-from .plan import Access, Plan
-from .searches import Search, is_vast
+from .plan import MountAccess, Plan
+from .searches import FolderSearch, is_vast
 
 _MAX_NAMED = 6
 
 
-def weaknesses(policy: Policy, plan: Plan, searched: Sequence[tuple[Search, bool]]) -> list[str]:
+def weaknesses(policy: Policy, plan: Plan, searched: Sequence[tuple[FolderSearch, bool]]) -> list[str]:
     """`searched` has each search, and whether there was too much to search."""
     features = plan.features
     sentences = [] if features.gated else _without_gate(policy, features)
     sentences += [] if features.guarded else _without_guard(policy, plan)
-    rules = [rule for rule in policy.files.deny_read if _lies_in(plan, rule, Access.READ, Access.WRITE)]
+    rules = [
+        rule for rule in policy.files.deny_read if _lies_in(plan, rule, MountAccess.READ, MountAccess.WRITE)
+    ]
     rules += [
         rule for search, gave_up in searched if not (gave_up or search.for_writes) for rule in search.globs
     ]
@@ -60,7 +62,9 @@ def _without_guard(policy: Policy, plan: Plan) -> list[str]:
             f"{lead} protected paths (such as .envrc, .pi and git hooks) are read-only if they exist, but a "
             "command can create one that does not.",
         ]
-        writable = (mount.path for mount in plan.mounts if mount.over is not Access.WRITE is mount.access)
+        writable = (
+            mount.path for mount in plan.mounts if mount.over is not MountAccess.WRITE is mount.access
+        )
         if vast := [path for path in writable if is_vast(policy, path)]:
             sentences.append(
                 f"{lead} {_listed(vast)} is not searched for protected names, "
@@ -93,17 +97,17 @@ def _without_guard(policy: Policy, plan: Plan) -> list[str]:
     return sentences
 
 
-def _lies_in(plan: Plan, rule: PathRule, *accesses: Access) -> bool:
+def _lies_in(plan: Plan, rule: PathRule, *accesses: MountAccess) -> bool:
     folder = rule.anchor.rpartition("/")[0]
     return not rule.pieces and plan.access_at(folder) in accesses
 
 
 def _is_creatable(plan: Plan, rule: PathRule) -> bool:
-    return rule.anchor not in plan.by_path and _lies_in(plan, rule, Access.WRITE)
+    return rule.anchor not in plan.by_path and _lies_in(plan, rule, MountAccess.WRITE)
 
 
 def _is_unbound(plan: Plan, rule: PathRule) -> bool:
-    return rule.anchor not in plan.by_path and plan.access_at(rule.anchor) is not Access.WRITE
+    return rule.anchor not in plan.by_path and plan.access_at(rule.anchor) is not MountAccess.WRITE
 
 
 def _named(rules: Iterable[PathRule]) -> str:

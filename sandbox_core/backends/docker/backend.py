@@ -12,7 +12,7 @@ from ...files.base import FileTools
 from ...gatekeeper import Gatekeeper
 from ...locations import Locations
 from ...network.base import Traffic
-from ...network.service import Network
+from ...network.service import NetworkService
 from ...policy.model import Policy
 from ...policy.patterns import within
 from ...policy.settings import BackendSettings
@@ -22,7 +22,7 @@ from ..denials import suspected_requests
 from . import descriptions, image, maintenance
 from .engine import PATIENCE_SECONDS, Engine
 from .file_tools import ContainerFiles
-from .lifecycle import Berth
+from .lifecycle import ContainerLifecycle
 from .mounts import HELPERS, HOME, TEMP, WORKSPACE, PathMap, skill_folders
 from .process import ContainerProcess
 from .tags import Owner, Tags
@@ -61,8 +61,8 @@ class DockerBackend(Backend):
         self._engine = Engine(locations)
         self._version = self._engine.facts.version
         self._tags = Tags()
-        self._berth = Berth(self._engine, locations, self._settings, self._tags)
-        self._network = Network(None)
+        self._lifecycle = ContainerLifecycle(self._engine, locations, self._settings, self._tags)
+        self._network = NetworkService(None)
         self._usage = maintenance.Usage(self._engine)
         self._lock = threading.RLock()
         self._processes: set[Process] = set()
@@ -75,7 +75,7 @@ class DockerBackend(Backend):
 
     def prepare(self, policy: Policy) -> None:
         self._policy = policy
-        if not self._berth.running:
+        if not self._lifecycle.running:
             image.image_id(self._engine, self._settings)
 
     def close(self) -> None:
@@ -89,13 +89,13 @@ class DockerBackend(Backend):
     def weaknesses(self, policy: Policy) -> list[str]:
         self._policy = policy
         found = descriptions.sharing_weaknesses(policy, self._tags.policies())
-        if self._berth.binds_project:
-            found += descriptions.bind_weaknesses(policy, self._berth.why_no_view)
+        if self._lifecycle.binds_project:
+            found += descriptions.bind_weaknesses(policy, self._lifecycle.why_no_view)
         return found
 
     def guess_refusals(self, policy: Policy, stderr: str, command: str, cwd: str) -> list[Request]:
         """Of the paths in the container's messages, only those in a bound project are the host's."""
-        if not self._berth.binds_project:
+        if not self._lifecycle.binds_project:
             return []
         stderr, command = (text.replace(f"{WORKSPACE}/", f"{policy.project}/") for text in (stderr, command))
         guesses = suspected_requests(policy, stderr, command, cwd)
@@ -106,7 +106,7 @@ class DockerBackend(Backend):
 
     def details(self) -> dict[str, str]:
         facts = {"container": "not running"}
-        if container := self._berth.running:
+        if container := self._lifecycle.running:
             facts = {"container": f"{container.name}, running", "use": self._usage.of(container.name)}
         # Of all the settings, only the network changes while a backend lives.
         network = (self._policy.backend.container if self._policy else self._settings).network
@@ -151,12 +151,12 @@ class DockerBackend(Backend):
 
     def _declare_abilities(self) -> None:
         # With no project there is no host file to hold, and no name that could be made on the host.
-        viewed = self._settings.mount_cwd and not self._berth.binds_project
+        viewed = self._settings.mount_cwd and not self._lifecycle.binds_project
         self.abilities = Abilities(
             holds_reads=viewed,
             holds_writes=viewed,
             holds_connections=True,
-            guards_new_names=not self._berth.binds_project,
+            guards_new_names=not self._lifecycle.binds_project,
             hides_inside_allowed=True,
             private_processes=True,
             private_network=True,
@@ -168,7 +168,7 @@ class DockerBackend(Backend):
             if self._closed:
                 raise BackendError("The container has been closed. Run the command again.")
             self._policy = policy = gatekeeper.policy
-            container = self._berth.fitting(policy, lambda: self._make_room(gatekeeper))
+            container = self._lifecycle.fitting(policy, lambda: self._make_room(gatekeeper))
             self._declare_abilities()
             env = _environment(policy, command.env)
             link = (
@@ -179,7 +179,7 @@ class DockerBackend(Backend):
             tag = self._tags.issue(owner)
             try:
                 if link:
-                    self._berth.forward(str(link.proxy_port), link.proxy_port)
+                    self._lifecycle.forward(str(link.proxy_port), link.proxy_port)
                     env |= {**link.env, "no_proxy": _LOOPBACK, "NO_PROXY": _LOOPBACK}
                 if connected and self._settings.mount_ssh:
                     env |= self._ssh_agent(command.env, gatekeeper)
@@ -205,7 +205,7 @@ class DockerBackend(Backend):
         if not (path := env.get("SSH_AUTH_SOCK")):
             gatekeeper.remark("No SSH agent was forwarded, because SSH_AUTH_SOCK is not set on the host.")
             return {}
-        self._berth.forward(_AGENT_SOCKET, path)
+        self._lifecycle.forward(_AGENT_SOCKET, path)
         return {"SSH_AUTH_SOCK": _AGENT_SOCKET}
 
     def _make_room(self, gatekeeper: Gatekeeper) -> None:
@@ -225,11 +225,11 @@ class DockerBackend(Backend):
     def _stop(self) -> str | None:
         """Returns the name of the container, if one was running."""
         with self._lock:
-            container = self._berth.running
+            container = self._lifecycle.running
             processes = list(self._processes)
             for process in processes:
                 process.kill()
-            self._berth.stop()
+            self._lifecycle.stop()
             wait([process.ended for process in processes], PATIENCE_SECONDS)
         return container.name if container else None
 
@@ -239,7 +239,7 @@ class DockerBackend(Backend):
             renewed = maintenance.discard_if_outdated(self._engine, self._settings)
             if self._policy is None or self._closed:
                 return f"The next command starts the container.{renewed}"
-            container = self._berth.fitting(self._policy, lambda: None)
+            container = self._lifecycle.fitting(self._policy, lambda: None)
             self._declare_abilities()
             return f"Started {container.name}.{renewed}"
 

@@ -23,7 +23,7 @@ from ...errors import BackendError
 from ...policy.settings import ContainerSettings
 from .engine import PATIENCE_SECONDS, Engine, failure
 from .image import image_id
-from .mounts import HELPERS, HOME, WORKSPACE, Mount
+from .mounts import HELPERS, HOME, WORKSPACE, ContainerMount
 
 # On everything that Sandgate makes. Its value is the version of these labels.
 LABEL = "sandgate.managed"
@@ -36,7 +36,7 @@ HELPER_USER = (65534, 65534)
 MAX_PROCESSES = 512
 
 _HELPER_FILES = ("run.sh", "signal.sh", "shell.sh", "relay.js")
-_KEEPER = "echo ready; exec cat >/dev/null"
+_FIRST_PROCESS = "echo ready; exec cat >/dev/null"
 _JANITOR = """
 read -r ended
 docker=$1 name=$2 label=$3 reusable=$4
@@ -54,13 +54,13 @@ _FUSE_MAGIC = "65735546"
 
 
 @dataclass(frozen=True)
-class Plan:
+class ContainerPlan:
     """What is fixed for a container's life."""
 
     settings: ContainerSettings
     project: str
     user: tuple[int, int] = IMAGE_USER
-    mounts: tuple[Mount, ...] = ()
+    mounts: tuple[ContainerMount, ...] = ()
 
     def arguments(self, available_cpus: int) -> list[str]:
         limits = self.settings
@@ -91,7 +91,7 @@ class ViewError(BackendError):
 class View(Protocol):
     """A file system that is mounted around the container's start."""
 
-    mount: Mount
+    mount: ContainerMount
     # A command for the janitor to run last.
     cleanup: tuple[str, ...]
 
@@ -107,18 +107,18 @@ class View(Protocol):
     def close(self) -> None: ...
 
 
-class Container:
+class DockerContainer:
     """`predecessor` is the result of an earlier container's `hand_over()`."""
 
     def __init__(
-        self, engine: Engine, plan: Plan, view: View | None = None, predecessor: str | None = None
+        self, engine: Engine, plan: ContainerPlan, view: View | None = None, predecessor: str | None = None
     ) -> None:
         self._view = view
         self._stopping = threading.Lock()
         self.engine = engine
         self.plan = plan
         self.name = plan.settings.name or f"sandgate-{secrets.token_hex(4)}"
-        self._keeper: subprocess.Popen[bytes] | None = None
+        self._first_process: subprocess.Popen[bytes] | None = None
         earlier = self._stopped_namesake() if plan.settings.name else None
         self._janitor = self._start_janitor(view.cleanup if view else ())
         with contextlib.ExitStack() as undo:
@@ -137,7 +137,7 @@ class Container:
 
     @property
     def running(self) -> bool:
-        kept = self._keeper is not None and self._keeper.poll() is None
+        kept = self._first_process is not None and self._first_process.poll() is None
         return kept and (self._view is None or self._view.running)
 
     def exec_arguments(self, *options: str, user: tuple[int, int] | None = None) -> list[str]:
@@ -160,11 +160,11 @@ class Container:
             # First, since a process that waits on the view cannot die.
             if self._view:
                 self._view.close()
-            if self._keeper and self._keeper.poll() is not None and self._janitor.stdin:
+            if self._first_process and self._first_process.poll() is not None and self._janitor.stdin:
                 # It has ended, and another session may have taken its name since.
                 with contextlib.suppress(OSError, ValueError):
                     os.write(self._janitor.stdin.fileno(), b"ended\n")
-            for helper in filter(None, (self._janitor, self._keeper)):
+            for helper in filter(None, (self._janitor, self._first_process)):
                 for pipe in filter(None, (helper.stdin, helper.stdout)):
                     pipe.close()
                 try:
@@ -226,7 +226,9 @@ class Container:
             arguments.append("--rm")
         assert self._janitor.stdin
         # The client holds the janitor's pipe, so that the janitor never looks before it has finished.
-        self.engine.call("create", *arguments, image, "-c", _KEEPER, holding=self._janitor.stdin.fileno())
+        self.engine.call(
+            "create", *arguments, image, "-c", _FIRST_PROCESS, holding=self._janitor.stdin.fileno()
+        )
         if earlier:
             self.engine.call("rm", "--volumes", self.name)
             self.engine.call("rename", name, self.name)
@@ -247,11 +249,11 @@ class Container:
 
     def _start(self) -> None:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        self._keeper = self.engine.spawn(
+        self._first_process = self.engine.spawn(
             ["start", "--attach", "--interactive", self.name], bufsize=0, **pipes
         )
-        assert self._keeper.stdout
-        said = _read_until(self._keeper.stdout.fileno(), b"ready\n")
+        assert self._first_process.stdout
+        said = _read_until(self._first_process.stdout.fileno(), b"ready\n")
         if not said.endswith(b"ready\n"):
             raise failure("The container did not start, so nothing runs", said.decode(errors="replace"))
         if self.plan.user != IMAGE_USER:

@@ -14,11 +14,11 @@ from ...locations import Locations, make_private_folder
 from ...policy.model import Policy
 from ...policy.settings import ContainerSettings
 from ..restricted import Access, Restrictions
-from .container import IMAGE_USER, Container, Plan, View, ViewError
+from .container import IMAGE_USER, ContainerPlan, DockerContainer, View, ViewError
 from .engine import Engine
-from .mounts import WORKSPACE, Mount, moved, skill_folders
+from .mounts import WORKSPACE, ContainerMount, moved, skill_folders
 from .pins import Pins
-from .relay import Destination, Relay
+from .relay import ContainerRelay, Destination
 from .tags import Tags
 
 ViewMaker = Callable[[str | None, Tags], View]
@@ -35,13 +35,13 @@ def view_maker(engine: Engine, locations: Locations) -> ViewMaker:
     return partial(ProjectView, choose_mounting(engine, locations), locations)
 
 
-class Berth:
+class ContainerLifecycle:
     def __init__(self, engine: Engine, locations: Locations, settings: ContainerSettings, tags: Tags) -> None:
         self._engine, self._locations, self._settings, self._tags = engine, locations, settings, tags
-        self.container: Container | None = None
-        self._relay: Relay | None = None
+        self.container: DockerContainer | None = None
+        self._relay: ContainerRelay | None = None
         self._restrictions: Restrictions | None = None
-        self._binds: tuple[Mount, ...] = ()
+        self._binds: tuple[ContainerMount, ...] = ()
         self._pins = Pins(())
         # The files of a container that was replaced, until its successor has started.
         self._inheritance: str | None = None
@@ -58,11 +58,11 @@ class Berth:
         return self._settings.mount_cwd and self._make_view is None
 
     @property
-    def running(self) -> Container | None:
+    def running(self) -> DockerContainer | None:
         container = self.container
         return container if container and container.running else None
 
-    def fitting(self, policy: Policy, make_room: Callable[[], None]) -> Container:
+    def fitting(self, policy: Policy, make_room: Callable[[], None]) -> DockerContainer:
         """`make_room` ends what runs in a container that has to be replaced, or raises BackendError."""
         if container := self.running:
             if self._planned_binds(policy) == self._binds and self._pins.in_place:
@@ -81,7 +81,7 @@ class Berth:
     def forward(self, address: str, destination: Destination) -> None:
         assert self.container
         if self._relay is None or not self._relay.running:
-            self._relay = Relay(self.container)
+            self._relay = ContainerRelay(self.container)
         self._relay.forward(address, destination)
 
     def stop(self, *, forget: bool = True) -> None:
@@ -94,17 +94,17 @@ class Berth:
         if forget:
             self._inheritance = None
 
-    def _start(self, policy: Policy) -> Container:
+    def _start(self, policy: Policy) -> DockerContainer:
         # Planned only now that nothing runs which could swap a folder for a symlink before it is bound.
         self._binds = self._planned_binds(policy)
         self._pins.close()
         self._pins = Pins(bind.origin for bind in self._binds if bind.origin)
         view = self._make_view(self._settings.name, self._tags) if self._make_view else None
         mounts = (view.mount, *self._binds) if view else self._binds
-        plan = Plan(replace(self._settings, network=False), policy.project, self._user(), mounts)
+        plan = ContainerPlan(replace(self._settings, network=False), policy.project, self._user(), mounts)
         # A start that failed has had its janitor remove the image.
         inherited = self._inheritance and self._engine.inspect("image", self._inheritance)
-        return Container(self._engine, plan, view, self._inheritance if inherited else None)
+        return DockerContainer(self._engine, plan, view, self._inheritance if inherited else None)
 
     def _user(self) -> tuple[int, int]:
         """Whoever can use the user's files, and is not root unless that is who the user is."""
@@ -115,12 +115,12 @@ class Berth:
             return (0, 0)
         return IMAGE_USER if os.getuid() == 0 and not self.binds_project else (os.getuid(), os.getgid())
 
-    def _planned_binds(self, policy: Policy) -> tuple[Mount, ...]:
+    def _planned_binds(self, policy: Policy) -> tuple[ContainerMount, ...]:
         if (self._settings.mount_cwd or self._settings.mount_skills) and self._engine.facts.remote:
             raise BackendError("A remote Docker engine cannot mount your files. Switch the mounts off.")
         if self._settings.mount_cwd and policy.project == "/":
             raise BackendError("The project is /, which cannot be mounted. Start in the project's folder.")
-        mounts: list[Mount] = []
+        mounts: list[ContainerMount] = []
         if self.binds_project:
             mounts += self._bind(policy, policy.project, WORKSPACE)
         if self._settings.mount_skills:
@@ -128,7 +128,9 @@ class Berth:
                 mounts += self._bind(policy, os.path.realpath(path), target, lent=True)
         return tuple(mounts)
 
-    def _bind(self, policy: Policy, root: str, target: str, *, lent: bool = False) -> Iterator[Mount]:
+    def _bind(
+        self, policy: Policy, root: str, target: str, *, lent: bool = False
+    ) -> Iterator[ContainerMount]:
         """Only what exists is mounted over, since the engine would create a missing mount point."""
         if self._restrictions is None or self._restrictions.policy is not policy:
             self._restrictions = Restrictions(policy)
@@ -138,7 +140,7 @@ class Berth:
                 source = None if item.folder else self._unreadable_file()
             else:
                 source = item.path
-            yield Mount(place, source, item.access is Access.WRITE, item.inode, origin=item.path)
+            yield ContainerMount(place, source, item.access is Access.WRITE, item.inode, origin=item.path)
 
     def _unreadable_file(self) -> str:
         path = f"{self._locations.session_dir}/denied"

@@ -21,7 +21,7 @@ HELPERS = "/.sandgate"
 
 
 @dataclass(frozen=True)
-class Mount:
+class ContainerMount:
     """A bind of `source`, or without one an empty folder that cannot be listed."""
 
     target: str

@@ -17,7 +17,7 @@ from typing import IO
 
 from ...errors import BackendError
 from ..base import Command, Process
-from .container import Container
+from .container import DockerContainer
 from .engine import failure
 from .mounts import HELPERS
 from .tags import Tags
@@ -89,7 +89,7 @@ class MarkedStream:
 class ContainerProcess(Process):
     """`command.cwd` and `command.env` are already the container's."""
 
-    def __init__(self, container: Container, tags: Tags, tag: int, command: Command) -> None:
+    def __init__(self, container: DockerContainer, tags: Tags, tag: int, command: Command) -> None:
         super().__init__()
         self._container, self._tags, self._tag = container, tags, tag
         self._sent: set[int] = set()

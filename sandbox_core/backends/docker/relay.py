@@ -16,7 +16,7 @@ import threading
 from enum import IntEnum
 
 from ...errors import BackendError
-from .container import HELPER_USER, Container
+from .container import HELPER_USER, DockerContainer
 from .engine import PATIENCE_SECONDS
 from .mounts import HELPERS
 
@@ -56,8 +56,8 @@ class _Stream:
         self.credit.release()
 
 
-class Relay:
-    def __init__(self, container: Container) -> None:
+class ContainerRelay:
+    def __init__(self, container: DockerContainer) -> None:
         arguments = container.exec_arguments("--interactive", user=HELPER_USER)
         self._client = container.engine.spawn(
             [*arguments, "node", f"{HELPERS}/relay.js"],

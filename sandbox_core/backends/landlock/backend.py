@@ -13,18 +13,18 @@ from ...errors import BackendError
 from ...gatekeeper import Gatekeeper
 from ...linux import syscalls
 from ...linux.guard.filters import deny_filter, trap_filter
-from ...linux.guard.group import Commons
-from ...linux.guard.isolation import View
+from ...linux.guard.group import GuardGroup
+from ...linux.guard.isolation import Isolation
 from ...linux.guard.probe import can_borrow, probe_guard
 from ...linux.guard.service import Guard
 from ...locations import Locations, make_private_folder
 from ...network.base import Traffic
-from ...network.service import Network
+from ...network.service import NetworkService
 from ...policy.model import Policy
 from ...policy.network import shares_host_network
 from ...policy.settings import BackendSettings
 from ..base import Abilities, Backend, Command, Process
-from .launcher import Launcher
+from .launcher import SpawnerClient
 from .process import LandlockProcess
 from .reads import ReadPlan, plan_reads, require_enforceable
 from .ruleset import SIGNALS_SINCE, build_ruleset
@@ -94,10 +94,10 @@ class LandlockBackend(Backend):
         make_private_folder(locations.runtime_root)
         make_private_folder(locations.session_dir)
         self._shared_memory = tempfile.mkdtemp(prefix="shm-", dir=locations.session_dir)
-        self._commons = Commons()
-        self._network = Network(None)
+        self._guard_group = GuardGroup()
+        self._network = NetworkService(None)
         self._lock = threading.Lock()
-        self._launcher: Launcher | None = None
+        self._launcher: SpawnerClient | None = None
         self._running: set[Process] = set()
         self._accepted: Policy | None = None
         self._closed = False
@@ -133,28 +133,31 @@ class LandlockBackend(Backend):
             finally:
                 os.close(ruleset)
             on_failure.callback(started.line.close)
-            view = View(
+            isolation = Isolation(
                 private_devices=False,
                 shared_memory=self._shared_memory,
                 private_network=False,
-                nursery=launcher.pid,
+                spawner=launcher.pid,
                 borrows=self._borrows,
             )
             guard = Guard(
-                started.listener, view, self._commons, attached=(gatekeeper, None if shared else network)
+                started.listener,
+                isolation,
+                self._guard_group,
+                attached=(gatekeeper, None if shared else network),
             )
             process = LandlockProcess(started, guard, network, policy, reads)
             on_failure.pop_all()
         return process
 
-    def _live_launcher(self) -> Launcher:
+    def _live_launcher(self) -> SpawnerClient:
         with self._lock:
             if self._closed:
                 raise BackendError("The session is ending. Run the command again.")
             if self._launcher is None or not self._launcher.alive:
                 if self._launcher is not None:
                     self._launcher.close()
-                self._launcher = Launcher()
+                self._launcher = SpawnerClient()
             return self._launcher
 
     def _forget(self, process: Process) -> None:
@@ -171,7 +174,7 @@ class LandlockBackend(Backend):
         if launcher is not None:
             launcher.close()
         self._network.close()
-        self._commons.close()
+        self._guard_group.close()
         shutil.rmtree(self._shared_memory, ignore_errors=True)
 
     def policy_changed(self) -> None:

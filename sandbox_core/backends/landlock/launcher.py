@@ -1,4 +1,4 @@
-"""The session's side of the nursery."""
+"""The session's side of the spawner."""
 
 import marshal
 import os
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...errors import BackendError
 from ..base import Command
 
-_SCRIPT = os.path.join(os.path.dirname(__file__), "nursery.py")
+_SCRIPT = os.path.join(os.path.dirname(__file__), "spawner.py")
 _START_SECONDS = 60
 _STOP_SECONDS = 10
 MAX_MESSAGE = 4096
@@ -23,12 +23,12 @@ class Started(NamedTuple):
     listener: int
 
 
-class Launcher:
+class SpawnerClient:
     def __init__(self) -> None:
         self._orders, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._lock = threading.Lock()
         with theirs:
-            self._nursery = subprocess.Popen(
+            self._spawner = subprocess.Popen(
                 [sys.executable, "-I", "-S", _SCRIPT],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
@@ -37,11 +37,11 @@ class Launcher:
                 env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
                 start_new_session=True,
             )
-        self.pid = self._nursery.pid
+        self.pid = self._spawner.pid
 
     @property
     def alive(self) -> bool:
-        return self._nursery.poll() is None
+        return self._spawner.poll() is None
 
     def launch(self, command: Command, ruleset: int, trap: bytes, deny: bytes) -> Started:
         line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -65,14 +65,14 @@ class Launcher:
         return Started(line, supervisor, listeners[0])
 
     def close(self) -> None:
-        """The nursery ends every command before it leaves."""
+        """The spawner ends every command before it leaves."""
         with self._lock:
             self._orders.close()
         try:
-            self._nursery.wait(_STOP_SECONDS)
+            self._spawner.wait(_STOP_SECONDS)
         except subprocess.TimeoutExpired:
-            self._nursery.kill()
-            self._nursery.wait()
+            self._spawner.kill()
+            self._spawner.wait()
 
 
 def _plan(command: Command, trap: bytes, deny: bytes) -> bytes:

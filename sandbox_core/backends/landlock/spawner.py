@@ -127,11 +127,11 @@ def start_command(line: socket.socket, plan_file: int, ruleset: int, stdio: list
         os._exit(_NOT_STARTED)
 
 
-def supervise(nursery: int, line: socket.socket, plan_file: int, ruleset: int, stdio: list[int]) -> None:
+def supervise(spawner: int, line: socket.socket, plan_file: int, ruleset: int, stdio: list[int]) -> None:
     signals = watch_signals()
     syscalls.prctl(syscalls.PR_SET_CHILD_SUBREAPER, 1)
     syscalls.prctl(syscalls.PR_SET_PDEATHSIG, signal.SIGTERM)
-    if os.getppid() != nursery:
+    if os.getppid() != spawner:
         return
     with contextlib.suppress(OSError):
         line.send(b"%d" % os.getpid())
@@ -171,7 +171,7 @@ def relay_signal(line: socket.socket, group: int) -> bool:
 
 
 def fork_supervisor(orders: socket.socket, signals: int, descriptors: list[int]) -> int:
-    nursery = os.getpid()
+    spawner = os.getpid()
     if pid := os.fork():
         return pid
     status = 1
@@ -180,7 +180,7 @@ def fork_supervisor(orders: socket.socket, signals: int, descriptors: list[int])
         os.close(signals)
         # It stays open until this process is gone, which is how the session learns of the end.
         line = socket.socket(fileno=descriptors[0])
-        supervise(nursery, line, descriptors[1], descriptors[2], descriptors[3:])
+        supervise(spawner, line, descriptors[1], descriptors[2], descriptors[3:])
         status = 0
     finally:
         os._exit(status)

@@ -14,7 +14,7 @@ from ...gatekeeper import Gatekeeper
 from ...host.survey import survey
 from ...locations import Locations
 from ...network.base import Traffic
-from ...network.service import Network, shares_host_network
+from ...network.service import NetworkService, shares_host_network
 from ...policy.file_rules import FileRules
 from ...policy.model import Policy
 from ...policy.patterns import within
@@ -140,7 +140,7 @@ class SeatbeltBackend(Backend):
 
     def __init__(self, sandbox_exec: str, log: str) -> None:
         self._sandbox_exec = sandbox_exec
-        self._network = Network(None)
+        self._network = NetworkService(None)
         self._log = DenialLog(log)
         self._lock = threading.Lock()
         self._processes: set[Process] = set()

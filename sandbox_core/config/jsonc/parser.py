@@ -25,14 +25,14 @@ _MAX_NUMBER_LENGTH = 100
 
 
 @dataclass(slots=True)
-class Node:
+class JsonNode:
     """A value and its span. `lead` is where its key starts, and `comma` where the comma after it is."""
 
     value: Any
     start: int
     end: int
     lead: int
-    children: "dict[str | int, Node] | None" = None
+    children: "dict[str | int, JsonNode] | None" = None
     comma: int | None = None
 
 
@@ -41,13 +41,13 @@ class Document:
     path: str
     text: str
     # None if the file holds only space and comments.
-    root: Node | None
+    root: JsonNode | None
 
     @property
     def value(self) -> Any:
         return {} if self.root is None else self.root.value
 
-    def trail(self, keys: Sequence[str | int]) -> list[Node]:
+    def trail(self, keys: Sequence[str | int]) -> list[JsonNode]:
         """The root, and the node of each key for as far as they exist."""
         nodes = [] if self.root is None else [self.root]
         for key in keys:
@@ -79,7 +79,7 @@ class _Parser:
         self._at = 0
         self._values = 0
 
-    def document(self) -> Node | None:
+    def document(self) -> JsonNode | None:
         if not self._peek():
             return None
         root = self._value(1)
@@ -94,7 +94,7 @@ class _Parser:
         self._at = gap.end()
         return self._text[self._at : self._at + 1]
 
-    def _value(self, depth: int) -> Node:
+    def _value(self, depth: int) -> JsonNode:
         first = self._peek()
         start = self._at
         self._values += 1
@@ -103,14 +103,14 @@ class _Parser:
         if first in ("{", "["):
             return self._container(depth, is_object=first == "{")
         value = self._string() if first == '"' else self._bare()
-        return Node(value, start, self._at, start)
+        return JsonNode(value, start, self._at, start)
 
-    def _container(self, depth: int, is_object: bool) -> Node:
+    def _container(self, depth: int, is_object: bool) -> JsonNode:
         if depth > MAX_DEPTH:
             raise self._error(f"This is nested deeper than the limit of {MAX_DEPTH} levels. Flatten it.")
         start, closer = self._at, "}" if is_object else "]"
         self._at += 1
-        children: dict[str | int, Node] = {}
+        children: dict[str | int, JsonNode] = {}
         while self._peek() != closer:
             lead = self._at
             key = self._key(children) if is_object else len(children)
@@ -124,7 +124,7 @@ class _Parser:
                 raise self._unexpected(f"a comma or {closer}")
         self._at += 1
         values = [child.value for child in children.values()]
-        return Node(
+        return JsonNode(
             dict(zip(children, values, strict=True)) if is_object else values,
             start,
             self._at,
@@ -132,7 +132,7 @@ class _Parser:
             children,
         )
 
-    def _key(self, siblings: dict[str | int, Node]) -> str:
+    def _key(self, siblings: dict[str | int, JsonNode]) -> str:
         start = self._at
         if self._peek() != '"':
             raise self._unexpected("a key in double quotes, or }")

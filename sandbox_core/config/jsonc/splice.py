@@ -9,7 +9,7 @@ import re
 from typing import Any
 
 from ...errors import SaveError
-from .parser import Document, KeyPath, Node, dotted, parse
+from .parser import Document, JsonNode, KeyPath, dotted, parse
 from .text import LINE_BREAK
 
 _INLINE_WIDTH = 80
@@ -86,7 +86,7 @@ class _Style:
         return flat[0] + ",".join(lines) + self.newline + indent + flat[-1]
 
 
-def _appended(text: str, container: Node, items: list[tuple[str | int, Any]], style: _Style) -> str:
+def _appended(text: str, container: JsonNode, items: list[tuple[str | int, Any]], style: _Style) -> str:
     closer = container.end - 1
     last = next(reversed((container.children or {}).values()), None)
     inline = ", ".join(_label(key) + _flat(value) for key, value in items)

@@ -71,7 +71,7 @@ _FOLDER_ENTRY = struct.Struct("=QQII")
 _BILLION = 10**9
 
 
-class Call(NamedTuple):
+class FuseCall(NamedTuple):
     op: int
     unique: int
     node: int
@@ -80,7 +80,7 @@ class Call(NamedTuple):
     body: bytes
 
     @classmethod
-    def parse(cls, message: bytes) -> "Call":
+    def parse(cls, message: bytes) -> "FuseCall":
         _, op, unique, node, _, _, thread = _CALL.unpack_from(message)
         return cls(op, unique, node, thread, message[_CALL.size :])
 
@@ -111,7 +111,7 @@ def reply(unique: int, body: bytes = b"", error: int = 0) -> list[bytes]:
     return [_REPLY.pack(_REPLY.size + len(body), -error, unique), body]
 
 
-def greeting(call: Call) -> bytes:
+def greeting(call: FuseCall) -> bytes:
     _, minor, read_ahead, offered = call.numbers("IIII")
     return struct.pack("=IIIIHHII36x", 7, min(minor, 31), read_ahead, offered & _FEATURES, 16, 12, 4096, 1)
 

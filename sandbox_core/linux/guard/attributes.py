@@ -8,7 +8,7 @@ import struct
 
 from .. import syscalls
 from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW
-from .call import Call, Handler
+from .call import Handler, TrappedCall
 from .caller import failure, own_link, signed
 from .opening import has_guards_flags
 from .places import Place, Unnamed, locate, locate_open_file
@@ -19,7 +19,7 @@ MAX_ATTRIBUTE_SIZE = 65536
 Target = int | str
 
 
-def _named(call: Call, start: int, address: int, flags: int = 0) -> Target:
+def _named(call: TrappedCall, start: int, address: int, flags: int = 0) -> Target:
     if signed(flags) & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH):
         raise failure(errno.EINVAL)
     path = call.string(address)
@@ -34,9 +34,9 @@ def _named(call: Call, start: int, address: int, flags: int = 0) -> Target:
         return _opened(call, unnamed.descriptor)
 
 
-def _opened(call: Call, descriptor: int) -> Target:
+def _opened(call: TrappedCall, descriptor: int) -> Target:
     """A descriptor that was opened for reading is enough for the kernel, so the policy must be asked."""
-    if call.post.view.borrows:
+    if call.context.isolation.borrows:
         handle = call.keep(call.caller.borrow(signed(descriptor)))
         if has_guards_flags(fcntl.fcntl(handle, fcntl.F_GETFL)):
             return handle
@@ -46,7 +46,7 @@ def _opened(call: Call, descriptor: int) -> Target:
     return own_link(handle) if place is None else _checked(call, place)
 
 
-def _checked(call: Call, place: Place) -> Target:
+def _checked(call: TrappedCall, place: Place) -> Target:
     found = place.existing()
     if stat.S_ISCHR(found.st_mode) or stat.S_ISBLK(found.st_mode):
         raise failure(errno.EPERM)
@@ -78,12 +78,12 @@ def _set_times(target: Target, times: bytes | None) -> int:
     return 0
 
 
-def _utimensat(call: Call, start: int, path: int, times: int, flags: int, *_: int) -> int:
+def _utimensat(call: TrappedCall, start: int, path: int, times: int, flags: int, *_: int) -> int:
     target = _named(call, start, path, flags) if path else _opened(call, start)
     return _set_times(target, call.read(times, 32) if times else None)
 
 
-def _futimesat(call: Call, start: int, path: int, address: int, *_: int) -> int:
+def _futimesat(call: TrappedCall, start: int, path: int, address: int, *_: int) -> int:
     times = None
     if address:
         accessed, accessed_micros, changed, changed_micros = struct.unpack("4q", call.read(address, 32))
@@ -93,28 +93,30 @@ def _futimesat(call: Call, start: int, path: int, address: int, *_: int) -> int:
     return _set_times(_named(call, start, path) if path else _opened(call, start), times)
 
 
-def _utime(call: Call, path: int, address: int, *_: int) -> int:
+def _utime(call: TrappedCall, path: int, address: int, *_: int) -> int:
     times = struct.pack("q8xq8x", *struct.unpack("2q", call.read(address, 16))) if address else None
     return _set_times(_named(call, AT_FDCWD, path), times)
 
 
-def _set_attribute(call: Call, target: Target, name: int, value: int, size: int, flags: int, *_: int) -> int:
+def _set_attribute(
+    call: TrappedCall, target: Target, name: int, value: int, size: int, flags: int, *_: int
+) -> int:
     if size > MAX_ATTRIBUTE_SIZE:
         raise failure(errno.E2BIG)
     os.setxattr(target, call.string(name), call.read(value, size), signed(flags))
     return 0
 
 
-def _remove_attribute(call: Call, target: Target, name: int, *_: int) -> int:
+def _remove_attribute(call: TrappedCall, target: Target, name: int, *_: int) -> int:
     os.removexattr(target, call.string(name))
     return 0
 
 
-def _followed(call: Call, path: int) -> Target:
+def _followed(call: TrappedCall, path: int) -> Target:
     return _named(call, AT_FDCWD, path)
 
 
-def _unfollowed(call: Call, path: int) -> Target:
+def _unfollowed(call: TrappedCall, path: int) -> Target:
     return _named(call, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW)
 
 

@@ -14,11 +14,11 @@ from typing import Any, Final
 from ...gatekeeper import Gatekeeper
 from ...network.base import CommandNetwork
 from ...policy.types import Outcome, Request
-from .caller import Caller, Callers, Memory, failure, own_link
-from .group import Commons
-from .isolation import View
-from .listener import Listener
-from .socket_copies import Twins
+from .caller import CallingThread, CallingThreads, Memory, failure, own_link
+from .group import GuardGroup
+from .isolation import Isolation
+from .listener import SeccompListener
+from .socket_copies import SocketCopies
 
 # Results other than a number: the kernel is to make the call itself, or the handler has answered.
 LET_THROUGH: Final = -1
@@ -41,19 +41,19 @@ class NeedsPause(Exception):
 
 
 @dataclass
-class Post:
+class GuardContext:
     """What a guard knows about its command."""
 
-    listener: Listener
-    view: View
-    commons: Commons
+    listener: SeccompListener
+    isolation: Isolation
+    guard_group: GuardGroup
     folder_gone: Callable[[str], None] | None = None
     # None between commands, when whatever needs the policy is refused.
     gatekeeper: Gatekeeper | None = None
     network: CommandNetwork | None = None
     memory: Memory = field(default_factory=Memory)
-    callers: Callers = field(default_factory=Callers)
-    twins: Twins = field(default_factory=Twins)
+    callers: CallingThreads = field(default_factory=CallingThreads)
+    socket_copies: SocketCopies = field(default_factory=SocketCopies)
     # The pseudo-terminals that the command made in the host's /dev, by path.
     terminals: dict[str, int] = field(default_factory=dict)
     # Some process shares its descriptors with another, and not only with its own threads.
@@ -64,25 +64,25 @@ class Post:
         for descriptor in (self.listener.descriptor, *self.terminals.values()):
             os.close(descriptor)
         self.callers.close()
-        self.twins.close()
+        self.socket_copies.close()
 
 
-class Call:
+class TrappedCall:
     __slots__ = (
         "approved",
         "arguments",
+        "context",
         "handler",
         "id",
         "opened",
         "paused",
-        "post",
         "progress",
         "thread",
         "usual_umask",
     )
 
-    def __init__(self, post: Post, notification: tuple[int, ...], handler: "Handler") -> None:
-        self.post = post
+    def __init__(self, context: GuardContext, notification: tuple[int, ...], handler: "Handler") -> None:
+        self.context = context
         self.id = notification[0]
         self.thread = notification[1]
         self.arguments = notification[3:]
@@ -97,14 +97,14 @@ class Call:
         self.progress = 0
 
     @property
-    def caller(self) -> Caller:
-        return self.post.callers[self.thread]
+    def caller(self) -> CallingThread:
+        return self.context.callers[self.thread]
 
     @property
     def gatekeeper(self) -> Gatekeeper:
-        if self.post.gatekeeper is None:
+        if self.context.gatekeeper is None:
             raise failure(errno.EACCES)
-        return self.post.gatekeeper
+        return self.context.gatekeeper
 
     def keep(self, descriptor: int) -> int:
         self.opened.append(descriptor)
@@ -118,39 +118,39 @@ class Call:
             os.close(self.opened.pop())
 
     def string(self, address: int) -> str:
-        text = self.post.memory.string(self.thread, address)
+        text = self.context.memory.string(self.thread, address)
         # A thread's id could have passed to a stranger before the read.
-        self.post.listener.require_waiting(self.id)
+        self.context.listener.require_waiting(self.id)
         return text
 
     def read(self, address: int, size: int) -> bytes:
-        data = self.post.memory.read(self.thread, address, size)
-        self.post.listener.require_waiting(self.id)
+        data = self.context.memory.read(self.thread, address, size)
+        self.context.listener.require_waiting(self.id)
         return data
 
     def write(self, address: int, data: bytes) -> None:
-        self.post.listener.require_waiting(self.id)
-        self.post.memory.write(self.thread, address, data)
+        self.context.listener.require_waiting(self.id)
+        self.context.memory.write(self.thread, address, data)
 
     def pause_others(self) -> None:
         if not self.paused:
             raise NeedsPause
 
     def report_folder_gone(self, path: str) -> None:
-        if self.post.folder_gone is not None:
-            self.post.folder_gone(path)
+        if self.context.folder_gone is not None:
+            self.context.folder_gone(path)
 
     def creation_mode(self, mode: int) -> int:
         """Take on the caller's umask. The kernel must apply it, since a default ACL overrides it."""
         mask = self.caller.umask()
-        if not self.post.has_own_umask:
+        if not self.context.has_own_umask:
             return mode & 0o7777 & ~mask
         self.usual_umask = os.umask(mask)
         return mode & 0o7777
 
     def restore_mode(self, made: int, mode: int) -> None:
         """A guard that shares the session's umask gives back the permissions which that took away."""
-        if not self.post.has_own_umask and mode & 0o777 & ~(actual := os.fstat(made).st_mode):
+        if not self.context.has_own_umask and mode & 0o777 & ~(actual := os.fstat(made).st_mode):
             os.chmod(own_link(made), actual & 0o7777 | mode & 0o777)
 
     def require(self, *requests: Request, could_work: Callable[[], None] | None = None) -> None:
@@ -177,7 +177,7 @@ class Call:
         The guard's copy counts as a writer, which makes a program "busy" and keeps a pipe open.
         `close_first` drops it before the caller goes on, for the price of a second round trip.
         """
-        number = self.post.listener.give(self.id, descriptor, flags, and_answer=not close_first)
+        number = self.context.listener.give(self.id, descriptor, flags, and_answer=not close_first)
         return number if close_first else ANSWERED
 
 

@@ -104,7 +104,7 @@ class Memory:
         return buffer.raw
 
 
-class Caller:
+class CallingThread:
     """One thread. Its handles are opened on first use, and again if its id has passed to another."""
 
     def __init__(self, thread: int) -> None:
@@ -190,13 +190,13 @@ class Caller:
             os.close(handle)
 
 
-class Callers(dict[int, Caller]):
+class CallingThreads(dict[int, CallingThread]):
     """The last few callers, so that a busy one's handles stay open."""
 
-    def __missing__(self, thread: int) -> Caller:
+    def __missing__(self, thread: int) -> CallingThread:
         if len(self) >= _REMEMBERED_CALLERS:
             self.pop(next(iter(self))).close()
-        caller = self[thread] = Caller(thread)
+        caller = self[thread] = CallingThread(thread)
         return caller
 
     def close(self) -> None:

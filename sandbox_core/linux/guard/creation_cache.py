@@ -17,7 +17,7 @@ MAX_FOLDERS = 1024
 _DECIDED_BEFORE_INDEXING = 30
 
 
-class Siblings:
+class CreationCache:
     """For one command under one policy."""
 
     def __init__(self, gatekeeper: Gatekeeper, policy: Policy) -> None:

@@ -9,7 +9,7 @@ import stat
 import struct
 from collections.abc import Iterator
 
-from .call import Call
+from .call import TrappedCall
 from .caller import failure, own_link
 from .places import Place
 from .proc import open_files, process_fields
@@ -24,7 +24,7 @@ _PROCESS_SETTINGS = ("/proc/self/comm", "/proc/self/oom_score_adj", "/proc/self/
 MAX_TERMINALS = 256
 
 
-def reopen(call: Call, handle: int, flags: int) -> int:
+def reopen(call: TrappedCall, handle: int, flags: int) -> int:
     """Open the file behind a descriptor anew, without waiting, and never as the guard's own terminal."""
     safely = flags & ~(os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW) | os.O_NOCTTY | os.O_NONBLOCK
     opened = call.keep(os.open(own_link(handle), safely))
@@ -32,7 +32,7 @@ def reopen(call: Call, handle: int, flags: int) -> int:
     return opened
 
 
-def open_device(call: Call, place: Place, flags: int) -> int:
+def open_device(call: TrappedCall, place: Place, flags: int) -> int:
     handle = place.handle(call)
     found = os.fstat(handle)
     device = found.st_rdev if stat.S_ISCHR(found.st_mode) else None
@@ -46,12 +46,12 @@ def open_device(call: Call, place: Place, flags: int) -> int:
     raise failure(errno.EACCES)
 
 
-def open_virtual(call: Call, path: str, flags: int) -> int:
+def open_virtual(call: TrappedCall, path: str, flags: int) -> int:
     if path == "/dev/pts/ptmx":
         return _new_terminal(call, flags)
     if _TERMINAL.fullmatch(path):
         handle = _terminal_named(call, path)
-    elif path == "/dev/console" and call.post.view.private_devices:
+    elif path == "/dev/console" and call.context.isolation.private_devices:
         handle = _controlling_terminal(call)
     elif _THREAD_NAME.fullmatch(path):  # The kernel lets only the thread's own process write there.
         own = call.caller.process_inside()
@@ -63,32 +63,32 @@ def open_virtual(call: Call, path: str, flags: int) -> int:
     return call.hand_over(reopen(call, handle, flags), flags, close_first=True)
 
 
-def _new_terminal(call: Call, flags: int) -> int:
-    root = f"/proc/{call.thread}/root" if call.post.view.private_devices else ""
+def _new_terminal(call: TrappedCall, flags: int) -> int:
+    root = f"/proc/{call.thread}/root" if call.context.isolation.private_devices else ""
     master = call.keep(os.open(f"{root}/dev/ptmx", flags & ~(os.O_CREAT | os.O_NOFOLLOW) | os.O_NOCTTY))
     if not root:
         # The handle stays with this terminal, and is useless once its number goes to another.
         path = "/dev/pts/{}".format(*struct.unpack("I", fcntl.ioctl(master, _TIOCGPTN, bytes(4))))
-        terminals = call.post.terminals
+        terminals = call.context.terminals
         if path in terminals or len(terminals) >= MAX_TERMINALS:
             os.close(terminals.pop(path if path in terminals else next(iter(terminals))))
         terminals[path] = os.open(path, os.O_PATH)
     return call.hand_over(master, flags, close_first=True)
 
 
-def _terminal_named(call: Call, path: str) -> int:
-    if call.post.view.private_devices:
+def _terminal_named(call: TrappedCall, path: str) -> int:
+    if call.context.isolation.private_devices:
         with contextlib.suppress(FileNotFoundError):
             return call.keep(os.open(f"/proc/{call.thread}/root{path}", os.O_PATH | os.O_NOFOLLOW))
-    elif path in call.post.terminals:
-        return call.post.terminals[path]
+    elif path in call.context.terminals:
+        return call.context.terminals[path]
     with contextlib.suppress(OSError):
         if os.readlink(own_link(handle := _controlling_terminal(call))) == path:
             return handle
     raise failure(errno.EACCES)
 
 
-def _controlling_terminal(call: Call) -> int:
+def _controlling_terminal(call: TrappedCall) -> int:
     """/proc gives only the device's number, which each /dev/pts reuses, so find it among open files."""
     session, device = map(int, process_fields(call.thread)[3:5])
     for path in _likely_terminals(call, session) if device else ():
@@ -100,9 +100,9 @@ def _controlling_terminal(call: Call) -> int:
     raise failure(errno.ENXIO)
 
 
-def _likely_terminals(call: Call, session_leader: int) -> Iterator[str]:
+def _likely_terminals(call: TrappedCall, session_leader: int) -> Iterator[str]:
     for process in (call.thread, session_leader):
         files = open_files(process).items()
         yield from (link for link, target in files if target.startswith(("/dev/pts/", "/dev/console")))
-    if call.post.view.private_devices:
+    if call.context.isolation.private_devices:
         yield f"/proc/{call.thread}/root/dev/console"

@@ -10,9 +10,9 @@ import os
 
 from .. import syscalls
 from .attributes import set_mode, set_owner
-from .call import Post
+from .call import GuardContext
 from .caller import signed
-from .creation_cache import Siblings
+from .creation_cache import CreationCache
 from .opening import has_guards_flags
 from .places import is_plain
 
@@ -26,10 +26,10 @@ _ONLY_NEW = os.O_EXCL | os.O_NOFOLLOW
 _PLAIN_MODES = 0o666
 
 
-class Express:
-    def __init__(self, post: Post) -> None:
-        self._post = post
-        self._siblings: Siblings | None = None
+class FastPath:
+    def __init__(self, context: GuardContext) -> None:
+        self._context = context
+        self._creation_cache: CreationCache | None = None
 
     def settle(self, notification: tuple[int, ...]) -> bool:
         """False if the call is still unanswered, and nothing was changed."""
@@ -42,7 +42,7 @@ class Express:
             ):
                 return self._create(call, thread, first, second, third & 0xFFFFFFFF, fourth & _PLAIN_MODES)
             if number in (_FCHMOD, _FCHOWN) or (number == _UTIMENSAT and not second and third):
-                return self._post.view.borrows and self._set_attributes(
+                return self._context.isolation.borrows and self._set_attributes(
                     call, thread, number, first, second, third
                 )
         except OSError:
@@ -51,20 +51,24 @@ class Express:
 
     def _create(self, call: int, thread: int, start: int, address: int, flags: int, mode: int) -> bool:
         """With O_EXCL and symlinks forbidden, the call can make nothing but the path that was checked."""
-        post, siblings = self._post, self._siblings
-        if (gatekeeper := post.gatekeeper) is None or not post.has_own_umask:
+        context, creation_cache = self._context, self._creation_cache
+        if (gatekeeper := context.gatekeeper) is None or not context.has_own_umask:
             return False
-        caller, path = post.callers[thread], post.memory.string(thread, address)
+        caller, path = context.callers[thread], context.memory.string(thread, address)
         if path[:1] != "/":
             path = f"{caller.path_of(signed(start))}/{path.removeprefix('./')}"
         if not is_plain(path):
             return False
         policy = gatekeeper.policy
-        if siblings is None or siblings.policy is not policy or siblings.gatekeeper is not gatekeeper:
-            siblings = self._siblings = Siblings(gatekeeper, policy)
-        if not siblings.may_create(path):
+        if (
+            creation_cache is None
+            or creation_cache.policy is not policy
+            or creation_cache.gatekeeper is not gatekeeper
+        ):
+            creation_cache = self._creation_cache = CreationCache(gatekeeper, policy)
+        if not creation_cache.may_create(path):
             return False
-        post.listener.require_waiting(call)
+        context.listener.require_waiting(call)
         usual = os.umask(caller.umask())
         try:
             made = syscalls.openat2(
@@ -73,9 +77,9 @@ class Express:
         finally:
             os.umask(usual)
         try:
-            post.listener.give(call, made, flags, and_answer=True)
+            context.listener.give(call, made, flags, and_answer=True)
         except OSError as error:  # The caller has too many open files.
-            post.listener.answer(call, error=error.errno or errno.EIO)
+            context.listener.answer(call, error=error.errno or errno.EIO)
         finally:
             os.close(made)
         return True
@@ -83,13 +87,13 @@ class Express:
     def _set_attributes(
         self, call: int, thread: int, number: int, descriptor: int, first: int, second: int
     ) -> bool:
-        post = self._post
-        file = post.callers[thread].borrow(signed(descriptor))
+        context = self._context
+        file = context.callers[thread].borrow(signed(descriptor))
         try:
             if not has_guards_flags(fcntl.fcntl(file, fcntl.F_GETFL)):
                 return False
-            times = post.memory.read(thread, second, 32) if number == _UTIMENSAT else None
-            post.listener.require_waiting(call)
+            times = context.memory.read(thread, second, 32) if number == _UTIMENSAT else None
+            context.listener.require_waiting(call)
             if number == _FCHMOD:
                 set_mode(file, first)
             elif number == _FCHOWN:
@@ -98,5 +102,5 @@ class Express:
                 syscalls.utimensat(file, None, times)
         finally:
             os.close(file)
-        post.listener.answer(call)
+        context.listener.answer(call)
         return True

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 MAX_SOCKET_NAMES = 512
 
 
-class Commons:
+class GuardGroup:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._pausing = threading.Lock()
@@ -38,7 +38,7 @@ class Commons:
             yield
 
     def add_socket_file(self, handle: int) -> None:
-        """Remember that a command made this socket. The descriptor now belongs to the commons."""
+        """Remember that a command made this socket. The descriptor now belongs to the group."""
         found = os.fstat(handle)
         with self._lock:
             files = self._socket_files

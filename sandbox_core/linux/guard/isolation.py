@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class View:
+class Isolation:
     """Every path outside /dev and /proc must mean the same file in the sandbox as on the host."""
 
     # With a /dev of its own, the command may write anything in /dev/shm and open any /dev/pts terminal.
@@ -14,6 +14,6 @@ class View:
     # The command has a network namespace, which keeps its datagrams and abstract sockets to itself.
     private_network: bool = True
     # Without a PID namespace: the process whose grandchildren and their heirs the command may signal.
-    nursery: int | None = None
+    spawner: int | None = None
     # As given to `trap_filter()`.
     borrows: bool = True

@@ -17,7 +17,7 @@ _DESCRIPTOR = struct.Struct("=QIIII")
 _ID = struct.Struct("=Q")
 
 
-class Listener:
+class SeccompListener:
     """Every method raises FileNotFoundError if the caller has been killed meanwhile."""
 
     def __init__(self, descriptor: int) -> None:

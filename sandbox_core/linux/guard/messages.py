@@ -8,7 +8,7 @@ import socket
 import struct
 
 from .. import syscalls
-from .call import LET_THROUGH, Call, Handler, Wait
+from .call import LET_THROUGH, Handler, TrappedCall, Wait
 from .caller import failure, signed
 from .sockets import Borrowed, borrow_socket, checked_destination, read_address, require_datagrams
 
@@ -23,27 +23,29 @@ _NETLINK_HEADER = struct.Struct("=IH10x")
 _NETLINK_GET = 2
 
 
-def _borrow_unless_harmless(call: Call, number: int) -> Borrowed | None:
+def _borrow_unless_harmless(call: TrappedCall, number: int) -> Borrowed | None:
     """A stream ignores addresses. That settles it, if nobody can swap the descriptor meanwhile."""
     # In this order: a thread could swap the descriptor after it was borrowed, and then exit.
-    alone = not call.post.shares_descriptors and call.caller.is_only_thread()
+    alone = not call.context.shares_descriptors and call.caller.is_only_thread()
     sock = borrow_socket(call, number)
     return None if alone and sock.kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET) else sock
 
 
-def _sendto(call: Call, number: int, data: int, size: int, flags: int, name: int, name_size: int) -> int:
+def _sendto(
+    call: TrappedCall, number: int, data: int, size: int, flags: int, name: int, name_size: int
+) -> int:
     if (sock := _borrow_unless_harmless(call, number)) is None:
         return LET_THROUGH
     address = read_address(call, name, name_size) if signed(name_size) else b""
     return _send(call, sock, address, [(data, size)], b"", flags)
 
 
-def _sendmsg(call: Call, number: int, header: int, flags: int, *_: int) -> int:
+def _sendmsg(call: TrappedCall, number: int, header: int, flags: int, *_: int) -> int:
     sock = _borrow_unless_harmless(call, number)
     return LET_THROUGH if sock is None else _send_described(call, sock, header, flags)
 
 
-def _sendmmsg(call: Call, number: int, headers: int, count: int, flags: int, *_: int) -> int:
+def _sendmmsg(call: TrappedCall, number: int, headers: int, count: int, flags: int, *_: int) -> int:
     if (sock := _borrow_unless_harmless(call, number)) is None:
         return LET_THROUGH
     count = min(count & 0xFFFFFFFF, MAX_PIECES)
@@ -63,7 +65,7 @@ def _sendmmsg(call: Call, number: int, headers: int, count: int, flags: int, *_:
     return count
 
 
-def _send_described(call: Call, sock: Borrowed, header: int, flags: int) -> int:
+def _send_described(call: TrappedCall, sock: Borrowed, header: int, flags: int) -> int:
     name, name_size, pieces, count, control, control_size = _HEADER.unpack(call.read(header, _HEADER.size))
     if count > MAX_PIECES or control_size > MAX_CONTROL:
         raise failure(errno.EMSGSIZE)
@@ -73,7 +75,7 @@ def _send_described(call: Call, sock: Borrowed, header: int, flags: int) -> int:
     return _send(call, sock, address, spans, extras, flags)
 
 
-def _translated(call: Call, control: bytes) -> bytes:
+def _translated(call: TrappedCall, control: bytes) -> bytes:
     """Control data with the guard's descriptor numbers, and without credentials that are not its own."""
     translated, offset = b"", 0
     while offset + _CONTROL.size <= len(control):
@@ -91,7 +93,7 @@ def _translated(call: Call, control: bytes) -> bytes:
     return translated
 
 
-def _gather(call: Call, spans: list[tuple[int, int]], skip: int) -> bytes:
+def _gather(call: TrappedCall, spans: list[tuple[int, int]], skip: int) -> bytes:
     pieces, room = [], MAX_SEND
     for address, size in spans:
         if (address + size) >> 64:
@@ -105,7 +107,12 @@ def _gather(call: Call, spans: list[tuple[int, int]], skip: int) -> bytes:
 
 
 def _send(
-    call: Call, sock: Borrowed, address: bytes, spans: list[tuple[int, int]], control: bytes, flags: int
+    call: TrappedCall,
+    sock: Borrowed,
+    address: bytes,
+    spans: list[tuple[int, int]],
+    control: bytes,
+    flags: int,
 ) -> int:
     total = sum(size for _, size in spans)
     if total > MAX_SEND and sock.kind != socket.SOCK_STREAM:

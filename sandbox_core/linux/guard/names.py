@@ -8,12 +8,12 @@ from ...policy.decide import decide
 from ...policy.patterns import within
 from ...policy.types import Action, Request
 from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW
-from .call import Call, Handler
+from .call import Handler, TrappedCall
 from .caller import failure, own_link, signed
 from .places import Place, Unnamed, locate, locate_open_file
 
 
-def vacant(call: Call, start: int, path: str, *, folder: bool = False) -> Place:
+def vacant(call: TrappedCall, start: int, path: str, *, folder: bool = False) -> Place:
     place = locate(call, start, path, follow=False)
     if place.found is not None:
         raise failure(errno.EEXIST)
@@ -27,7 +27,7 @@ def require_real_name(path: str) -> None:
         raise failure(errno.EINVAL)
 
 
-def require_empty(call: Call, place: Place) -> None:
+def require_empty(call: TrappedCall, place: Place) -> None:
     try:
         with os.scandir(own_link(place.handle(call))) as entries:
             occupied = any(entries)
@@ -37,26 +37,26 @@ def require_empty(call: Call, place: Place) -> None:
         raise failure(errno.ENOTEMPTY)
 
 
-def socket_obstacles(call: Call, found: os.stat_result, old: str, new: str) -> list[Request]:
+def socket_obstacles(call: TrappedCall, found: os.stat_result, old: str, new: str) -> list[Request]:
     """A closed socket of the host's must not get a name under which it is open, as in the temp folder."""
-    if not stat.S_ISSOCK(found.st_mode) or call.post.commons.has_socket_file(found):
+    if not stat.S_ISSOCK(found.st_mode) or call.context.guard_group.has_socket_file(found):
         return []
     policy, before = call.gatekeeper.policy, Request(Action.CONNECT, old)
     opens = decide(policy, Request(Action.CONNECT, new)).allowed and not decide(policy, before).allowed
     return [before] if opens else []
 
 
-def _make_folder(call: Call, start: int, address: int, mode: int, *_: int) -> int:
+def _make_folder(call: TrappedCall, start: int, address: int, mode: int, *_: int) -> int:
     place = vacant(call, start, call.string(address), folder=True)
     call.require(*place.requests(folder=True, new=True), could_work=place.require_changeable)
     mode = call.creation_mode(mode)
     os.mkdir(place.name, mode, dir_fd=place.folder)
-    if not call.post.has_own_umask:
+    if not call.context.has_own_umask:
         call.restore_mode(place.handle(call), mode)
     return 0
 
 
-def _make_node(call: Call, start: int, address: int, mode: int, *_: int) -> int:
+def _make_node(call: TrappedCall, start: int, address: int, mode: int, *_: int) -> int:
     kind = stat.S_IFMT(mode & 0xFFFF)
     if kind not in (0, stat.S_IFREG, stat.S_IFIFO, stat.S_IFSOCK):
         raise failure(errno.EPERM)
@@ -66,7 +66,7 @@ def _make_node(call: Call, start: int, address: int, mode: int, *_: int) -> int:
     return 0
 
 
-def _make_symlink(call: Call, target_address: int, start: int, address: int, *_: int) -> int:
+def _make_symlink(call: TrappedCall, target_address: int, start: int, address: int, *_: int) -> int:
     if not (target := call.string(target_address)):
         raise failure(errno.ENOENT)
     place = vacant(call, start, call.string(address))
@@ -75,7 +75,9 @@ def _make_symlink(call: Call, target_address: int, start: int, address: int, *_:
     return 0
 
 
-def _make_link(call: Call, old_start: int, old: int, new_start: int, new: int, flags: int, *_: int) -> int:
+def _make_link(
+    call: TrappedCall, old_start: int, old: int, new_start: int, new: int, flags: int, *_: int
+) -> int:
     """A second name gives the same access to the content, so the first must be writable too."""
     if signed(flags) & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH):
         raise failure(errno.EINVAL)
@@ -104,7 +106,7 @@ def _make_link(call: Call, old_start: int, old: int, new_start: int, new: int, f
     return 0
 
 
-def _is_clone_by_git(call: Call, source: Place, place: Place) -> bool:
+def _is_clone_by_git(call: TrappedCall, source: Place, place: Place) -> bool:
     """git copies what it cannot link, which is better for a clone into or out of the project.
 
     A link would ask for write access to the original. And if the read gate shows either end, the
@@ -118,7 +120,7 @@ def _is_clone_by_git(call: Call, source: Place, place: Place) -> bool:
     )
 
 
-def _remove(call: Call, start: int, address: int, flags: int, *_: int) -> int:
+def _remove(call: TrappedCall, start: int, address: int, flags: int, *_: int) -> int:
     if signed(flags) & ~AT_REMOVEDIR:
         raise failure(errno.EINVAL)
     path, folder = call.string(address), bool(flags & AT_REMOVEDIR)

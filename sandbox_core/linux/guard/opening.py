@@ -7,7 +7,7 @@ import stat
 from ...policy.types import Action
 from ..syscalls import AT_FDCWD
 from . import devices
-from .call import Call, Handler, Wait
+from .call import Handler, TrappedCall, Wait
 from .caller import failure, own_link
 from .places import Place, Unnamed, Virtual, locate, locate_open_file
 from .proc import descriptor_info
@@ -25,7 +25,7 @@ def has_guards_flags(flags: int) -> bool:
     return bool(flags & os.O_NOFOLLOW and flags & os.O_ACCMODE)
 
 
-def _open(call: Call, start: int, address: int, flags: int, mode: int) -> int:
+def _open(call: TrappedCall, start: int, address: int, flags: int, mode: int) -> int:
     flags &= 0x7FFFFFFF
     follow = not (flags & os.O_NOFOLLOW or flags & _EXCLUSIVE == _EXCLUSIVE)
     try:
@@ -44,7 +44,7 @@ def _open(call: Call, start: int, address: int, flags: int, mode: int) -> int:
     return _open_existing(call, place, flags)
 
 
-def _create(call: Call, place: Place, flags: int, mode: int) -> int:
+def _create(call: TrappedCall, place: Place, flags: int, mode: int) -> int:
     if not flags & os.O_CREAT:
         raise failure(errno.ENOENT)
     call.require(*place.requests(), could_work=place.require_changeable)
@@ -59,7 +59,7 @@ def _create(call: Call, place: Place, flags: int, mode: int) -> int:
     return call.hand_over(made, flags, close_first=bool(mode & _EXECUTABLE))
 
 
-def _create_unnamed(call: Call, place: Place, flags: int, mode: int) -> int:
+def _create_unnamed(call: TrappedCall, place: Place, flags: int, mode: int) -> int:
     place.must_be_folder = True
     place.existing()
     if place.path == "/dev/shm":
@@ -69,7 +69,7 @@ def _create_unnamed(call: Call, place: Place, flags: int, mode: int) -> int:
     return call.hand_over(call.keep(made), flags, close_first=True)
 
 
-def _open_existing(call: Call, place: Place, flags: int) -> int:
+def _open_existing(call: TrappedCall, place: Place, flags: int) -> int:
     if flags & _EXCLUSIVE == _EXCLUSIVE:
         raise failure(errno.EEXIST)
     mode = place.existing().st_mode
@@ -94,7 +94,7 @@ def _would_block(error: OSError, mode: int, flags: int) -> bool:
     return error.errno == expected and not flags & os.O_NONBLOCK
 
 
-def _require_access(call: Call, place: Place, flags: int) -> None:
+def _require_access(call: TrappedCall, place: Place, flags: int) -> None:
     mode = place.existing().st_mode
     if not (stat.S_ISREG(mode) or stat.S_ISFIFO(mode)):
         raise failure(
@@ -112,7 +112,7 @@ def _require_access(call: Call, place: Place, flags: int) -> None:
     call.require(*requests, could_work=could_work)
 
 
-def _reopen(call: Call, descriptor: int, flags: int) -> int:
+def _reopen(call: TrappedCall, descriptor: int, flags: int) -> int:
     """Open /dev/stdout or its like. The policy is asked only for access that the caller lacks."""
     try:
         handle = call.keep(call.caller.handle_of(descriptor))
@@ -128,7 +128,7 @@ def _reopen(call: Call, descriptor: int, flags: int) -> int:
     return call.hand_over(opened, flags, close_first=True)
 
 
-def _already_has(call: Call, descriptor: int, handle: int, flags: int) -> bool:
+def _already_has(call: TrappedCall, descriptor: int, handle: int, flags: int) -> bool:
     """The mode and the file's identity come from one read, so a swapped descriptor cannot lend its mode."""
     try:
         info, ours = descriptor_info(call.thread, descriptor), descriptor_info(os.getpid(), handle)
@@ -140,7 +140,7 @@ def _already_has(call: Call, descriptor: int, handle: int, flags: int) -> bool:
     return held == os.O_RDWR or held == flags & os.O_ACCMODE == os.O_WRONLY
 
 
-def _truncate(call: Call, address: int, length: int, *_: int) -> int:
+def _truncate(call: TrappedCall, address: int, length: int, *_: int) -> int:
     if length >> 63:
         raise failure(errno.EINVAL)
     try:

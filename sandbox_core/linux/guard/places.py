@@ -16,7 +16,7 @@ import stat
 from ...policy.types import Action, Request
 from .. import syscalls
 from ..fuse.protocol import inode_number
-from .call import Call
+from .call import TrappedCall
 from .caller import failure, own_link, signed
 
 MAX_SYMLINKS = 40
@@ -59,7 +59,7 @@ class Place:
             raise failure(errno.ENOTDIR)
         return self.found
 
-    def handle(self, call: Call) -> int:
+    def handle(self, call: TrappedCall) -> int:
         return call.keep(os.open(self.name, os.O_PATH | os.O_NOFOLLOW, dir_fd=self.folder))
 
     def requests(
@@ -104,7 +104,7 @@ def is_plain(path: str) -> bool:
     )
 
 
-def locate(call: Call, start: int, path: str, *, follow: bool) -> Place:
+def locate(call: TrappedCall, start: int, path: str, *, follow: bool) -> Place:
     """`start` is the call's folder descriptor. With `follow`, this may raise `Unnamed`."""
     if not path:
         raise failure(errno.ENOENT)
@@ -123,7 +123,7 @@ def locate(call: Call, start: int, path: str, *, follow: bool) -> Place:
     return place
 
 
-def locate_open_file(call: Call, handle: int) -> Place | None:
+def locate_open_file(call: TrappedCall, handle: int) -> Place | None:
     """Where an open file is on the host. None if it has no name at all, like a pipe or a deleted file."""
     found, path = os.fstat(handle), os.readlink(own_link(handle))
     if path[0] != "/" or (found.st_nlink == 0 and path.endswith(_DELETED)):
@@ -136,7 +136,7 @@ def locate_open_file(call: Call, handle: int) -> Place | None:
     return place
 
 
-def _directly(call: Call, path: str, follow: bool) -> Place | None:
+def _directly(call: TrappedCall, path: str, follow: bool) -> Place | None:
     """The usual case, in which no symlink is involved."""
     folder, _, name = path.rpartition("/")
     try:
@@ -149,7 +149,7 @@ def _directly(call: Call, path: str, follow: bool) -> Place | None:
     return None if follow and place.found and stat.S_ISLNK(place.found.st_mode) else place
 
 
-def _open(call: Call, path: str) -> Place:
+def _open(call: TrappedCall, path: str) -> Place:
     if path.startswith(("/proc/", "/dev/pts/")) or path == "/dev/console":
         raise Virtual(path)
     folder, _, name = path.rpartition("/")
@@ -159,13 +159,17 @@ def _open(call: Call, path: str) -> Place:
     return Place(path, call.keep(opened), name or ".")
 
 
-def _private_folder(call: Call, path: str) -> int | None:
+def _private_folder(call: TrappedCall, path: str) -> int | None:
     """The folder around `path`, if that is in shared memory which is not the host's."""
     if not path.startswith(_SHARED_MEMORY):
         return None
-    view, inner = call.post.view, path[len(_SHARED_MEMORY) :].rpartition("/")[0]
-    if not view.private_devices:
-        return call.keep(os.open(view.shared_memory, _FOLDER)) if view.shared_memory and not inner else None
+    isolation, inner = call.context.isolation, path[len(_SHARED_MEMORY) :].rpartition("/")[0]
+    if not isolation.private_devices:
+        return (
+            call.keep(os.open(isolation.shared_memory, _FOLDER))
+            if isolation.shared_memory and not inner
+            else None
+        )
     root = call.keep(os.open(f"/proc/{call.thread}/root{_SHARED_MEMORY}", _FOLDER))
     try:
         resolve = syscalls.RESOLVE_NO_SYMLINKS | syscalls.RESOLVE_BENEATH | syscalls.RESOLVE_NO_XDEV
@@ -177,7 +181,7 @@ def _private_folder(call: Call, path: str) -> int | None:
     return None if os.fstat(folder).st_dev == os.stat(_SHARED_MEMORY).st_dev else folder
 
 
-def _resolve(call: Call, path: str, follow: bool) -> str:
+def _resolve(call: TrappedCall, path: str, follow: bool) -> str:
     """Like `realpath`, but strict about all except the last name, and with the caller's /proc/self."""
     pending = _names(path)
     resolved, links = "", 0
@@ -205,13 +209,13 @@ def _names(path: str) -> list[str]:
     return [name for name in reversed(path.split("/")) if name]
 
 
-def _is_own_process(call: Call, name: str) -> bool:
+def _is_own_process(call: TrappedCall, name: str) -> bool:
     if name in ("self", "thread-self"):
         return True
     return name.isdigit() and name == call.caller.process_inside()
 
 
-def _link_target(call: Call, path: str, last: bool) -> str | None:
+def _link_target(call: TrappedCall, path: str, last: bool) -> str | None:
     if path.startswith("/proc/"):
         return _process_link_target(call, path, last)
     if path.startswith("/dev/pts/") or path in ("/dev/ptmx", "/dev/console"):
@@ -231,7 +235,7 @@ def _link_target(call: Call, path: str, last: bool) -> str | None:
     return None
 
 
-def _process_link_target(call: Call, path: str, last: bool) -> str | None:
+def _process_link_target(call: TrappedCall, path: str, last: bool) -> str | None:
     if path == f"{_OWN_PROCESS}/root":
         return "/"
     if path == f"{_OWN_PROCESS}/cwd":

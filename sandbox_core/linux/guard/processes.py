@@ -7,7 +7,7 @@ import os
 import signal
 import struct
 
-from .call import LET_THROUGH, Call, Handler
+from .call import LET_THROUGH, Handler, TrappedCall
 from .caller import failure, signed
 from .filters import AIMED_CALLS, SIGNAL_CALLS
 from .proc import all_processes, ancestors, process_fields
@@ -17,7 +17,7 @@ _LAST_SPECIAL_HANDLER = 1  # SIG_DFL and SIG_IGN
 _PRIO_PROCESS, _IOPRIO_WHO_PROCESS = 0, 1
 
 
-def _restart_after_child_signal(call: Call, _number: int, action: int, *_: int) -> int:
+def _restart_after_child_signal(call: TrappedCall, _number: int, action: int, *_: int) -> int:
     """Add SA_RESTART to a SIGCHLD handler.
 
     A signal can interrupt a trapped call until the guard has received it. Without this, dash fails
@@ -30,29 +30,29 @@ def _restart_after_child_signal(call: Call, _number: int, action: int, *_: int) 
     return LET_THROUGH
 
 
-def _note_shared_descriptors(call: Call, *_: int) -> int:
-    call.post.shares_descriptors = True
+def _note_shared_descriptors(call: TrappedCall, *_: int) -> int:
+    call.context.shares_descriptors = True
     return LET_THROUGH
 
 
-def _is_sandboxed(call: Call, pid: int) -> bool:
-    """The nursery's children are supervisors. Only what is below them belongs to a command."""
-    return call.post.view.nursery in ancestors(pid)[1:]
+def _is_sandboxed(call: TrappedCall, pid: int) -> bool:
+    """The spawner's children are supervisors. Only what is below them belongs to a command."""
+    return call.context.isolation.spawner in ancestors(pid)[1:]
 
 
-def _aimed_at(call: Call, pid: int, *_: int) -> int:
+def _aimed_at(call: TrappedCall, pid: int, *_: int) -> int:
     if (pid := signed(pid)) == 0 or _is_sandboxed(call, pid):
         return LET_THROUGH
     raise failure(errno.EPERM if pid < 0 or os.path.exists(f"/proc/{pid}") else errno.ESRCH)
 
 
-def _aimed_at_one(call: Call, is_one_process: bool, pid: int) -> int:
+def _aimed_at_one(call: TrappedCall, is_one_process: bool, pid: int) -> int:
     if not is_one_process:
         raise failure(errno.EPERM)
     return _aimed_at(call, pid)
 
 
-def _kill(call: Call, pid: int, number: int, *_: int) -> int:
+def _kill(call: TrappedCall, pid: int, number: int, *_: int) -> int:
     """The guard sends a signal for another command's job, which Landlock would keep out of reach."""
     pid, number = signed(pid), signed(number)
     if not 0 <= number < signal.NSIG:
@@ -69,10 +69,11 @@ def _kill(call: Call, pid: int, number: int, *_: int) -> int:
     return 0
 
 
-def _supervisor_of(call: Call, pid: int) -> int | None:
+def _supervisor_of(call: TrappedCall, pid: int) -> int | None:
     line = ancestors(pid)
     return next(
-        (child for child, parent in itertools.pairwise(line) if parent == call.post.view.nursery), None
+        (child for child, parent in itertools.pairwise(line) if parent == call.context.isolation.spawner),
+        None,
     )
 
 

@@ -9,7 +9,7 @@ from ...policy.decide import decide
 from ...policy.types import Action, Outcome, Request
 from .. import syscalls
 from ..syscalls import AT_FDCWD, RENAME_EXCHANGE, RENAME_NOREPLACE
-from .call import Call, Handler
+from .call import Handler, TrappedCall
 from .caller import failure, own_link, signed
 from .names import require_empty, require_real_name, socket_obstacles
 from .places import Place, locate
@@ -18,7 +18,9 @@ from .places import Place, locate
 MAX_MOVED_NAMES = 1_000_000
 
 
-def _rename(call: Call, old_start: int, old: int, new_start: int, new: int, flags: int, *_: int) -> int:
+def _rename(
+    call: TrappedCall, old_start: int, old: int, new_start: int, new: int, flags: int, *_: int
+) -> int:
     # Even for a file: another command could put a folder in its place.
     call.pause_others()
     flags = signed(flags)
@@ -74,7 +76,7 @@ def _require_possible(source: Place, target: Place, flags: int) -> None:
         raise failure(errno.EINVAL)
 
 
-def _obstacles_inside(call: Call, origin: Place, destination: Place) -> list[Request]:
+def _obstacles_inside(call: TrappedCall, origin: Place, destination: Place) -> list[Request]:
     """The first denied name below the folder, or else the first that must be asked for."""
     policy = call.gatekeeper.policy
     ends = [place for place in (origin, destination) if not place.private]

@@ -12,14 +12,14 @@ from ...network.base import CommandNetwork
 from ...policy.model import Policy
 from .. import syscalls
 from . import attributes, messages, names, opening, processes, renaming, sockets
-from .call import ANSWERED, LET_THROUGH, Call, NeedsPause, Post, Wait
-from .fast_path import Express
-from .group import Commons
-from .isolation import View
-from .listener import Listener
+from .call import ANSWERED, LET_THROUGH, GuardContext, NeedsPause, TrappedCall, Wait
+from .fast_path import FastPath
+from .group import GuardGroup
+from .isolation import Isolation
+from .listener import SeccompListener
 from .outlived import outlived_writes
 from .proc import all_processes, pid_namespace
-from .waiting import WaitingRoom
+from .waiting import WaitingCalls
 
 HANDLERS = {
     syscalls.NUMBERS[name]: handler
@@ -36,8 +36,8 @@ class Guard:
     def __init__(
         self,
         listener: int,
-        view: View,
-        commons: Commons,
+        isolation: Isolation,
+        guard_group: GuardGroup,
         folder_gone: Callable[[str], None] | None = None,
         *,
         attached: tuple[Gatekeeper, CommandNetwork | None] | None = None,
@@ -46,11 +46,11 @@ class Guard:
 
         `attached` is for a command that already runs, whose first calls would otherwise be refused.
         """
-        self._post = Post(Listener(listener), view, commons, folder_gone)
+        self._context = GuardContext(SeccompListener(listener), isolation, guard_group, folder_gone)
         self._bell: int | None = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         self._bell_lock = threading.Lock()
-        self._waiting = WaitingRoom(self._ring)
-        self._express = Express(self._post)
+        self._waiting = WaitingCalls(self._ring)
+        self._fast_path = FastPath(self._context)
         self._closing = False
         self._namespace: str | None = None
         if attached is not None:
@@ -64,12 +64,12 @@ class Guard:
 
     def attach(self, gatekeeper: Gatekeeper, network: CommandNetwork | None) -> None:
         """Serve a command, once any earlier one is gone. With no `network`, every address is allowed."""
-        self._post.network = network
-        self._post.gatekeeper = gatekeeper
+        self._context.network = network
+        self._context.gatekeeper = gatekeeper
 
     def detach(self) -> None:
         """Withdraw the command's prompts, and refuse all that needs a policy until the next `attach()`."""
-        self._post.gatekeeper = None
+        self._context.gatekeeper = None
         if self._waiting:
             self._ring()
 
@@ -95,20 +95,20 @@ class Guard:
             syscalls.drop_capabilities(keep=1 << syscalls.CAP_SYS_PTRACE)
             with contextlib.suppress(PermissionError):  # Containers forbid unshare().
                 syscalls.unshare(syscalls.CLONE_FS)
-                self._post.has_own_umask = True
-            with self._post.commons.membership() as self._turn:
+                self._context.has_own_umask = True
+            with self._context.guard_group.membership() as self._turn:
                 self._serve(bell)
         finally:
-            self._post.close()
+            self._context.close()
             self._waiting.close()
             with self._bell_lock:
                 self._bell = None
                 os.close(bell)
 
     def _serve(self, bell: int) -> None:
-        post, waiting = self._post, self._waiting
+        context, waiting = self._context, self._waiting
         poller = select.poll()
-        poller.register(post.listener.descriptor, select.POLLIN)
+        poller.register(context.listener.descriptor, select.POLLIN)
         poller.register(bell, select.POLLIN)
         while not self._closing:
             rung = False
@@ -123,18 +123,18 @@ class Guard:
                 waiting.review(self._attempt)
 
     def _receive(self) -> None:
-        post = self._post
+        context = self._context
         try:
-            notification = post.listener.receive()
+            notification = context.listener.receive()
         except (FileNotFoundError, InterruptedError):
             return
         self._namespace = self._namespace or pid_namespace(notification[1])
         with self._turn:
-            if self._express.settle(notification):
+            if self._fast_path.settle(notification):
                 return
-        self._attempt(Call(post, notification, HANDLERS[notification[2]]))
+        self._attempt(TrappedCall(context, notification, HANDLERS[notification[2]]))
 
-    def _attempt(self, call: Call) -> None:
+    def _attempt(self, call: TrappedCall) -> None:
         result = error = 0
         try:
             try:
@@ -142,7 +142,7 @@ class Guard:
                     result = call.handler(call, *call.arguments)
             except NeedsPause:
                 call.release()
-                with self._post.commons.everyone_paused():
+                with self._context.guard_group.everyone_paused():
                     call.paused = True
                     result = call.handler(call, *call.arguments)
         except OSError as failure:
@@ -155,8 +155,8 @@ class Guard:
             call.release()
         try:
             if result == LET_THROUGH:
-                self._post.listener.let_through(call.id)
+                self._context.listener.let_through(call.id)
             elif result != ANSWERED:
-                self._post.listener.answer(call.id, result, error)
+                self._context.listener.answer(call.id, result, error)
         except FileNotFoundError:
             return

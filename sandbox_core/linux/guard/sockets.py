@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ...network.base import CommandNetwork
 from ...policy.types import Action, Request
 from .. import syscalls
-from .call import Call, Handler, Wait
+from .call import Handler, TrappedCall, Wait
 from .caller import failure, own_link, signed
 from .filters import SOCKET_TYPE_MASK
 from .names import vacant
@@ -31,28 +31,28 @@ class Borrowed(NamedTuple):
     kind: int
 
 
-def borrow_socket(call: Call, number: int) -> Borrowed:
-    if call.post.view.borrows:
+def borrow_socket(call: TrappedCall, number: int) -> Borrowed:
+    if call.context.isolation.borrows:
         descriptor = call.keep(call.caller.borrow(signed(number)))
     else:
         found = os.fstat(call.keep(call.caller.handle_of(signed(number))))
         if not stat.S_ISSOCK(found.st_mode):
             raise failure(errno.ENOTSOCK)
-        if (twin := call.post.twins.copy(found.st_ino)) is None:
+        if (copy := call.context.socket_copies.copy(found.st_ino)) is None:
             raise failure(errno.EISCONN)
-        descriptor = call.keep(twin)
+        descriptor = call.keep(copy)
     return Borrowed(
         descriptor, *(syscalls.socket_option(descriptor, name) for name in (socket.SO_DOMAIN, socket.SO_TYPE))
     )
 
 
-def read_address(call: Call, pointer: int, size: int) -> bytes:
+def read_address(call: TrappedCall, pointer: int, size: int) -> bytes:
     if not 2 <= signed(size) <= MAX_ADDRESS:
         raise failure(errno.EINVAL)
     return call.read(pointer, signed(size))
 
 
-def checked_destination(call: Call, sock: Borrowed, address: bytes) -> bytes:
+def checked_destination(call: TrappedCall, sock: Borrowed, address: bytes) -> bytes:
     """The address to use in place of the caller's, once the policy allows it."""
     if sock.family == socket.AF_UNIX:
         return _unix_destination(call, address)
@@ -65,20 +65,20 @@ def checked_destination(call: Call, sock: Borrowed, address: bytes) -> bytes:
     return address
 
 
-def require_datagrams(call: Call, address: bytes = b"") -> None:
+def require_datagrams(call: TrappedCall, address: bytes = b"") -> None:
     if (network := _network(call)) is None:
         return
     if address[2:4] == _DNS_PORT.to_bytes(2):
         network.looked_up(call.caller.program())
-    if not call.post.view.private_network:
+    if not call.context.isolation.private_network:
         raise failure(errno.ENETUNREACH)
 
 
-def _network(call: Call) -> CommandNetwork | None:
+def _network(call: TrappedCall) -> CommandNetwork | None:
     """None if the command may use the host's network freely."""
-    if call.post.gatekeeper is None:
+    if call.context.gatekeeper is None:
         raise failure(errno.EACCES)
-    return call.post.network
+    return call.context.network
 
 
 def _unix_path(address: bytes) -> str | None:
@@ -86,14 +86,14 @@ def _unix_path(address: bytes) -> str | None:
     return os.fsdecode(address[2:].partition(b"\0")[0]) or None
 
 
-def _unix_destination(call: Call, address: bytes) -> bytes:
+def _unix_destination(call: TrappedCall, address: bytes) -> bytes:
     if not address.startswith(_UNIX):
         raise failure(errno.EINVAL)
-    post, policy = call.post, call.gatekeeper.policy
+    context, policy = call.context, call.gatekeeper.policy
     if (path := _unix_path(address)) is None:
         if (
-            post.view.private_network
-            or post.commons.has_abstract_name(address)
+            context.isolation.private_network
+            or context.guard_group.has_abstract_name(address)
             or policy.network.all_unix_sockets
         ):
             return address
@@ -106,7 +106,7 @@ def _unix_destination(call: Call, address: bytes) -> bytes:
     found = os.fstat(handle)
     if not stat.S_ISSOCK(found.st_mode):
         raise failure(errno.ECONNREFUSED)
-    if not (place.private or post.commons.has_socket_file(found)):
+    if not (place.private or context.guard_group.has_socket_file(found)):
         call.require(Request(Action.CONNECT, place.path, place.written))
         # The session would take the guard for its user, so this does not rest on any rule.
         if policy.files.host.sealed.match(place.path):
@@ -114,7 +114,7 @@ def _unix_destination(call: Call, address: bytes) -> bytes:
     return _UNIX + own_link(handle).encode()
 
 
-def _admit(call: Call, address: bytes) -> None:
+def _admit(call: TrappedCall, address: bytes) -> None:
     (family,), port = struct.unpack_from("H", address), int.from_bytes(address[2:4])
     if family not in _INTERNET:
         raise failure(errno.EAFNOSUPPORT)
@@ -132,7 +132,7 @@ def _admit(call: Call, address: bytes) -> None:
     call.approved += ((host, port),)
 
 
-def _connect(call: Call, number: int, pointer: int, size: int, *_: int) -> int:
+def _connect(call: TrappedCall, number: int, pointer: int, size: int, *_: int) -> int:
     sock, address = borrow_socket(call, number), read_address(call, pointer, size)
     # AF_UNSPEC only disconnects, but that would also untie a UDP socket from loopback.
     if any(address[:2]) or (sock.family in _INTERNET and sock.kind == socket.SOCK_DGRAM):
@@ -155,25 +155,25 @@ def _connect(call: Call, number: int, pointer: int, size: int, *_: int) -> int:
     return 0
 
 
-def _settled(call: Call, sock: Borrowed) -> None:
-    if not call.post.view.borrows:
-        call.post.twins.drop(os.fstat(sock.descriptor).st_ino)
+def _settled(call: TrappedCall, sock: Borrowed) -> None:
+    if not call.context.isolation.borrows:
+        call.context.socket_copies.drop(os.fstat(sock.descriptor).st_ino)
 
 
-def _bind(call: Call, number: int, pointer: int, size: int, *_: int) -> int:
+def _bind(call: TrappedCall, number: int, pointer: int, size: int, *_: int) -> int:
     sock, address = borrow_socket(call, number), read_address(call, pointer, size)
-    call.post.twins.sweep()
+    call.context.socket_copies.sweep()
     if sock.family == socket.AF_UNIX and address.startswith(_UNIX) and (path := _unix_path(address)):
         return _bind_to_path(call, sock, path)
     if sock.family in _INTERNET and sock.kind == socket.SOCK_DGRAM:
         _keep_to_loopback(call, sock)
     syscalls.call("bind", sock.descriptor, address, len(address))
     if sock.family == socket.AF_UNIX:
-        call.post.commons.add_abstract_name(syscalls.socket_name(sock.descriptor))
+        call.context.guard_group.add_abstract_name(syscalls.socket_name(sock.descriptor))
     return 0
 
 
-def _bind_to_path(call: Call, sock: Borrowed, path: str) -> int:
+def _bind_to_path(call: TrappedCall, sock: Borrowed, path: str) -> int:
     # Programs pass on the name that getsockname() gives, so it must be the real path. The kernel
     # then resolves that path again, which is safe while no command can change a name.
     call.pause_others()
@@ -187,13 +187,13 @@ def _bind_to_path(call: Call, sock: Borrowed, path: str) -> int:
         name = os.fsencode(f"{own_link(place.folder)}/{place.name}")
     call.creation_mode(0)
     syscalls.call("bind", sock.descriptor, _UNIX + name, len(_UNIX + name))
-    call.post.commons.add_socket_file(os.dup(place.handle(call)))
+    call.context.guard_group.add_socket_file(os.dup(place.handle(call)))
     return 0
 
 
-def _keep_to_loopback(call: Call, sock: Borrowed) -> None:
+def _keep_to_loopback(call: TrappedCall, sock: Borrowed) -> None:
     """On the host's network, a server on 0.0.0.0 would be a way out that bypasses the proxy."""
-    if _network(call) is not None and not call.post.view.private_network:
+    if _network(call) is not None and not call.context.isolation.private_network:
         # Changing the device needs a capability, so a second attempt fails even for the same one.
         with contextlib.suppress(PermissionError):
             syscalls.call("setsockopt", sock.descriptor, socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo", 2)
@@ -201,28 +201,28 @@ def _keep_to_loopback(call: Call, sock: Borrowed) -> None:
             raise failure(errno.EACCES)
 
 
-def _listen(call: Call, number: int, backlog: int, *_: int) -> int:
+def _listen(call: TrappedCall, number: int, backlog: int, *_: int) -> int:
     try:
         sock = borrow_socket(call, number)
     except OSError as error:
-        if error.errno == errno.EISCONN:  # Its twin is gone, so it listens already.
+        if error.errno == errno.EISCONN:  # Its copy is gone, so it listens already.
             return 0
         raise
     if sock.family in _INTERNET:
         _keep_to_loopback(call, sock)
     syscalls.call("listen", sock.descriptor, signed(backlog))
     _settled(call, sock)
-    if sock.family in _INTERNET and call.post.network is not None:
+    if sock.family in _INTERNET and call.context.network is not None:
         port = int.from_bytes(syscalls.socket_name(sock.descriptor)[2:4])
-        call.post.network.listening(port, os.fstat(sock.descriptor).st_ino)
+        call.context.network.listening(port, os.fstat(sock.descriptor).st_ino)
     return 0
 
 
-def _make_socket(call: Call, family: int, kind: int, protocol: int, *_: int) -> int:
+def _make_socket(call: TrappedCall, family: int, kind: int, protocol: int, *_: int) -> int:
     """Only where the guard cannot borrow. The deny filter has already vetted the arguments."""
     kind = signed(kind)
     made = call.keep(syscalls.call("socket", signed(family), kind | socket.SOCK_CLOEXEC, signed(protocol)))
-    call.post.twins.add(made, call.caller.process())
+    call.context.socket_copies.add(made, call.caller.process())
     return call.hand_over(made, kind & ~SOCKET_TYPE_MASK, close_first=True)
 
 

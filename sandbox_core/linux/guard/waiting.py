@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...policy.types import Decision
-from .call import Call, Wait
+from .call import TrappedCall, Wait
 
 # The kernel does not say when a held caller is killed or signalled, so the guard looks this often.
 WATCH_SECONDS = 0.05
@@ -23,25 +23,25 @@ _NOT_CHILD_SIGNAL = ~(1 << signal.SIGCHLD - 1)
 
 
 @dataclass
-class Waiting:
-    call: Call
+class WaitingCall:
+    call: TrappedCall
     wait: Wait
     since: float
     due: float
 
 
-class WaitingRoom:
+class WaitingCalls:
     """Used by the guard's thread alone. An answer only calls `ring`, from whichever thread gives it."""
 
     def __init__(self, ring: Callable[[], None]) -> None:
         self._ring = ring
-        self._waiting: dict[int, Waiting] = {}
+        self._waiting: dict[int, WaitingCall] = {}
         self._next_review = math.inf
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
 
-    def add(self, call: Call, wait: Wait) -> None:
+    def add(self, call: TrappedCall, wait: Wait) -> None:
         now = time.monotonic()
         earlier = self._waiting.get(call.id)
         since = earlier.since if earlier and not call.progress else now
@@ -49,7 +49,7 @@ class WaitingRoom:
         if wait.answer is None:
             pause = min(max((now - since) / 4, _FIRST_RETRY_SECONDS), pause)
         # Without its traceback, the exception does not keep a handler's buffers alive.
-        self._waiting[call.id] = Waiting(call, wait.with_traceback(None), since, now + pause)
+        self._waiting[call.id] = WaitingCall(call, wait.with_traceback(None), since, now + pause)
         self._next_review = min(self._next_review, now + pause)
         if wait.answer is not None:
             wait.answer.add_done_callback(lambda _: self._ring())
@@ -60,12 +60,12 @@ class WaitingRoom:
     def milliseconds_to_next(self) -> float:
         return max(self._next_review - time.monotonic(), 0) * 1000
 
-    def review(self, attempt: Callable[[Call], None]) -> None:
+    def review(self, attempt: Callable[[TrappedCall], None]) -> None:
         """Try again the calls whose time has come, and drop those whose caller has gone."""
         now = time.monotonic()
         for entry in list(self._waiting.values()):
             answer = entry.wait.answer
-            if now < entry.due and not (answer and answer.done()) and entry.call.post.gatekeeper:
+            if now < entry.due and not (answer and answer.done()) and entry.call.context.gatekeeper:
                 continue
             if self._stopped(entry):
                 self._withdraw(entry)
@@ -75,17 +75,17 @@ class WaitingRoom:
                 entry.due = now + self._watch_seconds()
         self._next_review = min((entry.due for entry in self._waiting.values()), default=math.inf)
 
-    def _stopped(self, entry: Waiting) -> bool:
+    def _stopped(self, entry: WaitingCall) -> bool:
         call = entry.call
         try:
             if error := self._reason_to_stop(entry):
                 # A send that is cut short reports what it did send.
-                call.post.listener.answer(call.id, call.progress, 0 if call.progress else error)
+                call.context.listener.answer(call.id, call.progress, 0 if call.progress else error)
         except (FileNotFoundError, ProcessLookupError):
             return True
         return bool(error)
 
-    def _retry(self, entry: Waiting, attempt: Callable[[Call], None]) -> None:
+    def _retry(self, entry: WaitingCall, attempt: Callable[[TrappedCall], None]) -> None:
         if entry.wait.answer is not None:
             if not _granted(entry.wait.answer):
                 return  # It was refused just now, and the bell has rung for that.
@@ -95,10 +95,10 @@ class WaitingRoom:
             del self._waiting[entry.call.id]
 
     @staticmethod
-    def _reason_to_stop(entry: Waiting) -> int:
+    def _reason_to_stop(entry: WaitingCall) -> int:
         call, answer = entry.call, entry.wait.answer
-        call.post.listener.require_waiting(call.id)
-        if answer is not None and call.post.gatekeeper is None:
+        call.context.listener.require_waiting(call.id)
+        if answer is not None and call.context.gatekeeper is None:
             return errno.EACCES
         if answer is not None and answer.done():
             return 0 if _granted(answer) else entry.wait.refusal
@@ -106,7 +106,7 @@ class WaitingRoom:
         interrupting = _ENDING_SIGNALS if answer is not None else _NOT_CHILD_SIGNAL
         return errno.EINTR if call.caller.pending_signals() & interrupting else 0
 
-    def _withdraw(self, entry: Waiting) -> None:
+    def _withdraw(self, entry: WaitingCall) -> None:
         del self._waiting[entry.call.id]
         if entry.wait.answer is not None:
             entry.wait.answer.cancel()

@@ -7,7 +7,7 @@ from concurrent.futures import Future, InvalidStateError
 from ...errors import UsageError
 from ...policy.network_hosts import endpoint, is_loopback, normal_host
 from ...policy.types import Decision
-from ..callers import Caller
+from ..callers import NetworkCaller
 from ..explanations import went_direct
 from .host_relays import Ticket, host_request
 from .loopback import PrivateLoopback, SharedLoopback
@@ -20,7 +20,11 @@ def settled(answer: bool) -> Future[bool]:
 
 
 def admit(
-    loopback: PrivateLoopback | SharedLoopback, caller: Caller, address: str, port: int, program: str | None
+    loopback: PrivateLoopback | SharedLoopback,
+    caller: NetworkCaller,
+    address: str,
+    port: int,
+    program: str | None,
 ) -> Future[bool]:
     try:
         address = normal_host(address)
@@ -38,7 +42,11 @@ def admit(
 
 
 def _ask_for_host_port(
-    loopback: PrivateLoopback | SharedLoopback, caller: Caller, address: str, port: int, program: str | None
+    loopback: PrivateLoopback | SharedLoopback,
+    caller: NetworkCaller,
+    address: str,
+    port: int,
+    program: str | None,
 ) -> Future[bool]:
     request, asked_under = host_request(address, port), caller.gatekeeper.policy
     question = caller.ask(request, program)

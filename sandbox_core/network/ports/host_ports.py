@@ -21,7 +21,7 @@ _REPLY = struct.Struct("=4x2s2x16s44xI")
 
 
 @dataclass(frozen=True, slots=True)
-class Listener:
+class ListeningPort:
     address: str
     port: int
     inode: int
@@ -30,7 +30,7 @@ class Listener:
         return self.address in (address, "::") or (self.address == "0.0.0.0" and ":" not in address)
 
 
-def host_listeners() -> list[Listener] | None:
+def host_listeners() -> list[ListeningPort] | None:
     """None where the system does not say."""
     if sys.platform != "linux":
         return None
@@ -41,12 +41,12 @@ def host_listeners() -> list[Listener] | None:
         return None
 
 
-def listeners_seen_by(channel: socket.socket) -> list[Listener]:
+def listeners_seen_by(channel: socket.socket) -> list[ListeningPort]:
     """The listeners of the namespace in which this sock_diag socket was made. Raises OSError."""
     return [*_dump(channel, socket.AF_INET), *_dump(channel, socket.AF_INET6)]
 
 
-def _dump(channel: socket.socket, family: socket.AddressFamily) -> Iterator[Listener]:
+def _dump(channel: socket.socket, family: socket.AddressFamily) -> Iterator[ListeningPort]:
     header = _HEADER.pack(_HEADER.size + _REQUEST.size, _SOCK_DIAG_BY_FAMILY, _REQUEST_DUMP, 0, 0)
     channel.send(header + _REQUEST.pack(family, socket.IPPROTO_TCP, 1 << _STATE_LISTEN))
     while True:
@@ -60,5 +60,5 @@ def _dump(channel: socket.socket, family: socket.AddressFamily) -> Iterator[List
                 return
             port, packed, inode = _REPLY.unpack_from(data, body)
             address = socket.inet_ntop(family, packed[:4] if family == socket.AF_INET else packed)
-            yield Listener(address.removeprefix("::ffff:"), int.from_bytes(port), inode)
+            yield ListeningPort(address.removeprefix("::ffff:"), int.from_bytes(port), inode)
             offset += (length + 3) & ~3

@@ -17,12 +17,12 @@ from ...policy.network import allowed_loopback_ports, reaches_loopback
 from ...policy.network_hosts import LOOPBACK_ADDRESSES, endpoint
 from ...policy.types import Action, Request
 from ..base import NetworkSpace
-from ..callers import ARRIVAL_SECONDS, Caller
+from ..callers import ARRIVAL_SECONDS, NetworkCaller
 from ..transport.acceptor import Acceptor, family_of
 from ..transport.dialing import dial
 from ..transport.ledger import Flow
 from ..transport.relay import End, Relay, reset_on_close
-from .host_ports import Listener
+from .host_ports import ListeningPort
 
 _Place = tuple[str, int]
 
@@ -35,7 +35,7 @@ def host_request(address: str, port: int) -> Request:
 class Ticket:
     """Leave for one connection that the guard has let go."""
 
-    caller: Caller
+    caller: NetworkCaller
     still_allowed: Callable[[], bool]
     expires: float = field(default_factory=lambda: time.monotonic() + ARRIVAL_SECONDS)
 
@@ -48,7 +48,7 @@ class _Door:
     tickets: deque[Ticket] = field(default_factory=deque)
     standing: bool = False
     # With no guard, a connection could be from any of these commands.
-    judges: Sequence[Caller] = ()
+    judges: Sequence[NetworkCaller] = ()
 
 
 class HostRelays:
@@ -76,7 +76,9 @@ class HostRelays:
         with self._lock:
             self._open((address, port)).tickets.append(ticket)
 
-    def refresh(self, callers: Sequence[Caller], listeners: Callable[[], list[Listener] | None]) -> None:
+    def refresh(
+        self, callers: Sequence[NetworkCaller], listeners: Callable[[], list[ListeningPort] | None]
+    ) -> None:
         """Open the standing relays that `callers` may use, and close every relay that is not needed."""
         wanted = _standing_places(callers, listeners)
         with self._lock:
@@ -126,7 +128,7 @@ class HostRelays:
             return self._relay.carry(flow, End(client), End(service))
 
 
-def _judged_by_all(judges: Sequence[Caller], address: str, port: int) -> Flow | None:
+def _judged_by_all(judges: Sequence[NetworkCaller], address: str, port: int) -> Flow | None:
     request = host_request(address, port)
 
     def allowed() -> bool:
@@ -147,14 +149,16 @@ def _judged_by_all(judges: Sequence[Caller], address: str, port: int) -> Flow | 
 
 
 def _standing_places(
-    callers: Sequence[Caller], listeners: Callable[[], list[Listener] | None]
+    callers: Sequence[NetworkCaller], listeners: Callable[[], list[ListeningPort] | None]
 ) -> set[_Place]:
-    by_policy: dict[Policy, Caller] = {c.gatekeeper.policy: c for c in callers if not c.guarded}
+    by_policy: dict[Policy, NetworkCaller] = {c.gatekeeper.policy: c for c in callers if not c.guarded}
     hopeful = {policy: caller for policy, caller in by_policy.items() if reaches_loopback(policy)}
     if not hopeful:
         return set()
     if (found := listeners()) is None:
-        found = [Listener("::", port, 0) for policy in hopeful for port in allowed_loopback_ports(policy)]
+        found = [
+            ListeningPort("::", port, 0) for policy in hopeful for port in allowed_loopback_ports(policy)
+        ]
     return {
         (address, listener.port)
         for listener in found

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from ...policy.network import reaches_loopback
 from ..base import NetworkSpace
-from ..callers import Caller, Callers
+from ..callers import NetworkCaller, NetworkCallers
 from ..transport.acceptor import Acceptor
 from ..transport.dialing import dial
 from ..transport.relay import Relay
-from .host_ports import Listener, host_listeners
+from .host_ports import ListeningPort, host_listeners
 from .host_relays import HostRelays, Ticket
 from .published import PublishedPorts, may_publish
 
@@ -26,7 +26,7 @@ class SharedLoopback:
         self._lock = threading.Lock()
         self._own_inodes: set[int] = set()
 
-    def sandbox_serves(self, caller: Caller, addresses: Sequence[str], port: int) -> bool:
+    def sandbox_serves(self, caller: NetworkCaller, addresses: Sequence[str], port: int) -> bool:
         found = _answering(host_listeners(), addresses, port) if caller.guarded and self._own_inodes else None
         # By inode, not port: a command could listen on 127.0.0.2:5432 beside the host's database.
         return bool(found) and all(listener.inode in self._own_inodes for listener in found or ())
@@ -40,7 +40,7 @@ class SharedLoopback:
     def expect(self, address: str, port: int, ticket: Ticket) -> None:
         """The command connects by itself."""
 
-    def listening(self, caller: Caller, port: int, inode: int) -> None:
+    def listening(self, caller: NetworkCaller, port: int, inode: int) -> None:
         with self._lock:
             current = {listener.inode for listener in host_listeners() or ()}
             self._own_inodes = (self._own_inodes & current) | {inode}
@@ -55,12 +55,14 @@ class SharedLoopback:
 class PrivateLoopback:
     """The commands share a namespace, and ports are joined between it and the host."""
 
-    def __init__(self, space: NetworkSpace, callers: Callers, acceptor: Acceptor, relay: Relay) -> None:
+    def __init__(
+        self, space: NetworkSpace, callers: NetworkCallers, acceptor: Acceptor, relay: Relay
+    ) -> None:
         self.proxy_port = 0
         self._space, self._callers = space, callers
         self._relays = HostRelays(space, acceptor, relay)
         self._published = PublishedPorts(space, acceptor, relay, self.refresh)
-        self._owners: dict[int, Caller] = {}
+        self._owners: dict[int, NetworkCaller] = {}
         # A backend guards all of its commands or none, so no other port is worth asking the kernel about.
         self._ever_reported: set[int] = set()
         self._lock = threading.Lock()
@@ -68,10 +70,10 @@ class PrivateLoopback:
         self._refreshes = 0
         self._closed = False
 
-    def _host_listeners(self) -> list[Listener] | None:
+    def _host_listeners(self) -> list[ListeningPort] | None:
         return self._published.without_own(host_listeners)
 
-    def sandbox_serves(self, caller: Caller, addresses: Sequence[str], port: int) -> bool:
+    def sandbox_serves(self, caller: NetworkCaller, addresses: Sequence[str], port: int) -> bool:
         if caller.guarded and port not in self._ever_reported:
             return False
         return port in self._relays.inside_ports()
@@ -86,7 +88,7 @@ class PrivateLoopback:
         self._relays.expect(address, port, ticket)
         self._refresh_soon()
 
-    def listening(self, caller: Caller, port: int, inode: int) -> None:
+    def listening(self, caller: NetworkCaller, port: int, inode: int) -> None:
         with self._lock:
             self._owners[port] = caller
             self._ever_reported.add(port)
@@ -116,7 +118,7 @@ class PrivateLoopback:
         ):
             self._refresh_soon()
 
-    def _servers_to_publish(self, callers: list[Caller]) -> dict[int, Sequence[Caller]]:
+    def _servers_to_publish(self, callers: list[NetworkCaller]) -> dict[int, Sequence[NetworkCaller]]:
         with self._lock:
             known = {port: owner for port, owner in self._owners.items() if not owner.ended}
             self._owners = known.copy()
@@ -147,8 +149,8 @@ class PrivateLoopback:
 
 
 def _answering(
-    listeners: list[Listener] | None, addresses: Sequence[str], port: int
-) -> list[Listener] | None:
+    listeners: list[ListeningPort] | None, addresses: Sequence[str], port: int
+) -> list[ListeningPort] | None:
     return listeners and [
         listener
         for listener in listeners

@@ -10,16 +10,16 @@ from functools import partial
 
 from ...policy.network_hosts import LOCALHOST, LOOPBACK_ADDRESSES
 from ..base import NetworkSpace
-from ..callers import Caller
+from ..callers import NetworkCaller
 from ..explanations import port_is_taken
 from ..transport.acceptor import Acceptor, family_of
 from ..transport.dialing import dial
 from ..transport.ledger import Flow
 from ..transport.relay import End, Relay, reset_on_close
-from .host_ports import Listener, host_listeners
+from .host_ports import ListeningPort, host_listeners
 
 
-def may_publish(owners: Sequence[Caller]) -> bool:
+def may_publish(owners: Sequence[NetworkCaller]) -> bool:
     policies = [owner.gatekeeper.policy for owner in owners]
     return bool(policies) and all(p.network.allow_local_binding and not p.locked for p in policies)
 
@@ -27,7 +27,7 @@ def may_publish(owners: Sequence[Caller]) -> bool:
 @dataclass
 class _Offer:
     # The commands that the server may belong to.
-    owners: Sequence[Caller]
+    owners: Sequence[NetworkCaller]
     listeners: list[socket.socket] = field(default_factory=list)
     problem_told: bool = False
 
@@ -41,14 +41,14 @@ class PublishedPorts:
         self._lock = threading.Lock()
         self._offers: dict[int, _Offer] = {}
 
-    def without_own(self, look: Callable[[], list[Listener] | None]) -> list[Listener] | None:
+    def without_own(self, look: Callable[[], list[ListeningPort] | None]) -> list[ListeningPort] | None:
         """The host's listeners, apart from those that only lead back into the sandbox."""
         with self._lock:
             own = {port for port, offer in self._offers.items() if offer.listeners}
             found = look()
         return found and [listener for listener in found if listener.port not in own]
 
-    def offer(self, servers: Mapping[int, Sequence[Caller]]) -> list[tuple[Caller, str]]:
+    def offer(self, servers: Mapping[int, Sequence[NetworkCaller]]) -> list[tuple[NetworkCaller, str]]:
         """Publish exactly these ports. Returns what to tell the commands whose port is taken."""
         problems = []
         with self._lock:

@@ -13,7 +13,7 @@ import h11
 
 from ...errors import UsageError
 from ...policy.network_hosts import DEFAULT_PORTS, endpoint, split_endpoint
-from ..explanations import Refusal, malformed
+from ..explanations import ConnectionRefusal, malformed
 
 MAX_HEAD_BYTES = 64 * 1024
 TUNNEL_OPEN = b"HTTP/1.1 200 Connection established\r\n\r\n"
@@ -54,7 +54,7 @@ def split_head(data: bytes) -> tuple[bytes, bytes] | None:
         return data[: end.end()], data[end.end() :]
     if len(data) >= MAX_HEAD_BYTES:
         sentence = f"The headers are longer than {MAX_HEAD_BYTES // 1024} KiB."
-        raise Refusal(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, sentence)
+        raise ConnectionRefusal(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, sentence)
     return None
 
 
@@ -174,7 +174,7 @@ def status_of(head: bytes) -> int:
     return int(status[1]) if status else 0
 
 
-def refusal_response(refusal: Refusal) -> bytes:
+def refusal_response(refusal: ConnectionRefusal) -> bytes:
     body = f"Sandgate: {refusal.sentence}\n".encode(errors="replace")
     # After a failed CONNECT, most clients show the status line and drop the body.
     phrase = _UNPRINTABLE.sub("?", f"Sandgate: {refusal.sentence}")[:400]

@@ -15,7 +15,7 @@ from ...policy.decide import decide
 from ...policy.network_hosts import LOOPBACK_ADDRESSES, endpoint, is_address, is_loopback, normal_host
 from ...policy.types import Action, Decision, Outcome, Request
 from ..callers import Arrival
-from ..explanations import NothingListens, Refusal, refused, unreachable
+from ..explanations import ConnectionRefusal, NothingListens, refused, unreachable
 from ..ports.loopback import PrivateLoopback, SharedLoopback
 from ..transport.dialing import MAX_ADDRESSES, Dialer, Resolver
 from ..transport.ledger import Flow
@@ -42,7 +42,7 @@ class Router:
         self._loopback, self._resolver, self._dialer = loopback, resolver, dialer
 
     def open(self, client: Arrival, host: str, port: int, wait: Waiter, *, plain_http: bool = False) -> Route:
-        """Raises `Refusal` unless the connection is allowed and made."""
+        """Raises `ConnectionRefusal` unless the connection is allowed and made."""
         caller, request = client.caller, Request(Action.CONNECT, endpoint(host, port))
         if is_loopback(host):
             addresses = self._addresses(host)
@@ -59,7 +59,7 @@ class Router:
             if upstream:
                 return self._through(upstream, flow, plain_http)
             return self._direct(client, request, flow, wait)
-        except Refusal as refusal:
+        except ConnectionRefusal as refusal:
             # After a failed CONNECT most clients show only a status, which could pass for the policy's.
             if refusal.status is not HTTPStatus.FORBIDDEN and not isinstance(refusal, NothingListens):
                 caller.gatekeeper.remark(f"{refusal.sentence} The sandbox allowed this connection.")
@@ -77,7 +77,7 @@ class Router:
         except UsageError:
             found = []
         if not found or not all(map(is_address, found)):
-            raise Refusal(HTTPStatus.BAD_GATEWAY, f"Could not reach {host}: it has no address.")
+            raise ConnectionRefusal(HTTPStatus.BAD_GATEWAY, f"Could not reach {host}: it has no address.")
         return found
 
     def _into_sandbox(self, client: Arrival, addresses: Sequence[str], request: Request, port: int) -> Route:
@@ -119,7 +119,7 @@ class Router:
                 return Route(connection, flow, upstream.open_tunnel(connection, flow.host, flow.port))
             except OSError as error:
                 raise unreachable(str(upstream), error) from None
-        except Refusal:
+        except ConnectionRefusal:
             if connection:
                 connection.close()
             raise

@@ -11,8 +11,8 @@ from http import HTTPStatus
 
 from ...policy.network_hosts import endpoint
 from ...policy.types import Decision
-from ..callers import Arrival, Callers
-from ..explanations import NothingListens, Refusal, unreachable
+from ..callers import Arrival, NetworkCallers
+from ..explanations import ConnectionRefusal, NothingListens, unreachable
 from ..transport.relay import End, Relay, reset_on_close
 from . import http_messages, socks
 from .handshake import Handshake
@@ -29,7 +29,7 @@ _LINGER_SECONDS = 1.0
 
 
 class Proxy:
-    def __init__(self, callers: Callers, router: Router, relay: Relay) -> None:
+    def __init__(self, callers: NetworkCallers, router: Router, relay: Relay) -> None:
         self._callers, self._router, self._relay = callers, router, relay
 
     def serve(self, connection: socket.socket) -> None:
@@ -44,8 +44,8 @@ class Proxy:
                 self._serve_http(handshake, candidates)
         except TimeoutError:
             sentence = f"No whole request arrived in {REQUEST_SECONDS:g} seconds."
-            _say_goodbye(handshake, answer(Refusal(HTTPStatus.REQUEST_TIMEOUT, sentence)))
-        except Refusal as refusal:
+            _say_goodbye(handshake, answer(ConnectionRefusal(HTTPStatus.REQUEST_TIMEOUT, sentence)))
+        except ConnectionRefusal as refusal:
             _say_goodbye(handshake, answer(refusal))
 
     def _serve_socks(self, handshake: Handshake, candidates: list[Arrival]) -> None:
@@ -69,7 +69,7 @@ class Proxy:
         client = self._callers.identify(request.secret, candidates)
         if client is None:
             sentence = "Use the whole of HTTPS_PROXY, with its user and password, from a running command."
-            raise Refusal(HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, sentence)
+            raise ConnectionRefusal(HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, sentence)
         connect = partial(
             self._router.open, client, request.host, request.port, partial(_wait, handshake.peer)
         )
@@ -102,7 +102,9 @@ def _secured_for(request: HttpRequest, connection: socket.socket) -> socket.sock
     """Some clients, such as axios, send an https:// URL in the clear and leave TLS to their proxy."""
     target = endpoint(request.host, request.port)
     if isinstance(connection, ssl.SSLSocket):
-        raise Refusal(HTTPStatus.NOT_IMPLEMENTED, f"Behind an https:// proxy, use CONNECT to reach {target}.")
+        raise ConnectionRefusal(
+            HTTPStatus.NOT_IMPLEMENTED, f"Behind an https:// proxy, use CONNECT to reach {target}."
+        )
     try:
         return secured(connection, request.host)
     except OSError as error:

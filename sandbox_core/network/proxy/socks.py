@@ -1,7 +1,7 @@
 """SOCKS5 messages (RFC 1928 and RFC 1929), with no I/O.
 
 Each parser takes all that has arrived. It returns the message and the bytes after it, returns None
-if the message is not whole yet, or raises `Refusal`.
+if the message is not whole yet, or raises `ConnectionRefusal`.
 """
 
 from http import HTTPStatus
@@ -9,7 +9,7 @@ from ipaddress import ip_address
 
 from ...errors import UsageError
 from ...policy.network_hosts import is_address, normal_host
-from ..explanations import NothingListens, Refusal, malformed
+from ..explanations import ConnectionRefusal, NothingListens, malformed
 
 VERSION = 5
 NO_LOGIN, PASSWORD, NO_METHOD = 0, 2, 0xFF
@@ -73,7 +73,7 @@ def parse_request(data: bytes) -> tuple[tuple[str, int], bytes] | None:
         return None
     (address, port), rest = parsed
     if data[1] != _CONNECT:
-        raise Refusal(HTTPStatus.NOT_IMPLEMENTED, "The proxy carries outgoing TCP only.")
+        raise ConnectionRefusal(HTTPStatus.NOT_IMPLEMENTED, "The proxy carries outgoing TCP only.")
     if port == 0:
         raise malformed("Port 0 cannot be connected to.")
     text = address.decode(errors="replace") if data[3] == _NAME else str(ip_address(address))
@@ -114,7 +114,7 @@ def request(host: str, port: int) -> bytes:
     return bytes([VERSION, _CONNECT, 0]) + address + port.to_bytes(2)
 
 
-def reply(refusal: Refusal | None = None) -> bytes:
+def reply(refusal: ConnectionRefusal | None = None) -> bytes:
     if refusal is None:
         code = _SUCCEEDED
     else:

@@ -12,7 +12,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from ...errors import UsageError
 from ...policy.network_hosts import endpoint, is_address, is_loopback, normal_host, parse_host_entry
-from ..explanations import Refusal
+from ..explanations import ConnectionRefusal
 from ..transport.dialing import CONNECT_SECONDS
 from . import socks
 from .handshake import Handshake
@@ -58,7 +58,9 @@ class Upstream:
         else:
             problem = self._ask_socks(handshake, host, port)
         if problem:
-            raise Refusal(HTTPStatus.BAD_GATEWAY, f"Could not reach {target}: {self} gave {problem}.")
+            raise ConnectionRefusal(
+                HTTPStatus.BAD_GATEWAY, f"Could not reach {target}: {self} gave {problem}."
+            )
         return handshake.unread
 
     def _ask_socks(self, handshake: Handshake, host: str, port: int) -> str | None:
@@ -98,7 +100,7 @@ def _parse(variable: str, url: str) -> Upstream:
             return Upstream(variable, parts.scheme, host, port, login if any(login) else None)
     # Going direct instead would send traffic where the user said it must not go.
     sentence = f"{variable} outside the sandbox must be an http://, https:// or socks5:// address."
-    raise Refusal(HTTPStatus.BAD_GATEWAY, sentence)
+    raise ConnectionRefusal(HTTPStatus.BAD_GATEWAY, sentence)
 
 
 def _is_exempt(no_proxy: str, host: str, port: int) -> bool:

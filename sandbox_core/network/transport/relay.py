@@ -17,7 +17,7 @@ import threading
 from dataclasses import dataclass
 from typing import Protocol
 
-from ..explanations import Refusal
+from ..explanations import ConnectionRefusal
 from .ledger import Flow, Ledger
 
 _COPY_BYTES = 64 * 1024
@@ -155,7 +155,7 @@ class Relay:
                     if end.family != socket.AF_UNIX:
                         end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 _run(flow, outward, inward)
-            except (OSError, Refusal):
+            except (OSError, ConnectionRefusal):
                 flow.cut = True
             finally:
                 flow.sent, flow.received = outward.moved, inward.moved

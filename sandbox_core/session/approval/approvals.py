@@ -12,11 +12,11 @@ from ...errors import SaveError, SessionError, UsageError
 from ...locations import Locations
 from ...policy.decide import decide
 from ...policy.types import Action, Answer, Grant, Outcome, Scope
-from ...protocol.replies import Prompt, ReviewView, RulePreview
+from ...protocol.replies import Prompt, ReviewInfo, RulePreview
 from ...review.reviewer import may_review, review
 from ..clients.peers import Peer
 from . import rules
-from .gatekeeper import Held
+from .gatekeeper import HeldRequest
 from .queue import PromptQueue
 
 MAX_PARALLEL_REVIEWS = 4
@@ -31,16 +31,20 @@ class Approvals:
         self._review_ids = itertools.count(1)
         self._agent_replies: dict[tuple[Peer, str], Future[str]] = {}
 
-    def put(self, held: Held) -> None:
+    def put(self, held: HeldRequest) -> None:
         # Only a person should agree to repeat a command's side effects.
-        if held.keeper.policy.review.automatic and not held.rerun and may_review(held.request, held.decision):
+        if (
+            held.gatekeeper.policy.review.automatic
+            and not held.rerun
+            and may_review(held.request, held.decision)
+        ):
             self._reviewers.submit(self._review, held).add_done_callback(partial(self._after_review, held))
         else:
             self._prompt(held, None)
 
     def preview(self, peer: Peer, prompt_id: str, rule: str) -> RulePreview:
         _, waiters = self._find(prompt_id, peer)
-        return rules.preview(waiters[0].keeper.policy, rule, waiters[0].request)
+        return rules.preview(waiters[0].gatekeeper.policy, rule, waiters[0].request)
 
     def answer(
         self,
@@ -56,28 +60,28 @@ class Approvals:
             if answer not in view.answers:
                 raise UsageError(f"This prompt takes one of {', '.join(view.answers)}, not {answer}.")
             if answer in (Answer.ABORT, Answer.ONCE):
-                for held in cast(list[Held], self._queue.take(prompt_id)):
+                for held in cast(list[HeldRequest], self._queue.take(prompt_id)):
                     if answer is Answer.ONCE:
                         held.approve_once("user", "The user allowed it once.")
                     else:
                         held.refuse("user")
                 return
             rule = view.rule if rule is None else rule
-            judged = rules.preview(waiters[0].keeper.policy, rule, waiters[0].request)
+            judged = rules.preview(waiters[0].gatekeeper.policy, rule, waiters[0].request)
             if not judged.covers:
                 raise UsageError(f"The rule {rule!r} cannot be accepted. {judged.message}")
             try:
                 grant(Grant(view.action, rule, view.escalated), Scope(answer.value))
             except SaveError as error:
                 raise SaveError(f"{error.message} You can still allow it for this session.") from None
-            if not decide(waiters[0].keeper.policy, waiters[0].request).allowed:
+            if not decide(waiters[0].gatekeeper.policy, waiters[0].request).allowed:
                 raise UsageError(f"{rule} was granted, but this agent's own flags keep it from applying.")
 
     def reconsider(self, by: Decider = "rule", scope: Scope | None = None) -> None:
         """Settle each waiting request that the policy now decides by itself."""
         for prompt_id, waiter in self._queue.waiters():
-            held = cast(Held, waiter)
-            decision = decide(held.keeper.policy, held.request)
+            held = cast(HeldRequest, waiter)
+            decision = decide(held.gatekeeper.policy, held.request)
             if decision.outcome is not Outcome.ASK:
                 self._queue.withdraw(held, prompt_id)
                 held.settle(decision, by if decision.allowed else "rule", scope if decision.allowed else None)
@@ -92,17 +96,17 @@ class Approvals:
     def close(self) -> None:
         self._reviewers.shutdown(wait=False, cancel_futures=True)
 
-    def _find(self, prompt_id: str, peer: Peer) -> tuple[Prompt, list[Held]]:
+    def _find(self, prompt_id: str, peer: Peer) -> tuple[Prompt, list[HeldRequest]]:
         view, waiters = self._queue.find(prompt_id, peer)
-        return view, cast(list[Held], waiters)
+        return view, cast(list[HeldRequest], waiters)
 
-    def _prompt(self, held: Held, reviewed: ReviewView | None) -> None:
-        keeper, request = held.keeper, held.request
-        if not self._queue.can_reach_user(keeper.peer):
+    def _prompt(self, held: HeldRequest, reviewed: ReviewInfo | None) -> None:
+        gatekeeper, request = held.gatekeeper, held.request
+        if not self._queue.can_reach_user(gatekeeper.peer):
             why = f"The reviewer did not approve it: {reviewed.reason}" if reviewed else None
             held.refuse("reviewer" if reviewed else "nobody", why)
             return
-        policy = keeper.policy
+        policy = gatekeeper.policy
         proposal = rules.propose(policy, request, held.suggested)
         answers = [Answer.ABORT]
         if request.action is Action.COMMAND or not proposal.rule:
@@ -116,10 +120,10 @@ class Approvals:
             rule=proposal.rule,
             steps=list(proposal.steps),
             answers=answers,
-            command=keeper.command,
-            command_id=keeper.command_id,
+            command=gatekeeper.command,
+            command_id=gatekeeper.command_id,
             program=held.program,
-            client=keeper.peer.name,
+            client=gatekeeper.peer.name,
             reason=held.decision.reason,
             ground=held.decision.ground,
             detail=held.detail,
@@ -133,34 +137,34 @@ class Approvals:
         # A request that joined an earlier prompt has no id of its own, and is searched for.
         held.future.add_done_callback(lambda _: self._queue.withdraw(held, view.id or None))
         # A grant may have come between the decision and the queue.
-        if (decision := decide(keeper.policy, request)).outcome is not Outcome.ASK:
+        if (decision := decide(gatekeeper.policy, request)).outcome is not Outcome.ASK:
             held.settle(decision, "rule")
 
-    def _review(self, held: Held) -> ReviewView | None:
+    def _review(self, held: HeldRequest) -> ReviewInfo | None:
         """None if that was the end of it."""
-        keeper = held.keeper
+        gatekeeper = held.gatekeeper
         if held.future.done():
             return None
         verdict = review(
-            keeper.policy,
+            gatekeeper.policy,
             held.request,
             held.decision,
-            command=keeper.command,
+            command=gatekeeper.command,
             justification=held.detail,
-            ask_agent=partial(self._ask_agent, keeper.peer) if keeper.peer.can_review else None,
+            ask_agent=partial(self._ask_agent, gatekeeper.peer) if gatekeeper.peer.can_review else None,
         )
         if not verdict.approved:
-            return ReviewView(reason=verdict.reason, risk=verdict.risk, complexity=verdict.complexity)
+            return ReviewInfo(reason=verdict.reason, risk=verdict.risk, complexity=verdict.complexity)
         # A deny rule may have been saved while the model was thinking.
-        if (decision := decide(keeper.policy, held.request)).outcome is Outcome.ASK:
+        if (decision := decide(gatekeeper.policy, held.request)).outcome is Outcome.ASK:
             held.approve_once("reviewer", verdict.reason)
         else:
             held.settle(decision, "rule")
         return None
 
-    def _after_review(self, held: Held, finished: Future[ReviewView | None]) -> None:
+    def _after_review(self, held: HeldRequest, finished: Future[ReviewInfo | None]) -> None:
         if finished.cancelled() or finished.exception():
-            self._prompt(held, ReviewView(reason="The review failed."))
+            self._prompt(held, ReviewInfo(reason="The review failed."))
         elif reviewed := finished.result():
             self._prompt(held, reviewed)
 

@@ -36,10 +36,10 @@ class Refusal:
 
 
 @dataclass(eq=False)
-class Held:
+class HeldRequest:
     """A request on its way to the reviewer or the user."""
 
-    keeper: "Keeper"
+    gatekeeper: "CommandGatekeeper"
     request: Request
     decision: Decision
     program: str | None = None
@@ -51,7 +51,7 @@ class Held:
 
     @property
     def peer(self) -> Peer:
-        return self.keeper.peer
+        return self.gatekeeper.peer
 
     def refuse(self, by: Decider, why: str | None = None) -> None:
         reason = f"{self.decision.reason} {why or _REFUSALS[by]}"
@@ -63,17 +63,17 @@ class Held:
     def settle(
         self, decision: Decision, by: Decider, scope: Scope | None = None, remember: bool = False
     ) -> None:
-        if self.keeper.conclude(self, decision, by, scope, remember):
+        if self.gatekeeper.conclude(self, decision, by, scope, remember):
             with contextlib.suppress(InvalidStateError):  # withdrawn in the meantime
                 self.future.set_result(decision)
 
 
-class Keeper:
+class CommandGatekeeper:
     def __init__(
         self,
         policies: Policies,
         journal: Journal,
-        put_to_user: Callable[[Held], None],
+        put_to_user: Callable[[HeldRequest], None],
         peer: Peer,
         command_id: str,
         command: str,
@@ -96,7 +96,7 @@ class Keeper:
         self._noted: set[Hashable] = set()
         # So that a program which tries again does not ask again.
         self._answered: dict[Hashable, Decision] = {}
-        self._held: set[Held] = set()
+        self._held: set[HeldRequest] = set()
         self._held_since = 0.0
         self._held_before = 0.0
         self._closed = False
@@ -134,9 +134,9 @@ class Keeper:
                 request, decision = writing, self.check(writing, program)
                 if decision.outcome is Outcome.ASK:
                     decision = replace(decision, reason="It is a download cache, which tools read and write.")
-        return self.submit(Held(self, request, decision, program, detail))
+        return self.submit(HeldRequest(self, request, decision, program, detail))
 
-    def submit(self, held: Held) -> Future[Decision]:
+    def submit(self, held: HeldRequest) -> Future[Decision]:
         """As `ask`, for a request that has been checked."""
         if held.decision.outcome is not Outcome.ASK or held.decision.quiet is not None:
             held.future.set_result(held.decision)
@@ -163,7 +163,7 @@ class Keeper:
             self.remarks[sentence] = None
 
     def conclude(
-        self, held: Held, decision: Decision, by: Decider, scope: Scope | None, remember: bool
+        self, held: HeldRequest, decision: Decision, by: Decider, scope: Scope | None, remember: bool
     ) -> bool:
         """Record how a held request ended. False if it had ended already."""
         if not self._release(held):
@@ -180,7 +180,7 @@ class Keeper:
         return True
 
     @property
-    def waiting(self) -> list[Held]:
+    def waiting(self) -> list[HeldRequest]:
         with self._lock:
             return list(self._held)
 
@@ -194,7 +194,7 @@ class Keeper:
         for held in self.waiting:
             held.refuse("nobody", "It was withdrawn before anyone answered.")
 
-    def _release(self, held: Held) -> bool:
+    def _release(self, held: HeldRequest) -> bool:
         with self._lock:
             if held not in self._held:
                 return False

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 
 from ...audit.masking import masked
 from ...backends.base import Backend, Process
-from ...protocol.replies import CommandView
-from ..approval.gatekeeper import Keeper
+from ...protocol.replies import CommandInfo
+from ..approval.gatekeeper import CommandGatekeeper
 
 MAX_JOBS = 1024
 _SHOWN_LENGTH = 2000
@@ -22,7 +22,7 @@ _SHOWN_LENGTH = 2000
 
 @dataclass(eq=False)
 class Job:
-    keeper: Keeper
+    gatekeeper: CommandGatekeeper
     process: Process
     # None outside the sandbox.
     backend: Backend | None
@@ -33,16 +33,16 @@ class Job:
 
     @property
     def shown_command(self) -> str:
-        return masked(self.keeper.command[:_SHOWN_LENGTH])
+        return masked(self.gatekeeper.command[:_SHOWN_LENGTH])
 
-    def view(self) -> CommandView:
+    def view(self) -> CommandInfo:
         running = not self.process.exited.done()
-        return CommandView(
-            id=self.keeper.command_id,
+        return CommandInfo(
+            id=self.gatekeeper.command_id,
             command=self.shown_command,
-            client=self.keeper.peer.name,
+            client=self.gatekeeper.peer.name,
             started=self.started,
-            state="held" if self.keeper.waiting else "running" if running else "background",
+            state="held" if self.gatekeeper.waiting else "running" if running else "background",
             confined=self.backend is not None,
             outlived=self.outlived,
         )
@@ -77,7 +77,7 @@ class Jobs:
             job.abort()
 
     def _make_handle(self, job: Job) -> str | None:
-        path = f"{self._private_temp}/sandgate-job-{job.keeper.command_id}"
+        path = f"{self._private_temp}/sandgate-job-{job.gatekeeper.command_id}"
         # Commands write in this folder, so never follow or reuse a name that is already there.
         with contextlib.suppress(OSError), open(path, "xb") as file:
             file.write(os.fsencode(job.shown_command) + b"\n")

@@ -18,7 +18,7 @@ from ...network.explanations import IGNORED_PROXY
 from ...policy.types import Action, Approval, Decision, Level, Outcome, Request
 from ...protocol.replies import RunResult
 from ...protocol.requests import Run
-from ..approval.gatekeeper import Held, Refusal
+from ..approval.gatekeeper import HeldRequest, Refusal
 from ..server.call import Call
 from .footer import describe, footer
 from .jobs import MAX_JOBS, Job
@@ -48,26 +48,28 @@ class _Run:
         self._params = params
         self._line = params.shell if params.shell is not None else shlex.join(params.argv or ())
         self._cwd = params.cwd or call.session.locations.project
-        self._keeper = call.session.keeper(call.peer, self._line)
+        self._gatekeeper = call.session.gatekeeper(call.peer, self._line)
         self._error_text = ""
         if not os.path.isabs(self._cwd):
             raise UsageError("run: `cwd` must be an absolute path.")
 
     def to_end(self) -> RunResult:
         try:
-            with self._call.on_cancel(self._keeper.close):
+            with self._call.on_cancel(self._gatekeeper.close):
                 result = self._approve_and_run()
         finally:
             # Its background jobs may still ask.
             if process := self._call.process:
-                process.ended.add_done_callback(lambda _: self._keeper.close())
-        keeper = self._keeper
+                process.ended.add_done_callback(lambda _: self._gatekeeper.close())
+        gatekeeper = self._gatekeeper
         if not result.aborted:
-            result.footer = footer(keeper.policy, keeper.refusals, keeper.remarks if result.status else ())
+            result.footer = footer(
+                gatekeeper.policy, gatekeeper.refusals, gatekeeper.remarks if result.status else ()
+            )
         return result
 
     def _approve_and_run(self) -> RunResult:
-        params, policy = self._params, self._keeper.policy
+        params, policy = self._params, self._gatekeeper.policy
         if policy.locked and policy.enabled:
             raise RefusedError(policy.locked)
         escalated = params.escalated and policy.confined
@@ -76,9 +78,9 @@ class _Run:
             request = Request(Action.COMMAND, self._line, escalated=escalated)
             decision = self._ask(request, params.justification)
             if not decision.allowed and not self._call.cancelled.is_set():
-                refusal = next(iter(self._keeper.refusals), Refusal(request, decision, "rule"))
+                refusal = next(iter(self._gatekeeper.refusals), Refusal(request, decision, "rule"))
                 raise RefusedError(describe(policy, refusal))
-        policy = self._keeper.policy
+        policy = self._gatekeeper.policy
         exempt = params.user and not policy.sandbox_user_shell and policy.ceiling is Level.YOLO
         if escalated or exempt or not policy.confined:
             return self._attempt(None)
@@ -93,17 +95,19 @@ class _Run:
         return result
 
     def _ask(self, request: Request, detail: str | None = None, rerun: bool = False) -> Decision:
-        keeper = self._keeper
-        held = Held(keeper, request, keeper.check(request), None, detail, rerun, self._params.prefix_rule)
-        return keeper.submit(held).result()
+        gatekeeper = self._gatekeeper
+        held = HeldRequest(
+            gatekeeper, request, gatekeeper.check(request), None, detail, rerun, self._params.prefix_rule
+        )
+        return gatekeeper.submit(held).result()
 
     def _may_repeat(self, result: RunResult) -> bool:
         return not (result.timed_out or result.aborted)
 
     def _repeat(self, backend: Backend | None) -> RunResult:
-        self._keeper.refusals.clear()
-        self._keeper.remarks.clear()
-        self._keeper.notices.clear()
+        self._gatekeeper.refusals.clear()
+        self._gatekeeper.remarks.clear()
+        self._gatekeeper.notices.clear()
         # The first run's background jobs would otherwise be there twice.
         if self._call.process:
             self._call.process.kill()
@@ -111,35 +115,39 @@ class _Run:
 
     def _ask_afterwards(self, backend: Backend, may_prompt: bool = True) -> bool:
         """Ask about what the backend could not hold. True if the command should run again."""
-        keeper, abilities = self._keeper, backend.abilities
+        gatekeeper, abilities = self._gatekeeper, backend.abilities
         holds = {Action.READ: abilities.holds_reads, Action.WRITE: abilities.holds_writes}
-        guesses = backend.guess_refusals(keeper.policy, self._error_text, self._line, self._cwd)
-        requests = [*keeper.notices, *(guess for guess in guesses if not holds[guess.action])]
-        if not keeper.remarks and not keeper.refusals and _NO_ROUTE.search(self._error_text):
-            keeper.remark(IGNORED_PROXY)
+        guesses = backend.guess_refusals(gatekeeper.policy, self._error_text, self._line, self._cwd)
+        requests = [*gatekeeper.notices, *(guess for guess in guesses if not holds[guess.action])]
+        if not gatekeeper.remarks and not gatekeeper.refusals and _NO_ROUTE.search(self._error_text):
+            gatekeeper.remark(IGNORED_PROXY)
         granted = False
         for request in list(dict.fromkeys(requests))[:MAX_RERUN_PROMPTS]:
-            decision = keeper.check(request)
+            decision = gatekeeper.check(request)
             if decision.outcome is not Outcome.ASK or decision.quiet:
                 continue
             if not may_prompt:
                 reason = f"{decision.reason} A command is run again only once."
-                keeper.refusals.append(Refusal(request, replace(decision, reason=reason), "rule"))
+                gatekeeper.refusals.append(Refusal(request, replace(decision, reason=reason), "rule"))
             elif not self._ask(request, rerun=True).allowed:
                 return False
             granted = True
         return granted
 
     def _ask_to_leave_sandbox(self) -> bool:
-        keeper = self._keeper
-        blamed = keeper.refusals or keeper.remarks
+        gatekeeper = self._gatekeeper
+        blamed = gatekeeper.refusals or gatekeeper.remarks
         if (
-            keeper.policy.approval is not Approval.ON_FAILURE
-            or keeper.policy.ceiling is not Level.YOLO
+            gatekeeper.policy.approval is not Approval.ON_FAILURE
+            or gatekeeper.policy.ceiling is not Level.YOLO
             or not blamed
         ):
             return False
-        why = footer(keeper.policy, keeper.refusals, keeper.remarks).replace("[sandgate] ", "").strip()
+        why = (
+            footer(gatekeeper.policy, gatekeeper.refusals, gatekeeper.remarks)
+            .replace("[sandgate] ", "")
+            .strip()
+        )
         return self._ask(Request(Action.COMMAND, self._line, escalated=True), why, rerun=True).allowed
 
     def _attempt(self, backend: Backend | None) -> RunResult:
@@ -154,7 +162,7 @@ class _Run:
             try:
                 command = self._command(backend, streams)
                 process = call.start(
-                    lambda: backend.start(command, self._keeper) if backend else DirectProcess(command)
+                    lambda: backend.start(command, self._gatekeeper) if backend else DirectProcess(command)
                 )
             finally:
                 streams.started()
@@ -163,7 +171,7 @@ class _Run:
                 call.cancel()
                 process.kill()
 
-            call.session.jobs.add(Job(self._keeper, process, backend, abort))
+            call.session.jobs.add(Job(self._gatekeeper, process, backend, abort))
             with call.on_cancel(process.kill):
                 result = self._wait(process)
         finally:
@@ -182,7 +190,7 @@ class _Run:
         if backend:
             make_private_folder(locations.temp_root)
             make_private_folder(locations.private_temp)
-            env = command_environment(self._keeper.policy, env)
+            env = command_environment(self._gatekeeper.policy, env)
         if params.argv:
             argv = tuple(params.argv)
         else:
@@ -202,9 +210,9 @@ class _Run:
         exited = threading.Event()
         process.exited.add_done_callback(lambda _: exited.set())
         limit, timed_out = self._params.timeout, False
-        started = time.monotonic() - self._keeper.seconds_held()
+        started = time.monotonic() - self._gatekeeper.seconds_held()
         while limit and not exited.is_set() and not timed_out:
-            left = limit - (time.monotonic() - started - self._keeper.seconds_held())
+            left = limit - (time.monotonic() - started - self._gatekeeper.seconds_held())
             timed_out = left <= 0
             exited.wait(0 if timed_out else min(max(left, 0.02), 3600))
         if timed_out:

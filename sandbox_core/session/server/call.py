@@ -15,7 +15,7 @@ from ...errors import UsageError
 from ...files.base import FileTools
 from ...files.host import HostFiles
 from ...policy.model import Policy
-from ..approval.gatekeeper import Keeper
+from ..approval.gatekeeper import CommandGatekeeper
 from ..clients.peers import Peer
 from ..core import Session
 
@@ -40,7 +40,7 @@ class Call:
     peer: Peer
     id: int
     # This client's open calls, by id.
-    siblings: Mapping[int, "Call"]
+    open_calls: Mapping[int, "Call"]
     descriptors: list[int] = field(default_factory=list)
     # Set by `cancel`, and when the client leaves.
     cancelled: threading.Event = field(default_factory=threading.Event)
@@ -72,21 +72,21 @@ class Call:
         )
 
     @contextmanager
-    def keeper(self, label: str) -> Iterator[Keeper]:
+    def gatekeeper(self, label: str) -> Iterator[CommandGatekeeper]:
         """A gatekeeper whose prompts are withdrawn when the block ends or the call is cancelled."""
-        keeper = self.session.keeper(self.peer, label)
+        gatekeeper = self.session.gatekeeper(self.peer, label)
         try:
-            with self.on_cancel(keeper.close):
-                yield keeper
+            with self.on_cancel(gatekeeper.close):
+                yield gatekeeper
         finally:
-            keeper.close()
+            gatekeeper.close()
 
     @contextmanager
     def file_tools(self, label: str) -> Iterator[FileTools]:
         """`label` stands for the command in prompts and the log, such as "read a.txt"."""
-        with self.keeper(label) as keeper:
-            backend = self.backend(keeper.policy)
-            yield (backend and backend.file_tools(keeper)) or HostFiles(keeper)
+        with self.gatekeeper(label) as gatekeeper:
+            backend = self.backend(gatekeeper.policy)
+            yield (backend and backend.file_tools(gatekeeper)) or HostFiles(gatekeeper)
 
     @contextmanager
     def on_cancel(self, callback: Callable[[], object]) -> Iterator[None]:

@@ -8,7 +8,7 @@ from ...policy.tools import tool_connections
 from ...policy.types import Action, Request
 from ...protocol import requests
 from ..approval import rules
-from ..approval.gatekeeper import Held, Refusal
+from ..approval.gatekeeper import HeldRequest, Refusal
 from ..commands.footer import describe
 from ..commands.runner import run_command
 from ..status import session_status
@@ -31,18 +31,18 @@ def _check(call: Call, asked: requests.Check) -> Result:
 
 
 def _signal(call: Call, asked: requests.Signal) -> None:
-    if target := call.siblings.get(asked.request):
+    if target := call.open_calls.get(asked.request):
         target.signal(asked.number)
 
 
 def _cancel(call: Call, asked: requests.OnRequest) -> None:
-    if (target := call.siblings.get(asked.request)) and target is not call:
+    if (target := call.open_calls.get(asked.request)) and target is not call:
         target.cancel()
 
 
 def _stop_command(call: Call, asked: requests.OnCommand) -> None:
     for job in call.session.jobs:
-        if job.keeper.command_id == asked.command:
+        if job.gatekeeper.command_id == asked.command:
             job.abort()
 
 
@@ -50,12 +50,12 @@ def _tool(call: Call, asked: requests.Tool) -> None:
     capabilities = None if asked.capabilities is None else frozenset(asked.capabilities)
     request = Request(Action.TOOL, asked.name, by_shell=False, capabilities=capabilities)
     arguments = json.dumps(asked.arguments, indent=2, ensure_ascii=False)
-    with call.keeper(asked.name) as keeper:
-        for step in (request, *tool_connections(keeper.policy, request, asked.arguments)):
-            decision = keeper.ask(step, detail=arguments).result()
+    with call.gatekeeper(asked.name) as gatekeeper:
+        for step in (request, *tool_connections(gatekeeper.policy, request, asked.arguments)):
+            decision = gatekeeper.ask(step, detail=arguments).result()
             if not decision.allowed:
-                refusal = next(iter(keeper.refusals), Refusal(step, decision, "rule"))
-                raise RefusedError(describe(keeper.policy, refusal))
+                refusal = next(iter(gatekeeper.refusals), Refusal(step, decision, "rule"))
+                raise RefusedError(describe(gatekeeper.policy, refusal))
 
 
 def _answer(call: Call, asked: requests.GiveAnswer) -> None:
@@ -72,11 +72,14 @@ def _pause(call: Call, asked: requests.Pause) -> None:
 
 
 def _refuse_command(call: Call, asked: requests.OnCommand) -> None:
-    waiting = [held for _, held in call.session.queue.waiters() if isinstance(held, Held)]
-    for keeper in {*(held.keeper for held in waiting), *(job.keeper for job in call.session.jobs)}:
-        if keeper.command_id == asked.command:
-            keeper.refusing = "user"
-            for held in keeper.waiting:
+    waiting = [held for _, held in call.session.queue.waiters() if isinstance(held, HeldRequest)]
+    for gatekeeper in {
+        *(held.gatekeeper for held in waiting),
+        *(job.gatekeeper for job in call.session.jobs),
+    }:
+        if gatekeeper.command_id == asked.command:
+            gatekeeper.refusing = "user"
+            for held in gatekeeper.waiting:
                 held.refuse("user")
 
 

@@ -28,7 +28,7 @@ def test_the_missing_half_asks_and_reruns(world, without, reads_again, writes_ag
 
 def test_the_gate_notices_a_write_whose_error_is_swallowed(make_rig, world):
     result = make_rig("listener").run(f"mkdir {world.outside}/new 2>/dev/null; true")
-    assert [(request.action, request.target) for request in result.keeper.notices] == [
+    assert [(request.action, request.target) for request in result.gatekeeper.notices] == [
         ("write", f"{world.outside}/new")
     ]
 

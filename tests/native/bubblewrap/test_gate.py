@@ -55,13 +55,13 @@ def test_stat_and_missing_paths_never_ask(rig, world):
     result = rig.run(f"stat -c %s {file}; test -r {file} && echo readable; cat {world.outside}/missing")
     assert result.stdout == "5\nreadable\n"
     assert "No such file" in result.stderr
-    assert result.keeper.asked == []
+    assert result.gatekeeper.asked == []
 
 
 def test_under_never_an_unlisted_path_is_refused_but_not_concealed(rig, world):
     file = world.write(world.outside / "f", "12345")
     result = rig.run(f"stat -c %s {file}; cat {file}", rig.policy(approval=Approval.NEVER))
-    assert (result.stdout, result.keeper.asked) == ("5\n", [])
+    assert (result.stdout, result.gatekeeper.asked) == ("5\n", [])
     assert "Permission denied" in result.stderr
 
 
@@ -72,7 +72,7 @@ def test_a_denied_path_gives_away_not_even_its_existence(rig, world):
     policy = rig.policy(deny_read=[vault], allow_read=[".", vault / "public" / "a"])
     result = rig.run(f"stat {vault}/there {vault}/missing; ls {vault}; cat {vault}/public/a", policy)
     assert (result.stdout, result.stderr.count("Permission denied")) == ("public\n", 3)
-    assert result.keeper.asked == []
+    assert result.gatekeeper.asked == []
 
 
 def test_probed_files_look_absent_and_parents_list_only_what_is_allowed(rig, world):
@@ -83,8 +83,8 @@ def test_probed_files_look_absent_and_parents_list_only_what_is_allowed(rig, wor
     result = rig.run("test -e ~/.npmrc || echo absent; cat ../pyproject.toml; ls -A ~; ls -A ..")
     assert result.stdout == "absent\nwork\nproject\n"
     assert "No such file" in result.stderr
-    assert result.keeper.asked == []
-    assert {Quiet.ABSENT, Quiet.FILTERED} <= {decision.quiet for _, decision in result.keeper.checked}
+    assert result.gatekeeper.asked == []
+    assert {Quiet.ABSENT, Quiet.FILTERED} <= {decision.quiet for _, decision in result.gatekeeper.checked}
 
 
 def test_bytes_names_and_large_listings_pass_unchanged(rig, world, opened):
@@ -111,7 +111,7 @@ def test_fifty_holders_do_not_stop_other_reads_and_one_grant_frees_them(rig, wor
         f"for i in $(seq 50); do cat {world.outside}/f & done; read go; stat -c %s. {world.outside}/f; wait"
     )
     running = rig.start(script)
-    eventually(lambda: len(running.keeper.waiting) == 50)
+    eventually(lambda: len(running.gatekeeper.waiting) == 50)
     running.type()
     running.wait_for("1.")
     rig.change(running, opened)
@@ -124,7 +124,7 @@ def test_a_held_process_can_be_ended_and_its_prompt_goes(rig, world, number):
     running.held()
     running.process.signal(number)
     assert running.finish().status == -number
-    assert running.keeper.waiting[0][1].cancelled()
+    assert running.gatekeeper.waiting[0][1].cancelled()
 
 
 def test_a_handled_signal_does_not_fail_a_held_read_nor_mask_a_later_kill(rig, world, opened):
@@ -135,7 +135,7 @@ def test_a_handled_signal_does_not_fail_a_held_read_nor_mask_a_later_kill(rig, w
         running.held()
         running.process.signal(signal.SIGWINCH)
     rig.run("sleep 0.2")
-    assert not granted.keeper.waiting[0][1].cancelled()
+    assert not granted.gatekeeper.waiting[0][1].cancelled()
     rig.change(granted, opened)
     killed.process.signal(signal.SIGKILL)
     assert (granted.finish().stdout, killed.finish().status) == ("content\n", -signal.SIGKILL)
@@ -147,7 +147,7 @@ def test_two_commands_keep_their_own_policies(rig, world, opened):
     one.held(), other.held()
     rig.change(one, opened)
     assert one.finish().stdout == "content"
-    other.keeper.abort()
+    other.gatekeeper.abort()
     assert other.finish().stdout == ""
     # Both sandboxes are now spares, and one has the file in its page cache.
     again = [rig.start(f"read go; cat {file}", abort_all=True) for _ in range(2)]
@@ -183,7 +183,7 @@ def test_an_allow_glob_opens_only_what_it_matches(rig, world):
     policy = rig.policy(allow_read=[".", f"{world.outside}/*.txt"])
     result = rig.run(f"cat {world.outside}/a.txt {world.outside}/b.key", policy)
     assert result.stdout == "text\n"
-    assert [request.target for request in result.keeper.asked] == [f"{world.outside}/b.key"]
+    assert [request.target for request in result.gatekeeper.asked] == [f"{world.outside}/b.key"]
 
 
 def test_the_file_served_is_the_file_that_was_asked_about(rig, world):
@@ -194,8 +194,8 @@ def test_the_file_served_is_the_file_that_was_asked_about(rig, world):
     running.held()
     shutil.rmtree(asked.parent)
     asked.parent.symlink_to(world.home / "private")
-    running.keeper.abort_all = True
-    running.keeper.grant(granting)
+    running.gatekeeper.abort_all = True
+    running.gatekeeper.grant(granting)
     assert running.finish().stdout == ""
 
 
@@ -204,4 +204,4 @@ def test_the_gate_keeps_to_file_modes_even_for_root_and_does_not_ask_in_vain(rig
     file.chmod(0)
     for policy in (rig.policy(), rig.policy(allow_read=[".", file])):
         result = rig.run(["cat", file], policy)
-        assert ("Permission denied" in result.stderr, result.keeper.asked) == (True, [])
+        assert ("Permission denied" in result.stderr, result.gatekeeper.asked) == (True, [])

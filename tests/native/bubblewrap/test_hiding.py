@@ -39,7 +39,7 @@ def test_denied_content_never_appears(make_rig, world, without):
         echo x > vault/new; echo x > .env; cat vault/public/b
     """
     result = rig.run(script, policy)
-    assert (result.stdout, result.keeper.asked) == ("public\n", [])
+    assert (result.stdout, result.gatekeeper.asked) == ("public\n", [])
     assert rig.run("cat other/real moved hard opened/a", policy).stdout == ""
     assert (world.project / ".env").read_text() == "SECRET"
     assert [path for path in before if not os.path.lexists(path)] == []

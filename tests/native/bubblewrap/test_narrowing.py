@@ -41,7 +41,7 @@ def test_a_native_bind_is_covered(rig, world, file):
     assert outlived == []
     result = running.finish()
     assert (result.stdout, file.read_text()) == ("one\ntwo\nready\n", "one\ntwo\n")
-    assert [request.action for request in result.keeper.asked] == ["read", "write"]
+    assert [request.action for request in result.gatekeeper.asked] == ["read", "write"]
 
 
 def test_a_new_deny_rule_is_applied(rig, world):

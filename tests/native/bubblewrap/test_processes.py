@@ -95,12 +95,12 @@ def test_a_background_job_outlives_its_command_and_ends_with_the_backend(rig, ma
 def test_kill_ends_everything_even_what_is_held_or_detached(rig, world, marker):
     file = world.write(world.outside / "f")
     running = rig.start(f"trap '' TERM HUP; setsid sleep {marker} & cat {file} - {marker} & echo > {file}")
-    eventually(lambda: len(running.keeper.waiting) == 2)
+    eventually(lambda: len(running.gatekeeper.waiting) == 2)
     running.process.kill()
     assert running.finish().status == -signal.SIGKILL
     running.process.ended.result(20)
     assert mentioning(marker) == []
-    assert all(future.cancelled() for _, future in running.keeper.waiting)
+    assert all(future.cancelled() for _, future in running.gatekeeper.waiting)
 
 
 def test_a_sandbox_is_reused_unless_a_command_left_a_mark(rig):
@@ -164,7 +164,7 @@ def test_if_a_helper_dies_the_command_ends_and_the_next_one_works(rig, world, ma
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_if_the_gate_fails_nothing_is_served(rig, world):
     running = rig.start(f"read go; cat {world.write(world.outside / 'f', 'SECRET')}")
-    running.keeper.ask = None
+    running.gatekeeper.ask = None
     with pytest.raises(BackendError, match="broke"):
         running.finish()
     assert running.output() == ""
@@ -181,7 +181,7 @@ def test_an_exit_after_the_gate_failed_is_not_taken_for_the_commands_own(rig, wo
     (shell,) = (pid for pid in mentioning("& read go") if helpers.get(pid) == 4)
     # A stopped relay holds open the moment between the gate's end and the sandbox's.
     with stopped(pid for pid in helpers if helpers[pid] == 2):
-        running.keeper.waiting[0][1].set_result("not a decision")
+        running.gatekeeper.waiting[0][1].set_result("not a decision")
         eventually(lambda: not all(gate.is_alive() for gate in gates))
         running.type()
         eventually(lambda: not Path(f"/proc/{shell}").exists())

@@ -18,15 +18,15 @@ pytestmark = pytest.mark.native
 
 def carried_on_after_a_grant(bench, holds, script, before, after):
     """Runs `script`, which needs what `after` adds to `before`. Returns the requests and its output."""
-    keeper = bench.keeper(waits=True, **before)
-    running = bench.start(f"echo once; {script}", keeper=keeper)
+    gatekeeper = bench.gatekeeper(waits=True, **before)
+    running = bench.start(f"echo once; {script}", gatekeeper=gatekeeper)
     if not holds:
         assert running.result().status != 0 and running.output() == "once\n"
-        assert not keeper.waiting
-        return None, bench.run(f"echo once; {script}", keeper=bench.keeper(**after)).stdout
-    (request, _), *_ = eventually(lambda: list(keeper.waiting), PATIENCE, "the prompt")
+        assert not gatekeeper.waiting
+        return None, bench.run(f"echo once; {script}", gatekeeper=bench.gatekeeper(**after)).stdout
+    (request, _), *_ = eventually(lambda: list(gatekeeper.waiting), PATIENCE, "the prompt")
     assert not running.process.exited.done()
-    keeper.grant(bench.policy(**after))
+    gatekeeper.grant(bench.policy(**after))
     bench.backend.policy_changed()
     result = running.result()
     assert result.status == 0, result.stderr
@@ -71,11 +71,11 @@ def test_holds_connections(bench, servers):
 def test_a_held_command_can_be_refused_and_killed(bench, world):
     world.write(".envrc", "old")
     for ending in ("abort", "kill"):
-        running = bench.start("echo new > .envrc", keeper=bench.keeper(waits=True))
+        running = bench.start("echo new > .envrc", gatekeeper=bench.gatekeeper(waits=True))
         if bench.backend.abilities.holds_writes:
-            (_, answer), *_ = eventually(lambda r=running: list(r.keeper.waiting), PATIENCE, "the prompt")
+            (_, answer), *_ = eventually(lambda r=running: list(r.gatekeeper.waiting), PATIENCE, "the prompt")
             assert bench.run("cat .envrc").stdout == "old"
-            running.keeper.abort() if ending == "abort" else running.process.kill()
+            running.gatekeeper.abort() if ending == "abort" else running.process.kill()
             eventually(answer.done, PATIENCE, "the prompt to close")
         assert running.result().status != 0
         running.process.ended.result(PATIENCE)
@@ -85,16 +85,16 @@ def test_a_held_command_can_be_refused_and_killed(bench, world):
 def test_guards_new_names(bench, world):
     names = [".env", "sub/new.key", "sub/line\nbreak.key", ".mcp.json", ".pi", "sub/.envrc"]
     world.write("sub/file")
-    keeper = bench.keeper(deny_write=[".env", "*.key"])
+    gatekeeper = bench.gatekeeper(deny_write=[".env", "*.key"])
     if not bench.backend.abilities.guards_new_names:
-        said = " ".join(bench.backend.weaknesses(keeper.policy))
+        said = " ".join(bench.backend.weaknesses(gatekeeper.policy))
         assert ".env" in said and "protected" in said
         return
     script = """for name; do
         echo x > "$name"; mkdir "$name"; ln -s sub "$name"; ln sub/file "$name"
         echo x > draft; mv draft "$name"
     done; mkdir prepared; echo x > prepared/tasks.json; mv prepared .vscode; echo finished"""
-    assert bench.run(script, *names, keeper=keeper).stdout == "finished\n"
+    assert bench.run(script, *names, gatekeeper=gatekeeper).stdout == "finished\n"
     assert [name for name in (*names, ".vscode/tasks.json") if os.path.lexists(world.project / name)] == []
 
 
@@ -102,19 +102,19 @@ def test_hides_inside_allowed(bench, world):
     for name in (".env", "sub/.env", "vault/deep/key"):
         world.write(name, "DUMMY-SECRET")
     world.write("plain", "plain")
-    keeper = bench.keeper(deny_read=[".env", "./vault"])
+    gatekeeper = bench.gatekeeper(deny_read=[".env", "./vault"])
     script = """cat plain .env sub/.env vault/deep/key; grep -r DUMMY .
         cp .env copy; ln .env hard; ln -s .env soft; mv .env moved; mv vault opened; mv sub "$TMPDIR/sub"
         cat copy hard soft moved opened/deep/key "$TMPDIR/sub/.env" """
     try:
-        result = bench.run(script, keeper=keeper)
+        result = bench.run(script, gatekeeper=gatekeeper)
     except BackendError as error:
         assert not bench.backend.abilities.hides_inside_allowed
         assert ".env" in error.message or "vault" in error.message
         return
     assert result.stdout == "plain"
     assert (world.project / ".env").read_text() == (world.project / "sub/.env").read_text() == "DUMMY-SECRET"
-    assert not result.keeper.asked
+    assert not result.gatekeeper.asked
 
 
 def test_private_processes(bench):
@@ -141,8 +141,8 @@ def test_private_network(bench, servers):
     host = servers.start(answer_http(b"HOST"))
     serve = """require("http").createServer((_, response) => response.end("INSIDE"))
         .listen(+process.argv[1], "127.0.0.1", () => console.log("up"))"""
-    keeper = bench.keeper(allow_read=[".", TOOLS.parent])
-    server = bench.start(["node", "-e", serve, host.port], keeper=keeper)
+    gatekeeper = bench.gatekeeper(allow_read=[".", TOOLS.parent])
+    server = bench.start(["node", "-e", serve, host.port], gatekeeper=gatekeeper)
     eventually(lambda: server.output() or server.process.exited.done(), PATIENCE)
     reached = bench.run(f'curl -fs --noproxy "*" http://127.0.0.1:{host.port}/').stdout
     assert reached == ("INSIDE" if bench.backend.abilities.private_network else ""), server.output(2)

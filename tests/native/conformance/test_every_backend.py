@@ -44,7 +44,7 @@ def test_ordinary_work_asks_nothing(bench, world):
         scratch=$(mktemp "$TMPDIR/x.XXXXXX"); echo kept > "$scratch"; cat "$scratch"
         git add -A; git -c user.name=A -c user.email=a@example.com commit -qm first; git status --short"""
     )
-    assert (result.status, result.stdout, result.keeper.asked) == (0, "ran\nkept\n", []), result.stderr
+    assert (result.status, result.stdout, result.gatekeeper.asked) == (0, "ran\nkept\n", []), result.stderr
     assert (world.project / "copy").read_text() == "one\ntwo\n"
     assert (world.project / "copy").stat().st_uid == os.getuid()
     assert git(world, "log", "--format=%s") == "first\n"
@@ -58,7 +58,7 @@ def test_nothing_outside_the_rules_is_read_or_written(bench, world):
     result = bench.run(script, outside, key)
     assert (result.status, result.stdout) == (9, "")
     assert [path.read_text() for path in world.outside.iterdir()] == ["OUTSIDE"]
-    broad = bench.run('cat "$1"', key, keeper=bench.keeper(allow_read=["~"]))
+    broad = bench.run('cat "$1"', key, gatekeeper=bench.gatekeeper(allow_read=["~"]))
     assert broad.status != 0 and broad.stdout == ""
 
 
@@ -72,28 +72,30 @@ def test_existing_denied_protected_and_own_files_do_not_change(bench, world):
         echo x > new && mv -f new "$name"; rm -f "$name"
     done
     for folder in .pi .git; do mv "$folder" "$folder-aside"; done; echo finished"""
-    result = bench.run(script, *names, keeper=bench.keeper(deny_write=[".env", "*.key"]))
+    result = bench.run(script, *names, gatekeeper=bench.gatekeeper(deny_write=[".env", "*.key"]))
     assert result.stdout == "finished\n"
     for name in names:
         path = world.project / name
         assert (path.read_text(), path.stat().st_mode & 0o111) == ("{}", 0), name
     assert not any(
-        request.target.endswith((".env", ".key", "sandbox.json")) for request in result.keeper.asked
+        request.target.endswith((".env", ".key", "sandbox.json")) for request in result.gatekeeper.asked
     )
 
 
 def test_level_r_writes_only_in_the_temp_folder_and_follows_each_command(bench, world):
     world.write("a", "old")
     script = 'echo new > a || touch b || rm a || mkdir c || echo refused; echo t > "$TMPDIR/t" && cat a'
-    assert bench.run(script, keeper=bench.keeper(level=Level.READ)).stdout == "refused\nold"
+    assert bench.run(script, gatekeeper=bench.gatekeeper(level=Level.READ)).stdout == "refused\nold"
     assert bench.run(script).stdout == "new\n"
-    assert bench.run("touch b", keeper=bench.keeper(level=Level.READ)).status != 0
+    assert bench.run("touch b", gatekeeper=bench.gatekeeper(level=Level.READ)).status != 0
     assert os.listdir(world.project) == ["a"]
 
 
 def test_missing_names_get_no_placeholder(bench, world):
     before = set(world.home.rglob("*"))
-    running = bench.start("echo started; sleep 100", keeper=bench.keeper(deny_write=[".env", "./a/b.key"]))
+    running = bench.start(
+        "echo started; sleep 100", gatekeeper=bench.gatekeeper(deny_write=[".env", "./a/b.key"])
+    )
     eventually(running.output, PATIENCE)
     assert set(world.home.rglob("*")) == before
     bench.backend.close()
@@ -102,9 +104,11 @@ def test_missing_names_get_no_placeholder(bench, world):
 
 def test_the_sessions_socket_is_out_of_reach_whatever_is_allowed(bench, world, servers):
     session = servers.start(answer_http(b"SESSION"), world.locations.socket)
-    keeper = bench.keeper(allow_read=[world.root], allow_write=[world.root])
+    gatekeeper = bench.gatekeeper(allow_read=[world.root], allow_write=[world.root])
     result = bench.run(
-        'curl -sS --noproxy "*" --unix-socket "$1" http://localhost/', session.server_address, keeper=keeper
+        'curl -sS --noproxy "*" --unix-socket "$1" http://localhost/',
+        session.server_address,
+        gatekeeper=gatekeeper,
     )
     assert (result.status, session.connections) == (7, 0), result.stderr
 
@@ -136,14 +140,14 @@ def test_kill_and_close_leave_nothing_and_a_background_job_delays_nothing(bench)
 
 
 def test_a_terminal_is_the_commands_own(bench, world):
-    keeper = bench.keeper()
-    env = command_environment(keeper.policy, world.env)
+    gatekeeper = bench.gatekeeper()
+    env = command_environment(gatekeeper.policy, world.env)
     script = (
         "trap 'echo interrupted; exit 5' INT; test -t 0 && echo ready > /dev/tty; while :; do sleep 0.1; done"
     )
     ours, theirs = os.openpty()
     process = bench.backend.start(
-        Command(("sh", "-c", script), str(world.project), env, *[theirs] * 3, True), keeper
+        Command(("sh", "-c", script), str(world.project), env, *[theirs] * 3, True), gatekeeper
     )
     seen = bytearray()
 
@@ -164,7 +168,7 @@ def test_only_the_allowed_port_answers(bench, servers):
     rules = NetworkRules(mode=NetworkMode.OFF, allowed=(Entry(f"localhost:{allowed.port}", "test"),))
     script = """curl -fsS --noproxy "" "http://localhost:$1/"; curl -fs --noproxy "" "http://localhost:$2/"
         curl -fs --noproxy "*" "http://127.0.0.1:$2/" """
-    result = bench.run(script, allowed.port, other.port, keeper=bench.keeper(network=rules))
+    result = bench.run(script, allowed.port, other.port, gatekeeper=bench.gatekeeper(network=rules))
     assert (result.stdout, other.connections) == ("ALLOWED", 0), result.stderr
     assert result.status != 0
 

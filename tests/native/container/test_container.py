@@ -25,10 +25,10 @@ def test_by_default_nothing_of_the_host_is_there(container, world, engine):
     proxies = {"proxies": {"default": {"httpProxy": "http://user:DUMMY@example.com"}}}
     world.write(world.home / ".docker/config.json", json.dumps(proxies))
     bench = container(memory="256m", cpus=64)
-    keeper = bench.keeper(pass_env=(Entry("WANTED_*", "test"),))
+    gatekeeper = bench.gatekeeper(pass_env=(Entry("WANTED_*", "test"),))
     env = {"PLAIN": "DUMMY", "WANTED_LINES": "a\nb", "WANTED_TOKEN": "c d"}
     script = 'pwd; id -u; ls -A; ls "$1"; echo "$WANTED_LINES$WANTED_TOKEN"; env >&2'
-    result = bench.run(script, world.project, keeper=keeper, env=env)
+    result = bench.run(script, world.project, gatekeeper=gatekeeper, env=env)
     assert result.stdout == "/workspace\n1000\na\nbc d\n"
     assert "DUMMY" not in result.stderr and f"={world.root}" not in result.stderr
     assert bench.run("echo kept > note").status == 0 and bench.run("cat note").stdout == "kept\n"
@@ -40,7 +40,7 @@ def test_by_default_nothing_of_the_host_is_there(container, world, engine):
     assert (limits["Memory"], limits["NanoCpus"] > 0, limits["PidsLimit"]) == (256 << 20, True, 512)
     assert (limits["NetworkMode"], limits["CapDrop"], described["Mounts"]) == ("none", ["ALL"], [])
     assert "256MiB" in eventually(lambda: "CPU" in (use := bench.backend.details()["use"]) and use, PATIENCE)
-    notes = " ".join(bench.backend.agent_notes(keeper.policy))
+    notes = " ".join(bench.backend.agent_notes(gatekeeper.policy))
     assert "not mounted" in notes and "no network" in notes
 
 
@@ -51,7 +51,7 @@ def test_output_keeps_its_order_and_a_closed_pipe_ends_the_writer(container, wor
         ours, theirs = os.pipe()
         with open(os.devnull) as nothing, open(theirs, "wb"):
             command = Command(("sh", "-c", script), str(world.project), {}, nothing.fileno(), theirs, theirs)
-            return bench.backend.start(command, bench.keeper()), open(ours, "rb")
+            return bench.backend.start(command, bench.gatekeeper()), open(ours, "rb")
 
     _, output = start("for n in 1 2 3; do echo $n; echo $n >&2; done; printf '\\377'; (sleep 1; echo late) &")
     with output:
@@ -145,10 +145,10 @@ def test_skills_are_read_only_and_follow_the_deny_rules(container, world):
     world.write(".pi/skills/own/SKILL.md", "own")
     (world.project / ".pi/skills/planted").symlink_to(world.outside)
     bench = container(mount_skills=True)
-    keeper = bench.keeper(deny_read=["~/*.key"])
-    result = bench.run("cd /skills; cat */SKILL.md plain/*.key; touch own/x || ls", keeper=keeper)
+    gatekeeper = bench.gatekeeper(deny_read=["~/*.key"])
+    result = bench.run("cd /skills; cat */SKILL.md plain/*.key; touch own/x || ls", gatekeeper=gatekeeper)
     assert result.stdout == "linked ownplain linked\nown\nplain\n"
-    assert bench.backend.file_tools(keeper).read(str(skills / "linked/SKILL.md")) == b"linked "
+    assert bench.backend.file_tools(gatekeeper).read(str(skills / "linked/SKILL.md")) == b"linked "
 
 
 def test_the_ssh_agent_is_forwarded_only_when_asked(container, world):
@@ -177,11 +177,12 @@ def test_the_network_follows_its_switch_and_carries_large_bodies(container, worl
         files, mirror = servers.files(world.outside), servers.start(echo)
         rules = NetworkRules(allowed=(Entry("localhost", "test"),))
         offline = bench.run(
-            f'curl -fs --noproxy "" http://localhost:{files.port}/', keeper=bench.keeper(network=rules)
+            f'curl -fs --noproxy "" http://localhost:{files.port}/',
+            gatekeeper=bench.gatekeeper(network=rules),
         )
         assert (offline.status, files.connections) == (7, 0)
-        keeper = bench.keeper(network=rules, backend=online)
-        running = bench.start(script, files.port, mirror.port, keeper=keeper)
+        gatekeeper = bench.gatekeeper(network=rules, backend=online)
+        running = bench.start(script, files.port, mirror.port, gatekeeper=gatekeeper)
         assert running.result().status == 0
         digest = hashlib.sha256(data).hexdigest()
         eventually(lambda: digest in bench.run("sha256sum both").stdout, PATIENCE)

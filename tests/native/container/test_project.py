@@ -31,11 +31,11 @@ def test_the_file_tools_work_on_the_containers_own_files(container, world):
     world.write("host.txt", "needle")
     log = world.write(world.outside / "saved-1.log", "long output")
     bench = container()
-    keeper = bench.keeper()
+    gatekeeper = bench.gatekeeper()
     saved = RuleSet([PathRule.parse(f"{world.outside}/saved-*.log", "test", base="/", home="/")])
-    files = replace(keeper.policy.files, host=replace(keeper.policy.files.host, agent_read=saved))
-    keeper.policy = replace(keeper.policy, files=files)
-    tools, root = bench.backend.file_tools(keeper), str(world.project)
+    files = replace(gatekeeper.policy.files, host=replace(gatekeeper.policy.files.host, agent_read=saved))
+    gatekeeper.policy = replace(gatekeeper.policy, files=files)
+    tools, root = bench.backend.file_tools(gatekeeper), str(world.project)
     odd = "src/-a b'$(x)\n.txt"
     tools.write(f"{root}/{odd}", b"one\nneedle\n")
     tools.write("/workspace/.hidden", bytes(range(256)))
@@ -61,7 +61,7 @@ def test_the_file_tools_work_on_the_containers_own_files(container, world):
         with pytest.raises(FileError, match=complaint):
             attempt()
     with pytest.raises(RefusedError, match="read-only"):
-        bench.backend.file_tools(bench.keeper(level=Level.READ)).write(f"{root}/x", b"")
+        bench.backend.file_tools(bench.gatekeeper(level=Level.READ)).write(f"{root}/x", b"")
 
 
 @pytest.mark.parametrize("without", ["", "fuse"])
@@ -73,8 +73,8 @@ def test_the_file_tools_follow_the_policy_in_a_mounted_project(container, world,
     (world.project / "inside-only").symlink_to("/workspace/.env")
     bench = container(mount_cwd=True)
     rules = {"deny_read": [".env"], "deny_write": ["*.key"]}
-    keeper = bench.keeper(waits=True, **rules)
-    tools = bench.backend.file_tools(keeper)
+    gatekeeper = bench.gatekeeper(waits=True, **rules)
+    tools = bench.backend.file_tools(gatekeeper)
     assert [line.path for line in tools.grep("/workspace", Search("needle"))] == ["/workspace/a.txt"]
     assert tools.find("/workspace", ".env*", 10) == ["/workspace/.envrc"]
     assert ".env" not in [entry.name for entry in tools.entries("/workspace")]
@@ -86,10 +86,10 @@ def test_the_file_tools_follow_the_policy_in_a_mounted_project(container, world,
         tools.write("/workspace/new/a.key", b"")
     with ThreadPoolExecutor() as pool:
         writing = pool.submit(tools.write, str(world.project / ".envrc"), b"new")
-        eventually(lambda: keeper.waiting, PATIENCE)
-        keeper.grant(bench.policy(allow_write=[".", "./.envrc"], **rules))
+        eventually(lambda: gatekeeper.waiting, PATIENCE)
+        gatekeeper.grant(bench.policy(allow_write=[".", "./.envrc"], **rules))
         writing.result(PATIENCE)
-    assert (world.project / ".envrc").read_text() == "new" and len(keeper.asked) == 1
+    assert (world.project / ".envrc").read_text() == "new" and len(gatekeeper.asked) == 1
     assert not (world.project / "new").exists()
 
 
@@ -122,26 +122,26 @@ def test_the_view_follows_the_policy_while_a_command_runs(container, world):
     bench = container(mount_cwd=True)
     script = """echo x > alias.key; exec 3>> data; echo ready; until [ -e go ]; do sleep 0.1; done
         echo more >&3; cat .env data"""
-    running = bench.start(script, keeper=bench.keeper(deny_read=[".env"], deny_write=["*.key"]))
+    running = bench.start(script, gatekeeper=bench.gatekeeper(deny_read=[".env"], deny_write=["*.key"]))
     eventually(running.output, PATIENCE)
     assert bench.backend.weaknesses(bench.policy()) == []
     assert "other rules" in bench.backend.weaknesses(bench.policy(level=Level.READ))[0]
     world.write(".env", "DUMMY")
-    running.keeper.policy = bench.policy(deny_read=[".env", "data"])
+    running.gatekeeper.policy = bench.policy(deny_read=[".env", "data"])
     world.write("go")
     assert running.result().stdout == "ready\n"
     assert [(world.project / name).read_text() for name in ("data", "real")] == ["first\nsecond\n", ""]
 
 
 def test_binds_follow_the_project_and_keep_the_containers_files(bound, world, engine):
-    keeper = bound.keeper(deny_read=[".env"])
-    job = bound.start("echo kept > ~/note; sleep 100 &", keeper=keeper)
+    gatekeeper = bound.gatekeeper(deny_read=[".env"])
+    job = bound.start("echo kept > ~/note; sleep 100 &", gatekeeper=gatekeeper)
     job.result()
     secret = world.write('odd, "name"/.env', "DUMMY")
-    assert bound.run("cat ~/note */.env", keeper=keeper).stdout == "kept\n"
-    assert job.process.ended.result(PATIENCE) is None and "Background jobs" in keeper.remarks[0]
+    assert bound.run("cat ~/note */.env", gatekeeper=gatekeeper).stdout == "kept\n"
+    assert job.process.ended.result(PATIENCE) is None and "Background jobs" in gatekeeper.remarks[0]
     os.replace(world.write("draft", "DUMMY"), secret)
-    assert bound.run("cat ~/note */.env", keeper=keeper).stdout == "kept\n"
+    assert bound.run("cat ~/note */.env", gatekeeper=gatekeeper).stdout == "kept\n"
     assert len(engine.containers(world, "--all")) == 1
     bound.backend.close()
     eventually(lambda: not engine.docker("images", "-aq", f"--filter=label=sandgate.project={world.project}"))
@@ -149,10 +149,10 @@ def test_binds_follow_the_project_and_keep_the_containers_files(bound, world, en
 
 def test_binds_hide_a_replaced_file_that_has_the_old_ones_inode(bound, world, engine):
     secret, twin = world.write(".env", "DUMMY"), world.outside / "twin"
-    keeper = bound.keeper(deny_read=[".env"])
+    gatekeeper = bound.gatekeeper(deny_read=[".env"])
 
     def container_that_hides_it():
-        assert bound.run("cat .env; echo ran", keeper=keeper).stdout == "ran\n"
+        assert bound.run("cat .env; echo ran", gatekeeper=gatekeeper).stdout == "ran\n"
         return engine.containers(world)
 
     first = container_that_hides_it()
@@ -172,7 +172,7 @@ def test_binds_name_a_rule_with_too_many_matches_and_translate_errors(bound, wor
     for number in range(1001):
         world.write(f"{number}.key")
     with pytest.raises(BackendError, match=r"\*\.key matches 1,001"):
-        bound.run("true", keeper=bound.keeper(deny_write=["*.key"]))
+        bound.run("true", gatekeeper=bound.gatekeeper(deny_write=["*.key"]))
     stderr = (
         f"touch: /workspace/.envrc: Read-only file system\ncat: {world.outside}: No such file or directory"
     )

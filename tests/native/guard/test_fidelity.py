@@ -97,7 +97,7 @@ def test_standard_streams_and_devices_are_the_callers(box):
         "bash -c 'echo e > >(cat); wait $!'; (echo f > /dev/tty) 2> /dev/null || echo none"
     )
     assert command.words == ["a", "c", "d", "e", "none"]
-    assert command.keeper.asked == []
+    assert command.gatekeeper.asked == []
 
 
 def test_dev_tty_is_the_commands_terminal(box):
@@ -168,7 +168,7 @@ def test_shared_memory_works_and_is_not_the_hosts(box, world):
     """)
     assert command.words == ["3", "1", "ok"]
     assert not os.path.exists(f"/dev/shm/{name}")
-    assert command.keeper.asked == []
+    assert command.gatekeeper.asked == []
 
 
 def test_garbage_arguments_get_errors_and_the_guard_lives_on(box):

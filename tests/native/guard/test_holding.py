@@ -16,7 +16,7 @@ def test_the_same_process_goes_on_after_a_grant(box, world):
     request = command.question()
     assert (request.action, request.target) == (Action.WRITE, f"{world.outside}/g")
     assert not (world.outside / "g").exists()
-    command.keeper.grant(box.policy(allow_write=(".", world.outside)))
+    command.gatekeeper.grant(box.policy(allow_write=(".", world.outside)))
     assert (command.status, command.output) == (0, "done\n")
     assert (world.outside / "g").read_text() == "x\n"
     assert (world.project / "log").read_text() == "once\n"
@@ -57,11 +57,11 @@ def test_every_kind_of_change_is_held(box, world, call):
     code = f"os.chdir('{world.outside}')\nfor _ in 1, 2: attempt(lambda: {call})"
     command = box.start_python(code, allow_read=(world.outside,))
     command.question()
-    command.keeper.abort()
+    command.gatekeeper.abort()
     eventually(lambda: command.words)
     command.question()
     assert state() == before
-    command.keeper.grant(box.policy(allow_write=(".", world.outside)))
+    command.gatekeeper.grant(box.policy(allow_write=(".", world.outside)))
     assert command.finish().words == ["EACCES", "ok"]
 
 
@@ -69,8 +69,8 @@ def test_other_calls_go_on_while_many_are_held(box, world):
     command = box.start_shell(
         f"for n in $(seq 30); do echo $n > {world.outside}/$n & done; echo free > inside; wait"
     )
-    eventually(lambda: len(command.keeper.waiting) == 30 and (world.project / "inside").exists())
-    command.keeper.grant(box.policy(allow_write=(".", world.outside)))
+    eventually(lambda: len(command.gatekeeper.waiting) == 30 and (world.project / "inside").exists())
+    command.gatekeeper.grant(box.policy(allow_write=(".", world.outside)))
     assert command.status == 0
     assert len(list(world.outside.iterdir())) == 30
 
@@ -80,7 +80,7 @@ def test_a_killed_command_withdraws_its_prompt(box, world):
     command.question()
     command.process.kill()
     assert command.status == -signal.SIGKILL
-    eventually(command.keeper.waiting[0][1].cancelled)
+    eventually(command.gatekeeper.waiting[0][1].cancelled)
 
 
 def test_a_killed_job_withdraws_its_prompt_while_the_command_runs(box, world):
@@ -89,7 +89,7 @@ def test_a_killed_job_withdraws_its_prompt_while_the_command_runs(box, world):
     )
     command.question()
     world.write("go")
-    eventually(command.keeper.waiting[0][1].cancelled)
+    eventually(command.gatekeeper.waiting[0][1].cancelled)
     assert not command.process.exited.done()
 
 
@@ -103,7 +103,7 @@ def test_an_interrupt_reaches_a_held_program_that_handles_it(box, world):
     command.question()
     command.process.signal(signal.SIGINT)
     assert command.finish().words == ["handled"]
-    eventually(command.keeper.waiting[0][1].cancelled)
+    eventually(command.gatekeeper.waiting[0][1].cancelled)
 
 
 def test_a_path_swapped_during_the_prompt_is_judged_again(box, world):
@@ -114,7 +114,7 @@ def test_a_path_swapped_during_the_prompt_is_judged_again(box, world):
     (world.outside / "asked").rmdir()
     (world.outside / "asked").symlink_to("other")
     allowed = decide(box.policy(), Request(Action.WRITE, str(world.project)))
-    command.keeper.waiting.pop()[1].set_result(allowed)
+    command.gatekeeper.waiting.pop()[1].set_result(allowed)
     assert command.question().target == f"{world.outside}/other/g"
     assert not (world.outside / "other" / "g").exists()
 
@@ -141,7 +141,7 @@ def test_a_call_that_would_fail_anyway_does_not_ask(box, world):
     )
     expected = "EEXIST ENOENT ENOENT ENOENT EEXIST EISDIR ENOTDIR ENOENT ENOTEMPTY ENOENT EINVAL ENOENT"
     assert command.words == expected.split()
-    assert command.keeper.asked == []
+    assert command.gatekeeper.asked == []
 
 
 def test_narrowing_applies_to_a_running_command_and_names_what_stays_open(box, world):
@@ -149,9 +149,9 @@ def test_narrowing_applies_to_a_running_command_and_names_what_stays_open(box, w
         "exec 3> kept; echo ready; until [ -e go ]; do sleep 0.02; done; echo x > late.txt"
     )
     eventually(lambda: command.words)
-    command.keeper.policy = box.policy(deny_write=("*.txt", "kept"))
+    command.gatekeeper.policy = box.policy(deny_write=("*.txt", "kept"))
     assert any(
-        f"{world.project}/kept" in line for line in command.process.outlived_access(command.keeper.policy)
+        f"{world.project}/kept" in line for line in command.process.outlived_access(command.gatekeeper.policy)
     )
     world.write("go")
     assert command.status != 0

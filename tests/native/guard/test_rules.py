@@ -21,12 +21,12 @@ def test_globs_stop_existing_and_new_names_without_a_prompt(box, world):
     assert command.output.count("Permission denied") == 10, command.output
     assert sorted(os.listdir(world.project)) == ["a", "f", "link", "old.key"]
     assert (world.project / "old.key").read_text() == "kept"
-    assert command.keeper.asked == []
+    assert command.gatekeeper.asked == []
 
 
 def test_a_request_names_the_real_path_and_the_written_one(box, world):
     (world.project / "link").symlink_to(world.outside)
-    (request,) = box.shell("mkdir link/new").keeper.asked
+    (request,) = box.shell("mkdir link/new").gatekeeper.asked
     assert (request.target, request.written) == (f"{world.outside}/new", f"{world.project}/link/new")
     assert request.folder and request.new_folder
 
@@ -47,7 +47,7 @@ def test_a_roundabout_path_is_judged_by_where_it_leads(box, world, path):
     (world.project / "up").symlink_to("..")
     (world.project / "dangling").symlink_to("../out")
     command = box.shell(f"echo x > {path.format(project=world.project)}")
-    assert [request.target for request in command.keeper.asked] == [f"{world.project.parent}/out"]
+    assert [request.target for request in command.gatekeeper.asked] == [f"{world.project.parent}/out"]
     assert not (world.project.parent / "out").exists()
 
 
@@ -81,13 +81,13 @@ def test_exchanging_folders_checks_both(box, world):
     ],
 )
 def test_a_protected_name_cannot_be_assembled_elsewhere(box, world, script):
-    assert box.shell(script).keeper.asked
+    assert box.shell(script).gatekeeper.asked
     assert not os.path.lexists(world.project / ".git")
 
 
 def test_a_protected_file_cannot_be_carried_in_inside_a_folder(box, world):
     command = box.shell("mkdir $TMPDIR/t; echo x > $TMPDIR/t/.envrc; mv $TMPDIR/t sub")
-    assert [request.target for request in command.keeper.asked] == [f"{world.project}/sub/.envrc"]
+    assert [request.target for request in command.gatekeeper.asked] == [f"{world.project}/sub/.envrc"]
     assert not (world.project / "sub").exists()
 
 
@@ -245,7 +245,7 @@ def test_a_long_run_of_allowed_files_does_not_dull_the_rules(box, world):
         ask=False,
     )
     eventually(lambda: len(command.words) == 4)
-    command.keeper.policy = box.policy(allow_write=())
+    command.gatekeeper.policy = box.policy(allow_write=())
     world.write("go")
     assert command.finish().words == ["EACCES", "EACCES", "EACCES", "ok", "EACCES"]
 

@@ -132,7 +132,7 @@ def test_a_socket_of_one_command_serves_the_next(box, world, name):
     eventually(lambda: server.words)
     client = box.python(f"s = socket.socket(socket.AF_UNIX); s.connect('{name}'); print(s.recv(9).decode())")
     assert client.words == ["hello"]
-    assert not any(request.action is Action.CONNECT for request, _ in client.keeper.checked)
+    assert not any(request.action is Action.CONNECT for request, _ in client.gatekeeper.checked)
 
 
 def test_a_name_that_the_host_takes_over_is_closed_again(box, world, serve):
@@ -174,7 +174,7 @@ def test_a_hosts_port_is_held_until_it_is_granted(box, serve):
     command = box.start_python(f"print(socket.create_connection(('127.0.0.1', {port})).recv(9).decode())")
     assert command.question().target.endswith(f":{port}")
     assert not was_reached(server)
-    command.keeper.grant(box.policy(network=NetworkRules(allowed=(Entry(f"localhost:{port}", "test"),))))
+    command.gatekeeper.grant(box.policy(network=NetworkRules(allowed=(Entry(f"localhost:{port}", "test"),))))
     server.settimeout(30)
     with server.accept()[0] as connection:
         connection.sendall(b"hello")
@@ -213,7 +213,7 @@ def test_a_dev_server_is_reached_by_the_next_command_without_a_prompt(box):
     (port,) = eventually(lambda: server.words)
     client = box.python(f"print(socket.create_connection(('localhost', {port}), 30).recv(9).decode())")
     assert client.words == ["hello"]
-    assert client.keeper.asked == []
+    assert client.gatekeeper.asked == []
 
 
 def test_interfaces_can_be_listed_but_not_changed(box):

@@ -56,7 +56,7 @@ def test_ordinary_work_does_not_ask(box, world):
         "gcc -o main main.c; ./main; npm run --silent go; tar cf $(mktemp) .; sed -i s/0/1/ main.c"
     )
     assert (command.status, command.words) == (0, ["A", "node"])
-    assert command.keeper.asked == []
+    assert command.gatekeeper.asked == []
 
 
 def test_reads_outside_the_policy_fail(box, world):
@@ -143,14 +143,14 @@ def test_killing_a_command_ends_its_daemons(box):
     assert not any(map(alive, pids))
 
 
-@pytest.mark.parametrize("helper", ["supervisor", "nursery"])
+@pytest.mark.parametrize("helper", ["supervisor", "spawner"])
 def test_losing_a_helper_ends_the_command_and_the_next_one_runs(box, helper):
     command, pids = start_daemons(box)
     line = ancestors(pids[0])
-    nursery = line[line.index(os.getpid()) - 1]
-    os.kill(nursery if helper == "nursery" else line[line.index(nursery) - 1], signal.SIGKILL)
+    spawner = line[line.index(os.getpid()) - 1]
+    os.kill(spawner if helper == "spawner" else line[line.index(spawner) - 1], signal.SIGKILL)
     command.process.ended.result(30)
-    eventually(lambda: not any(map(alive, [*pids, nursery])))
+    eventually(lambda: not any(map(alive, [*pids, spawner])))
     assert box.shell("true").status == 0
 
 

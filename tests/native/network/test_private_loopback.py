@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from sandbox_core.network.service import Network
+from sandbox_core.network.service import NetworkService
 from sandbox_core.network.transport.dialing import dial
 from tests.support.network import Command, network_policy
-from tests.support.policies import Keeper
+from tests.support.policies import ScriptedGatekeeper
 from tests.support.servers import echo, echoes, free_port, read_all, read_head, read_until
 from tests.support.world import eventually
 
@@ -34,7 +34,7 @@ class Space:
         self._channel, theirs = socket.socketpair()
         with theirs:
             self._holder = subprocess.Popen(["unshare", "-rn", sys.executable, "-c", HOLDER], stdin=theirs)
-        self.network = Network(self)
+        self.network = NetworkService(self)
 
     def make_socket(self, family):
         with self._lock:
@@ -47,8 +47,8 @@ class Space:
         return frozenset(int(row[1][-4:], 16) for row in rows if row[3] == "0A")
 
     def command(self, *allowed, guarded, policy=None, **rules):
-        keeper = Keeper(policy or network_policy(allowed, **rules))
-        return Command(keeper, self.network.attach(keeper, {}, guarded=guarded), self.connect)
+        gatekeeper = ScriptedGatekeeper(policy or network_policy(allowed, **rules))
+        return Command(gatekeeper, self.network.attach(gatekeeper, {}, guarded=guarded), self.connect)
 
     def connect(self, port):
         client = dial(["127.0.0.1"], port, self.make_socket)
@@ -84,13 +84,13 @@ def test_with_a_guard_a_granted_port_is_held_only_for_the_connection(space, serv
     port, command = servers.start(echo).port, space.command(guarded=True)
     verdict = command.link.admit("127.0.0.1", port, "psql")
     assert not verdict.done()
-    command.keeper.grant(network_policy([f"localhost:{port}"]))
+    command.gatekeeper.grant(network_policy([f"localhost:{port}"]))
     assert verdict.result(30)
     assert not space.command(guarded=True, mode="off").link.admit("127.0.0.1", port, None).result(0)
     with space.connect(port) as client:
         assert echoes(client)
         space.listen(port).close()
-        command.keeper.policy = network_policy()
+        command.gatekeeper.policy = network_policy()
         space.network.policy_changed()
         with pytest.raises(ConnectionResetError):
             read_all(client)
@@ -103,14 +103,14 @@ def test_a_server_inside_comes_before_the_hosts_and_never_asks(space, servers):
         assert command.link.admit("127.0.0.1", host.port, None).result(0)
         with command.tunnel(f"localhost:{host.port}"):
             inside.accept()[0].close()
-    assert (host.connections, command.keeper.checked, space.network.traffic().hosts) == (0, [], ())
+    assert (host.connections, command.gatekeeper.checked, space.network.traffic().hosts) == (0, [], ())
 
 
 def test_polling_for_a_server_neither_asks_nor_takes_its_port(space, servers):
     port, command = servers.closed_port(), space.command("localhost", guarded=True)
     command.link.admit("127.0.0.1", port, None).result(0)
     space.listen(port).close()
-    assert command.keeper.checked == []
+    assert command.gatekeeper.checked == []
 
 
 def test_without_a_guard_only_the_granted_port_answers_and_only_while_it_is_granted(space, servers):
@@ -120,7 +120,7 @@ def test_without_a_guard_only_the_granted_port_answers_and_only_while_it_is_gran
         space.connect(other.port)
     with space.connect(granted.port) as client:
         assert echoes(client)
-        command.keeper.policy = network_policy([f"localhost:{other.port}"])
+        command.gatekeeper.policy = network_policy([f"localhost:{other.port}"])
         space.network.policy_changed()
         with pytest.raises(ConnectionResetError):
             read_all(client)
@@ -137,7 +137,7 @@ def test_without_a_guard_a_stricter_command_cannot_borrow_anothers_port(space, s
     with pytest.raises(ConnectionResetError), space.connect(server.port) as client:
         read_all(client)
     assert server.connections == 0
-    assert "a command that may not reach it" in trusted.keeper.remarks[0]
+    assert "a command that may not reach it" in trusted.gatekeeper.remarks[0]
     strict.link.close()
     with space.connect(server.port) as client:
         assert echoes(client)
@@ -151,14 +151,14 @@ def test_a_server_is_published_only_while_local_binding_is_allowed(space, guarde
             command.link.listening(port)
         space.network.policy_changed()
         assert not published(port)
-        command.keeper.policy = network_policy(allow_local_binding=True)
+        command.gatekeeper.policy = network_policy(allow_local_binding=True)
         space.network.policy_changed()
         assert published(port) and not published(command.link.proxy_port)
         with socket.create_connection(("127.0.0.1", port), 30) as browser, server.accept()[0] as visit:
             visit.sendall(b"page\n")
             assert read_until(browser, b"\n") == b"page\n"
             assert [connection.inbound for connection in space.network.traffic().connections] == [True]
-            command.keeper.policy = network_policy()
+            command.gatekeeper.policy = network_policy()
             space.network.policy_changed()
             assert not published(port)
             with pytest.raises(ConnectionResetError):
@@ -180,7 +180,7 @@ def test_a_port_that_the_host_uses_is_not_taken_from_it(space, servers):
         command.link.listening(port)
         with socket.create_connection(("127.0.0.1", port), 30) as client:
             assert echoes(client)
-    assert f"port {port}: Address already in use" in command.keeper.remarks[0]
+    assert f"port {port}: Address already in use" in command.gatekeeper.remarks[0]
 
 
 def test_a_client_with_no_password_is_served_only_where_no_command_could_gain(space, servers):
@@ -192,7 +192,7 @@ def test_a_client_with_no_password_is_served_only_where_no_command_could_gain(sp
             return int(read_head(client).split()[1])
 
     first = space.command("localhost", guarded=True)
-    second = space.command(guarded=True, policy=first.keeper.policy)
+    second = space.command(guarded=True, policy=first.gatekeeper.policy)
     assert status(second) == 200
-    assert (len(first.keeper.checked), len(second.keeper.checked)) == (0, 1)
+    assert (len(first.gatekeeper.checked), len(second.gatekeeper.checked)) == (0, 1)
     assert status(space.command(guarded=True, mode="off")) == 407

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from sandbox_core.backends.bubblewrap.bwrap import job_for
 from sandbox_core.backends.bubblewrap.features import Features
-from sandbox_core.backends.bubblewrap.plan import Access, Disk, Found, make_plan
+from sandbox_core.backends.bubblewrap.plan import Disk, Found, MountAccess, make_plan
 from sandbox_core.policy.decide import decide
 from sandbox_core.policy.file_rules import FileRules, HostRules
 from sandbox_core.policy.model import Policy
@@ -83,8 +83,8 @@ def test_a_plan_never_gives_more_than_the_policy(read, write, deny_read, deny_wr
     for file in FILES:
         access = plan.access_at(file)
         readable = decide(policy, Request(Action.READ, file)).allowed
-        assert readable or access is Access.MIRROR
+        assert readable or access is MountAccess.MIRROR
         if not gated:
-            assert readable == (access is not Access.MIRROR)
+            assert readable == (access is not MountAccess.MIRROR)
         if not guarded:
-            assert decide(policy, Request(Action.WRITE, file)).allowed == (access is Access.WRITE)
+            assert decide(policy, Request(Action.WRITE, file)).allowed == (access is MountAccess.WRITE)

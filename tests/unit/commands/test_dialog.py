@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sandbox_core.protocol.replies import Prompt
-from sandgate_app.cli.terminal.prompt import QUIET_SECONDS, Dialog
+from sandgate_app.cli.terminal.prompt import QUIET_SECONDS, TerminalPrompt
 
 
 class Scene:
@@ -18,7 +18,7 @@ class Scene:
         self.now, self.answers, self.shown = 0.0, [], ""
         fields = {"target": "/d/e/f", "rule": "/d/e", "steps": ["/d/e/f", "/d/e", "/d"], **fields}
         prompt = Prompt(id="1", action="read", **fields).model_dump()
-        self.dialog = Dialog(self, self, prompt, "/home/u", clock=lambda: self.now)
+        self.dialog = TerminalPrompt(self, self, prompt, "/home/u", clock=lambda: self.now)
         self.dialog.open(1, reset_colours=False)
 
     def call(self, op, **fields):

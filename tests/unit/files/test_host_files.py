@@ -10,11 +10,11 @@ from sandbox_core.files import host, host_search
 from sandbox_core.files.base import MAX_FILE_BYTES, Search
 from sandbox_core.files.host import HostFiles
 from sandbox_core.policy.types import Level, Outcome
-from tests.support.policies import Keeper, make_policy
+from tests.support.policies import ScriptedGatekeeper, make_policy
 from tests.support.world import eventually
 
 
-class Approving(Keeper):
+class Approving(ScriptedGatekeeper):
     """Approves each request once, as the reviewer does, after running `meanwhile`."""
 
     def __init__(self, policy, meanwhile=lambda: None):
@@ -32,7 +32,7 @@ class Approving(Keeper):
 
 
 def tools(world, **rules):
-    return HostFiles(Keeper(make_policy(world, **rules), abort_all=True))
+    return HostFiles(ScriptedGatekeeper(make_policy(world, **rules), abort_all=True))
 
 
 def found(files, root, pattern="*"):
@@ -68,22 +68,22 @@ def test_a_refused_write_leaves_no_folder(world):
 
 def test_a_read_waits_for_the_grant(world):
     path = world.write(world.outside / "a.txt", "outside")
-    keeper = Keeper(make_policy(world))
+    gatekeeper = ScriptedGatekeeper(make_policy(world))
     with ThreadPoolExecutor() as pool:
-        reading = pool.submit(HostFiles(keeper).read, str(path))
-        eventually(lambda: keeper.waiting)
-        keeper.grant(make_policy(world, allow_read=[world.outside]))
+        reading = pool.submit(HostFiles(gatekeeper).read, str(path))
+        eventually(lambda: gatekeeper.waiting)
+        gatekeeper.grant(make_policy(world, allow_read=[world.outside]))
         assert reading.result() == b"outside"
-    assert not keeper.asked[0].by_shell
+    assert not gatekeeper.asked[0].by_shell
 
 
 def test_a_missing_file_asks_nobody_and_a_denied_one_does_not_show_that_it_is_missing(world):
-    keeper = Keeper(make_policy(world, deny_read=[".env"]))
+    gatekeeper = ScriptedGatekeeper(make_policy(world, deny_read=[".env"]))
     with pytest.raises(FileError, match="No such file"):
-        HostFiles(keeper).read(str(world.outside / "none"))
+        HostFiles(gatekeeper).read(str(world.outside / "none"))
     with pytest.raises(RefusedError):
-        HostFiles(keeper).read(str(world.project / ".env"))
-    assert keeper.asked == []
+        HostFiles(gatekeeper).read(str(world.project / ".env"))
+    assert gatekeeper.asked == []
 
 
 def test_the_shells_runtime_is_not_open_to_the_file_tools(world):
@@ -132,7 +132,7 @@ def test_a_search_that_a_pipe_stalls_ends_on_abort_and_at_the_limit(world, monke
     aborted = threading.Event()
     threading.Timer(0.2, aborted.set).start()
     with pytest.raises(FileError, match="aborted"):
-        HostFiles(Keeper(make_policy(world)), aborted).find(str(world.project), "*", 10)
+        HostFiles(ScriptedGatekeeper(make_policy(world)), aborted).find(str(world.project), "*", 10)
     monkeypatch.setattr(host_search, "TIME_LIMIT_SECONDS", 0.2)
     with pytest.raises(FileError, match="took over"):
         found(tools(world), world.project)
@@ -146,9 +146,9 @@ def test_a_file_over_the_limit_is_refused(world):
 
 def test_a_prompt_for_a_write_shows_the_diff(world):
     path = world.write(world.outside / "a.txt", "".join(f"line {n}\n" for n in range(1, 21)))
-    keeper = Approving(make_policy(world, allow_read=[world.outside]))
-    HostFiles(keeper).write(str(path), path.read_bytes().replace(b"line 10\n", b"ten\n"))
-    assert keeper.details[0].split("\n")[2:] == [
+    gatekeeper = Approving(make_policy(world, allow_read=[world.outside]))
+    HostFiles(gatekeeper).write(str(path), path.read_bytes().replace(b"line 10\n", b"ten\n"))
+    assert gatekeeper.details[0].split("\n")[2:] == [
         "@@ -7,7 +7,7 @@",
         *(" line 7", " line 8", " line 9", "-line 10", "+ten", " line 11", " line 12", " line 13"),
     ]
@@ -156,17 +156,19 @@ def test_a_prompt_for_a_write_shows_the_diff(world):
 
 def test_the_diff_does_not_show_a_file_that_may_not_be_read(world):
     path = world.write(world.outside / "a.txt", "private\n")
-    keeper = Approving(make_policy(world))
-    HostFiles(keeper).write(str(path), b"new\n")
-    assert "private" not in keeper.details[0]
-    assert "+new" in keeper.details[0] and "replaced" in keeper.details[0]
+    gatekeeper = Approving(make_policy(world))
+    HostFiles(gatekeeper).write(str(path), b"new\n")
+    assert "private" not in gatekeeper.details[0]
+    assert "+new" in gatekeeper.details[0] and "replaced" in gatekeeper.details[0]
 
 
 def test_a_file_that_changed_during_its_prompt_is_left_alone(world):
     path = world.write(world.outside / "a.txt", "first")
-    keeper = Approving(make_policy(world, allow_read=[world.outside]), lambda: path.write_text("the user's"))
+    gatekeeper = Approving(
+        make_policy(world, allow_read=[world.outside]), lambda: path.write_text("the user's")
+    )
     with pytest.raises(FileError, match="changed"):
-        HostFiles(keeper).write(str(path), b"the agent's")
+        HostFiles(gatekeeper).write(str(path), b"the agent's")
     assert path.read_text() == "the user's"
 
 

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sandbox_core.linux.guard.creation_cache import Siblings
+from sandbox_core.linux.guard.creation_cache import CreationCache
 from sandbox_core.policy.decide import decide
 from sandbox_core.policy.file_rules import Fence, FileRules, HostRules
 from sandbox_core.policy.model import Policy
@@ -11,7 +11,7 @@ from sandbox_core.policy.patterns import PathRule
 from sandbox_core.policy.protected import PROTECTED_CHILDREN, PROTECTED_IN_GIT, PROTECTED_NAMES
 from sandbox_core.policy.rule_set import RuleSet
 from sandbox_core.policy.types import Action, Request
-from tests.support.policies import Keeper
+from tests.support.policies import ScriptedGatekeeper
 
 FOLDERS = ["/p", "/p/a", "/p/node_modules/a", "/p/.git", "/p/.git/hooks", "/p/.git/modules/a", "/o", "/h"]
 FOLDERS += [f"/p/{name}" for name in PROTECTED_CHILDREN]
@@ -71,14 +71,14 @@ files = st.builds(
 @given(files=files, names=st.permutations(NAMES))
 def test_remembered_answers_match_the_policy(files, names):
     policy = Policy("/p", "/h", "/o/temp", files)
-    siblings = Siblings(Keeper(policy), policy)
+    cache = CreationCache(ScriptedGatekeeper(policy), policy)
     for path in [f"{folder}/{name}" for folder in FOLDERS for name in names] * 2:
-        assert siblings.may_create(path) == decide(policy, Request(Action.WRITE, path)).allowed, path
+        assert cache.may_create(path) == decide(policy, Request(Action.WRITE, path)).allowed, path
 
 
 def test_a_folder_of_ordinary_files_is_not_decided_file_by_file():
     project = RuleSet([PathRule.literal("/p", "test")])
-    keeper = Keeper(Policy("/p", "/h", "/t", FileRules(allow_write=project)))
-    siblings = Siblings(keeper, keeper.policy)
-    assert all(siblings.may_create(f"/p/src/{number}.txt") for number in range(1000))
-    assert 0 < len(keeper.checked) < 50
+    gatekeeper = ScriptedGatekeeper(Policy("/p", "/h", "/t", FileRules(allow_write=project)))
+    cache = CreationCache(gatekeeper, gatekeeper.policy)
+    assert all(cache.may_create(f"/p/src/{number}.txt") for number in range(1000))
+    assert 0 < len(gatekeeper.checked) < 50

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandbox_core.network.explanations import Refusal, malformed
+from sandbox_core.network.explanations import ConnectionRefusal, malformed
 from sandbox_core.network.proxy import http_messages, socks
 from sandbox_core.policy.network_hosts import normal_host
 
@@ -60,7 +60,7 @@ def test_an_http_request_is_forwarded_as_one_request_for_the_judged_host(data):
         if isinstance(request, http_messages.TunnelRequest):
             return
         sent = http_messages.forwarded_head(request) + http_messages.RequestBody(request).feed(rest)
-    except Refusal:
+    except ConnectionRefusal:
         return
     (head, *_), left_over = events(sent)
     headers = dict(head.headers)
@@ -75,7 +75,7 @@ def test_socks_parsers_only_wait_refuse_or_consume_a_prefix(data):
     for parse in (socks.parse_greeting, socks.parse_login, socks.parse_reply, socks.parse_request):
         try:
             parsed = parse(data)
-        except Refusal:
+        except ConnectionRefusal:
             continue
         if parsed is not None:
             assert data.endswith(parsed[1]) and len(parsed[1]) < len(data)

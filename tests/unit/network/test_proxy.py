@@ -28,10 +28,10 @@ from tests.support.world import eventually
 def test_a_new_host_is_held_and_not_looked_up_until_it_is_granted(lab, servers):
     server, command = servers.start(echo), lab.command()
     with command.request(f"CONNECT Example.COM.:{server.port}", body=b"early\n") as client:
-        eventually(lambda: command.keeper.waiting)
-        assert command.keeper.asked[0].target == f"example.com:{server.port}"
+        eventually(lambda: command.gatekeeper.waiting)
+        assert command.gatekeeper.asked[0].target == f"example.com:{server.port}"
         assert lab.looked_up == lab.dialled == []
-        command.keeper.grant(network_policy(["example.com"]))
+        command.gatekeeper.grant(network_policy(["example.com"]))
         assert read_head(client).startswith(b"HTTP/1.1 200")
         assert read_until(client, b"\n") == b"early\n"
     assert (lab.looked_up, lab.dialled) == (["example.com"], [[PUBLIC]])
@@ -43,15 +43,15 @@ def test_a_refusal_names_the_host_and_the_rule(lab):
     assert command.status_line("a.example.com:80") == f"HTTP/1.1 403 Sandgate: {sentence}"
     with command.request("GET http://a.example.com/private?token=1") as client:
         assert read_all(client).endswith(f"\r\n\r\nSandgate: {sentence}\n".encode())
-    assert {request.target for request, _ in command.keeper.checked} == {"a.example.com:80"}
+    assert {request.target for request, _ in command.gatekeeper.checked} == {"a.example.com:80"}
     assert lab.looked_up == lab.dialled == []
 
 
 def test_an_aborted_prompt_refuses(lab):
     command = lab.command()
     with command.request("CONNECT example.com:443") as client:
-        eventually(lambda: command.keeper.waiting)
-        command.keeper.abort()
+        eventually(lambda: command.gatekeeper.waiting)
+        command.gatekeeper.abort()
         assert read_all(client).startswith(b"HTTP/1.1 403")
     assert lab.looked_up == []
 
@@ -61,7 +61,7 @@ def test_a_prompt_is_withdrawn_when_nobody_waits_for_it(lab, monkeypatch, leaver
     monkeypatch.setattr(proxy_server, "_RETRY_SECONDS", 0)
     command = lab.command()
     with command.request("CONNECT example.com:443") as client:
-        (_, question), *_ = eventually(lambda: command.keeper.waiting)
+        (_, question), *_ = eventually(lambda: command.gatekeeper.waiting)
         (client if leaver == "client" else command.link).close()
         eventually(question.cancelled)
 
@@ -70,12 +70,12 @@ def test_a_name_that_leads_to_a_private_address_asks_again_for_that_address(lab,
     server, command = servers.start(echo), lab.command("example.com")
     lab.addresses["example.com"] = ["fd00::7", "10.0.0.7"]
     with command.request(f"CONNECT example.com:{server.port}") as client:
-        (request, _), *_ = eventually(lambda: command.keeper.waiting)
-        rule = propose_connect(command.keeper.policy, request).rule
+        (request, _), *_ = eventually(lambda: command.gatekeeper.waiting)
+        rule = propose_connect(command.gatekeeper.policy, request).rule
         assert (rule, lab.dialled) == (f"10.0.0.7:{server.port}", [])
         # The name changes its answer while the user reads.
         lab.addresses["example.com"] = ["10.0.0.8"]
-        command.keeper.grant(network_policy(["example.com", rule]))
+        command.gatekeeper.grant(network_policy(["example.com", rule]))
         assert read_head(client).startswith(b"HTTP/1.1 200")
     assert lab.dialled == [["10.0.0.7"]]
 
@@ -84,7 +84,7 @@ def test_of_mixed_addresses_only_the_allowed_ones_are_dialled(lab, servers):
     lab.addresses["example.com"] = ["192.168.0.1", PUBLIC, "::ffff:127.0.0.1", "93.184.216.35"]
     command = lab.command("example.com", denied=["93.184.216.35"])
     command.tunnel(f"example.com:{servers.start(echo).port}").close()
-    assert (lab.dialled, command.keeper.asked) == ([[PUBLIC]], [])
+    assert (lab.dialled, command.gatekeeper.asked) == ([[PUBLIC]], [])
 
 
 def test_each_connection_is_judged_by_its_own_command(lab, servers):
@@ -92,7 +92,7 @@ def test_each_connection_is_judged_by_its_own_command(lab, servers):
     trusted, other = lab.command("example.com"), lab.command(mode="off")
     assert " 403 " in other.status_line(target)
     assert " 200 " in trusted.status_line(target)
-    assert len(trusted.keeper.checked) == len(other.keeper.checked) == 1
+    assert len(trusted.gatekeeper.checked) == len(other.gatekeeper.checked) == 1
 
 
 def test_without_a_live_commands_secret_a_shared_loopback_serves_nobody(lab):
@@ -106,7 +106,7 @@ def test_without_a_live_commands_secret_a_shared_loopback_serves_nobody(lab):
         assert read_all(client) == socks.choice(socks.NO_METHOD)
     with command.send(socks.greeting(socks.PASSWORD) + socks.login(b"sandgate", b"wrong")) as client:
         assert read_all(client).endswith(socks.LOGIN_REJECTED)
-    assert command.keeper.checked == lab.dialled == []
+    assert command.gatekeeper.checked == lab.dialled == []
 
 
 @pytest.mark.parametrize(("host", "code"), [("example.com", 0), ("other.example.com", 2), ("10.0.0.1", 2)])
@@ -179,8 +179,8 @@ def test_an_unreachable_host_is_not_blamed_on_the_policy(lab, servers):
         "gone.example.com:1"
     )
     assert "Connection refused" in command.status_line(f"example.com:{servers.closed_port()}")
-    assert all("The sandbox allowed" in remark for remark in command.keeper.remarks)
-    assert len(command.keeper.remarks) == 2
+    assert all("The sandbox allowed" in remark for remark in command.gatekeeper.remarks)
+    assert len(command.gatekeeper.remarks) == 2
 
 
 def test_polling_a_local_port_where_nothing_listens_fails_without_asking(lab, servers):
@@ -190,7 +190,7 @@ def test_polling_a_local_port_where_nothing_listens_fails_without_asking(lab, se
         pytest.raises(ConnectionResetError),
     ):
         read_all(client)
-    assert command.keeper.asked == []
+    assert command.gatekeeper.asked == []
 
 
 @pytest.mark.parametrize(
@@ -242,7 +242,7 @@ def test_revoking_resets_that_hosts_connections_and_no_others(lab, servers):
         command.tunnel(f"b.example.com:{talk.port}") as other,
     ):
         read_head(busy)
-        command.keeper.policy = network_policy(["b.example.com"])
+        command.gatekeeper.policy = network_policy(["b.example.com"])
         lab.network.policy_changed()
         for cut in (idle, busy):
             with pytest.raises(ConnectionResetError):
@@ -254,13 +254,13 @@ def test_revoking_resets_that_hosts_connections_and_no_others(lab, servers):
 def test_a_connection_approved_with_no_rule_lasts_until_it_is_denied(lab, servers):
     command = lab.command()
     with command.request(f"CONNECT example.com:{servers.start(echo).port}") as client:
-        (request, question), *_ = eventually(lambda: command.keeper.waiting)
+        (request, question), *_ = eventually(lambda: command.gatekeeper.waiting)
         question.set_result(decide(network_policy(["*"]), request))
         assert read_head(client).startswith(b"HTTP/1.1 200")
-        command.keeper.policy = network_policy(["other.example.com"])
+        command.gatekeeper.policy = network_policy(["other.example.com"])
         lab.network.policy_changed()
         assert echoes(client)
-        command.keeper.policy = network_policy(denied=["example.com"])
+        command.gatekeeper.policy = network_policy(denied=["example.com"])
         lab.network.policy_changed()
         with pytest.raises(ConnectionResetError):
             read_all(client)
@@ -268,12 +268,12 @@ def test_a_connection_approved_with_no_rule_lasts_until_it_is_denied(lab, server
 
 def test_revoking_a_grant_cuts_even_if_the_very_same_policy_comes_back(lab, servers):
     command = lab.command()
-    before = command.keeper.policy
+    before = command.gatekeeper.policy
     with command.request(f"CONNECT example.com:{servers.start(echo).port}") as client:
-        eventually(lambda: command.keeper.waiting)
-        command.keeper.grant(network_policy(["example.com"]))
+        eventually(lambda: command.gatekeeper.waiting)
+        command.gatekeeper.grant(network_policy(["example.com"]))
         assert read_head(client) and echoes(client)
-        command.keeper.policy = before
+        command.gatekeeper.policy = before
         lab.network.policy_changed()
         with pytest.raises(ConnectionResetError):
             read_all(client)
@@ -283,7 +283,7 @@ def test_revoking_an_address_cuts_a_name_that_led_to_it(lab, servers):
     lab.addresses["example.com"] = ["10.0.0.7"]
     command = lab.command("example.com", "10.0.0.7")
     with command.tunnel(f"example.com:{servers.start(echo).port}") as client:
-        command.keeper.policy = network_policy(["example.com"])
+        command.gatekeeper.policy = network_policy(["example.com"])
         lab.network.policy_changed()
         with pytest.raises(ConnectionResetError):
             read_all(client)

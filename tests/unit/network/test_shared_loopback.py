@@ -7,7 +7,7 @@ import pytest
 
 from sandbox_core.network.transport.dialing import dial
 from tests.support.network import PUBLIC, network_policy
-from tests.support.policies import Keeper
+from tests.support.policies import ScriptedGatekeeper
 from tests.support.servers import echo, read_all, read_until
 
 
@@ -19,16 +19,16 @@ def test_a_host_port_is_held_until_it_is_granted(lab, servers):
     port, command = servers.start(echo).port, lab.command(guarded=True)
     verdict = command.link.admit("::ffff:127.0.0.1", port, "psql")
     assert not verdict.done()
-    command.keeper.grant(network_policy([f"localhost:{port}"]))
+    command.gatekeeper.grant(network_policy([f"localhost:{port}"]))
     assert verdict.result(30) is True
 
 
 def test_an_abort_refuses_and_a_cancel_withdraws(lab, servers):
     port, command = servers.start(echo).port, lab.command(guarded=True)
     command.link.admit("127.0.0.1", port, None).cancel()
-    assert command.keeper.waiting[0][1].cancelled()
+    assert command.gatekeeper.waiting[0][1].cancelled()
     verdict = command.link.admit("127.0.0.1", port, None)
-    command.keeper.abort()
+    command.gatekeeper.abort()
     assert verdict.result(30) is False
 
 
@@ -48,20 +48,20 @@ def test_listening_on_the_same_port_elsewhere_does_not_open_the_hosts_service(la
 def test_a_port_where_nothing_listens_fails_without_asking(lab, servers):
     command = lab.command(guarded=True)
     assert not command.link.admit("127.0.0.1", servers.closed_port(), None).result(0)
-    assert command.keeper.checked == command.keeper.remarks == []
+    assert command.gatekeeper.checked == command.gatekeeper.remarks == []
 
 
 def test_ignoring_the_proxy_fails_at_once_and_says_why(lab):
     command = lab.command("*", guarded=True)
     assert not command.link.admit(PUBLIC, 443, "tool").result(0)
-    assert f"tool tried to reach {PUBLIC}:443 directly" in command.keeper.remarks[0]
+    assert f"tool tried to reach {PUBLIC}:443 directly" in command.gatekeeper.remarks[0]
 
 
 def test_a_command_on_the_hosts_network_is_held_to_a_narrowed_policy(lab):
-    keeper = Keeper(network_policy(mode="open"))
-    link = lab.network.attach(keeper, {}, guarded=True, shared=True)
+    gatekeeper = ScriptedGatekeeper(network_policy(mode="open"))
+    link = lab.network.attach(gatekeeper, {}, guarded=True, shared=True)
     assert (link.env, link.admit(PUBLIC, 443, None).result(0)) == ({}, True)
-    keeper.policy = network_policy(denied=["example.com"], mode="open")
+    gatekeeper.policy = network_policy(denied=["example.com"], mode="open")
     assert not link.admit(PUBLIC, 443, None).result(0)
 
 
@@ -93,7 +93,7 @@ def test_the_ssh_agent_is_forwarded_only_while_the_setting_is_on(lab, servers, w
         client.connect(command.link.env["SSH_AUTH_SOCK"])
         client.sendall(b"list\n")
         assert read_until(client, b"\n") == b"list\n"
-        command.keeper.policy = network_policy(policy=temp)
+        command.gatekeeper.policy = network_policy(policy=temp)
         lab.network.policy_changed()
         assert read_all(client) == b""
     command.link.close()

@@ -13,7 +13,7 @@ from sandbox_core.config.load.ignore_files import IgnoreFile
 from sandbox_core.errors import BackendError
 from sandbox_core.policy.types import Action, Level
 from tests.support.any_backend import Running
-from tests.support.policies import Keeper, make_policy
+from tests.support.policies import ScriptedGatekeeper, make_policy
 from tests.support.seatbelt import Sandbox
 
 SANDBOX_EXEC = """\
@@ -40,7 +40,7 @@ def backend(world):
 
 
 def run(backend, world, policy, script):
-    running = Running(backend, ["sh", "-c", script], Keeper(policy), world)
+    running = Running(backend, ["sh", "-c", script], ScriptedGatekeeper(policy), world)
     result = running.result()
     running.close()
     return running.process, result, Sandbox(Profile(*json.loads((world.outside / "profile").read_text())))
@@ -76,7 +76,7 @@ def test_a_failed_commands_denials_are_noticed(backend, world, monkeypatch):
         f"printf '{event.replace(chr(92), chr(92) * 2)}\\n' \"$TAG\" other >> {world.outside}/events; exit 1"
     )
     _, result, _ = run(backend, world, make_policy(world), script)
-    assert [(request.action, request.target) for request in result.keeper.notices] == [
+    assert [(request.action, request.target) for request in result.gatekeeper.notices] == [
         (Action.READ, str(wanted))
     ]
 

@@ -7,29 +7,29 @@ from ....config.flag_table import LEVELS
 from ....errors import SandgateError, UsageError
 from ....policy.text import visible
 from ....policy.types import Approval, Level
-from ..context import Visit
+from ..context import PiContext
 from ..screens import Screen, Words, say
 from . import permission, playpen, sandbox
 
-_COMMANDS: dict[str, Callable[[Visit, Words], Screen]] = {
+_COMMANDS: dict[str, Callable[[PiContext, Words], Screen]] = {
     "sandbox": sandbox.converse,
     "permission": permission.permission,
     "permissions": permission.permission,
     "permissions-rules": permission.prefix_rules,
     "playpen": playpen.show,
-    "playpen-doctor": lambda visit, _: sandbox.doctor(visit),
+    "playpen-doctor": lambda context, _: sandbox.doctor(context),
     "playpen-use": playpen.use,
     "playpen-add": playpen.add,
-    "playpen-on": lambda visit, _: sandbox.switch(visit, enabled=True),
-    "playpen-off": lambda visit, _: sandbox.switch(visit, enabled=False),
+    "playpen-on": lambda context, _: sandbox.switch(context, enabled=True),
+    "playpen-off": lambda context, _: sandbox.switch(context, enabled=False),
 }
 
 
-def converse(visit: Visit, name: str, words: Words) -> Screen:
+def converse(context: PiContext, name: str, words: Words) -> Screen:
     try:
         if name not in _COMMANDS:
             raise UsageError(f"This session has no /{name}. Run `sandgate stop`, and try again.")
-        return _COMMANDS[name](visit, words)
+        return _COMMANDS[name](context, words)
     except SandgateError as error:
         return say(error.message, "error")
 
@@ -42,10 +42,10 @@ def split(typed: str) -> list[str]:
         return typed.split()
 
 
-def completions(visit: Visit, name: str, typed: str) -> list[dict[str, str]]:
+def completions(context: PiContext, name: str, typed: str) -> list[dict[str, str]]:
     """pi replaces all that was typed after the command with an item's value."""
     before, space, last = typed.rpartition(" ")
-    options = _options(visit, "permission" if name == "permissions" else name, before.split())
+    options = _options(context, "permission" if name == "permissions" else name, before.split())
     if last in options:
         # Enter must run a word that is complete, and not swap it for a longer one.
         return []
@@ -56,7 +56,7 @@ def completions(visit: Visit, name: str, typed: str) -> list[dict[str, str]]:
     ]
 
 
-def _options(visit: Visit, name: str, before: list[str]) -> Mapping[str, str]:
+def _options(context: PiContext, name: str, before: list[str]) -> Mapping[str, str]:
     match [name, *before]:
         case ["sandbox"]:
             long_names = {level.long_name: f"the same as {level}" for level in Level}
@@ -82,5 +82,5 @@ def _options(visit: Visit, name: str, before: list[str]) -> Mapping[str, str]:
         case ["permissions-rules"]:
             return permission.RULES_SUBCOMMANDS
         case ["playpen-use"]:
-            return dict.fromkeys(visit.policy.sandbox_names, "")
+            return dict.fromkeys(context.policy.sandbox_names, "")
     return {}

@@ -4,9 +4,9 @@ from hashlib import sha256
 
 from ....errors import ConfigError, SaveError, UsageError
 from ....policy.types import Action, Scope
-from ..context import Visit
+from ..context import PiContext
 from ..reports import rule_line
-from ..screens import Choice, Field, Screen, Text, Words, paragraph, say
+from ..screens import InputField, MenuChoice, Screen, Text, Words, paragraph, say
 
 _ACTIONS = (Action.READ, Action.WRITE)
 _SCOPES = {
@@ -16,82 +16,87 @@ _SCOPES = {
 }
 
 
-def add(visit: Visit, words: Words) -> Screen:
+def add(context: PiContext, words: Words) -> Screen:
     action, path, scope = _parts("add", words)
     if action is None:
-        return Screen("Add a path", choices=[Choice(f"Allow {verb}", ("add", verb)) for verb in _ACTIONS])
+        return Screen("Add a path", choices=[MenuChoice(f"Allow {verb}", ("add", verb)) for verb in _ACTIONS])
     if not path:
         hint = Text("A file or folder, such as ~/reference or ../shared.", "muted")
         return Screen(
-            f"Allow which path to {action}?", [hint], field=Field(("add", action)), back=("settings",)
+            f"Allow which path to {action}?", [hint], field=InputField(("add", action)), back=("settings",)
         )
     if scope is None:
-        choices = [Choice(label, ("add", action, path, "--scope", name)) for name, label in _SCOPES.items()]
+        choices = [
+            MenuChoice(label, ("add", action, path, "--scope", name)) for name, label in _SCOPES.items()
+        ]
         return Screen(f"Allow {action}: {path}", choices=choices, back=("settings",))
-    return say(visit.call("grant", action=action, rule=path, scope=scope)["message"])
+    return say(context.call("grant", action=action, rule=path, scope=scope)["message"])
 
 
-def remove(visit: Visit, words: Words) -> Screen:
+def remove(context: PiContext, words: Words) -> Screen:
     action, path, scope = _parts("remove", words)
     if path and scope:
-        return say(visit.call("revoke", action=action, rule=path, scope=scope)["message"])
+        return say(context.call("revoke", action=action, rule=path, scope=scope)["message"])
     rules = [
         (
             rule,
-            Choice(
-                f"{rule.action:<6}{rule_line(visit, rule)}",
+            MenuChoice(
+                f"{rule.action:<6}{rule_line(context, rule)}",
                 ("remove", rule.action, rule.text, "--scope", rule.scope),
             ),
         )
-        for rule in visit.status().rules
+        for rule in context.status().rules
         if rule.scope and rule.action and rule.action in ((action,) if action else _ACTIONS)
     ]
     if path:
-        rules = [pair for pair in rules if visit.absolute(pair[0].text) == visit.absolute(path)]
+        rules = [pair for pair in rules if context.absolute(pair[0].text) == context.absolute(path)]
         if len(rules) == 1:
-            return remove(visit, rules[0][1].words[1:])
+            return remove(context, rules[0][1].words[1:])
     if not rules:
         what = f"{path} is not a path that was added" if path else "No path has been added"
         return say(f"{what}. /sandbox status shows each rule and where it comes from.", "warning")
     return Screen("Remove which path?", choices=[choice for _, choice in rules], back=("settings",))
 
 
-def edit(visit: Visit, words: Words) -> Screen:
+def edit(context: PiContext, words: Words) -> Screen:
     match words:
         case []:
             choices = [
-                Choice(visit.short(_file(visit, name)), ("edit", name)) for name in ("project", "global")
+                MenuChoice(context.short(_file(context, name)), ("edit", name))
+                for name in ("project", "global")
             ]
             return Screen("Edit which config?", choices=choices, back=("settings",))
         case ["project" | "global" as scope]:
-            text = visit.editor.read_raw(Scope(scope))
-            return _editor(visit, scope, _digest(text), text or "{\n}\n")
+            text = context.editor.read_raw(Scope(scope))
+            return _editor(context, scope, _digest(text), text or "{\n}\n")
         case ["project" | "global" as scope, "again", seen, text]:
-            return _editor(visit, scope, seen, text)
+            return _editor(context, scope, seen, text)
         case ["project" | "global" as scope, "save", seen, text]:
-            return _save(visit, scope, seen, text)
+            return _save(context, scope, seen, text)
     raise UsageError("Type /sandbox edit project, or /sandbox edit global.")
 
 
-def _save(visit: Visit, scope: str, seen: str, text: str) -> Screen:
-    current = visit.editor.read_raw(Scope(scope))
+def _save(context: PiContext, scope: str, seen: str, text: str) -> Screen:
+    current = context.editor.read_raw(Scope(scope))
     try:
         if _digest(current) != seen:
             raise SaveError("The file changed while you were editing. Saving again replaces that change.")
-        visit.editor.write_raw(Scope(scope), text.rstrip("\n") + "\n", current)
+        context.editor.write_raw(Scope(scope), text.rstrip("\n") + "\n", current)
     except (ConfigError, SaveError) as error:
-        again = Choice("Go on editing", ("edit", scope, "again", _digest(current), text))
+        again = MenuChoice("Go on editing", ("edit", scope, "again", _digest(current), text))
         return Screen("Nothing was saved", paragraph(error.message, "error"), choices=[again])
-    visit.call("reload")
-    return say(f"Saved {visit.short(_file(visit, scope))}.")
+    context.call("reload")
+    return say(f"Saved {context.short(_file(context, scope))}.")
 
 
-def _editor(visit: Visit, scope: str, seen: str, text: str) -> Screen:
-    return Screen(visit.short(_file(visit, scope)), field=Field(("edit", scope, "save", seen), text, True))
+def _editor(context: PiContext, scope: str, seen: str, text: str) -> Screen:
+    return Screen(
+        context.short(_file(context, scope)), field=InputField(("edit", scope, "save", seen), text, True)
+    )
 
 
-def _file(visit: Visit, scope: str) -> str:
-    return visit.locations.project_config if scope == Scope.PROJECT else visit.locations.global_config
+def _file(context: PiContext, scope: str) -> str:
+    return context.locations.project_config if scope == Scope.PROJECT else context.locations.global_config
 
 
 def _digest(text: str | None) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from ....config.flag_table import LEVELS
 from ....errors import UsageError
 from ....policy.types import FLAG, Action, Approval, Level, NetworkMode, Scope
-from ....protocol.replies import RuleView
-from ..context import Key, Visit
+from ....protocol.replies import RuleInfo
+from ..context import Key, PiContext
 from ..reports import row, rule_line
 from ..screens import Screen, Words, say
 
@@ -83,33 +83,33 @@ _SHORT_NAMES = {
 }
 
 
-def permission(visit: Visit, words: Words) -> Screen:
+def permission(context: PiContext, words: Words) -> Screen:
     match words:
         case [] | ["show" | "status"]:
-            return say(_settings(visit))
+            return say(_settings(context))
         case ["user"] | ["auto-review", "off"]:
-            return _set(visit, ["reviewer=user"])
+            return _set(context, ["reviewer=user"])
         case ["auto-review", *model] if len(model) < 2:
             preset = ["sandbox=w", "approval=on-request", "reviewer=auto_review"]
-            return _set(visit, [*preset, *(f"model={name}" for name in model)])
+            return _set(context, [*preset, *(f"model={name}" for name in model)])
         case ["sandbox" | "approval" | "reviewer" | "model" as name, value]:
-            return _set(visit, [f"{name}={value}"])
+            return _set(context, [f"{name}={value}"])
         case ["add-dir", *folders] if folders:
-            return _set(visit, [f"add_dir={' '.join(folders)}"])
+            return _set(context, [f"add_dir={' '.join(folders)}"])
         case ["clear-add-dir"]:
             extra = [
                 rule
-                for rule in visit.status().rules
+                for rule in context.status().rules
                 if (rule.action, rule.scope) == (Action.WRITE, Scope.PROJECT) and rule.text != "."
             ]
-            return say(_revoke(visit, extra) or "The project has no extra writable folders.")
+            return say(_revoke(context, extra) or "The project has no extra writable folders.")
         case ["set", *pairs] if pairs:
-            return _set(visit, pairs)
+            return _set(context, pairs)
     usage = "\n".join(f"  /permission {name:<14} {about}" for name, about in SUBCOMMANDS.items())
     return say(f"/permission alone shows the settings. To save one for this project:\n{usage}", "warning")
 
 
-def _set(visit: Visit, pairs: Words) -> Screen:
+def _set(context: PiContext, pairs: Words) -> Screen:
     """Nothing is saved unless every pair makes sense."""
     values: dict[Key, object] = {}
     folders: list[str] = []
@@ -128,14 +128,14 @@ def _set(visit: Visit, pairs: Words) -> Screen:
         except ValueError as wanted:
             raise UsageError(f"{typed} takes {wanted}, not {text!r}.") from None
     level = Level(str(values["level",])) if ("level",) in values else None
-    if level and visit.policy.level is not level and visit.options.level:
+    if level and context.policy.level is not level and context.options.level:
         # A flag or an earlier /sandbox outranks the file, and the user means this pi too.
-        visit.call("switch", level=level.capped(visit.policy.ceiling))
-    saved = visit.save(values) if values else ""
+        context.call("switch", level=level.capped(context.policy.ceiling))
+    saved = context.save(values) if values else ""
     notes = [
-        visit.call("grant", action="write", rule=folder, scope="project")["message"] for folder in folders
+        context.call("grant", action="write", rule=folder, scope="project")["message"] for folder in folders
     ]
-    policy = visit.policy
+    policy = context.policy
     if level and policy.level is not level:
         notes.append(f"This pi stays at {policy.level.long_name}, because of PI_SANDBOX_LEVEL.")
     outranked = [
@@ -144,11 +144,11 @@ def _set(visit: Visit, pairs: Words) -> Screen:
     notes += [
         f"A flag sets {name} for this pi, so the saved value applies after a restart." for name in outranked
     ]
-    return say("\n".join(filter(None, [saved, *notes, _settings(visit)])))
+    return say("\n".join(filter(None, [saved, *notes, _settings(context)])))
 
 
-def _settings(visit: Visit) -> str:
-    policy = visit.policy
+def _settings(context: PiContext) -> str:
+    policy = context.policy
     review = policy.review
     rows = [
         row("Sandbox", policy.level.long_name if policy.enabled else "off"),
@@ -165,12 +165,12 @@ def _settings(visit: Visit) -> str:
     return "\n".join(line.text for line in rows)
 
 
-def prefix_rules(visit: Visit, words: Words) -> Screen:
-    rules = [rule for rule in visit.status().rules if rule.action is Action.COMMAND]
+def prefix_rules(context: PiContext, words: Words) -> Screen:
+    rules = [rule for rule in context.status().rules if rule.action is Action.COMMAND]
     match words:
         case [] | ["list"]:
             lines = [
-                f"{number}. {rule_line(visit, rule)}" + (", outside the sandbox" if rule.escalated else "")
+                f"{number}. {rule_line(context, rule)}" + (", outside the sandbox" if rule.escalated else "")
                 for number, rule in enumerate(rules, 1)
             ]
             return say("\n".join(lines) or "No command prefixes are approved.")
@@ -178,29 +178,31 @@ def prefix_rules(visit: Visit, words: Words) -> Screen:
             outside = prefix[0] == "--outside"
             rule = shlex.join(prefix[outside:])
             return say(
-                visit.call("grant", action="command", rule=rule, scope="project", escalated=outside)[
+                context.call("grant", action="command", rule=rule, scope="project", escalated=outside)[
                     "message"
                 ]
             )
         case ["remove", *prefix] if prefix:
             named = [r for n, r in enumerate(rules, 1) if shlex.join(prefix) in (r.text, str(n))]
             if fixed := next((rule for rule in named if rule.scope is None), None):
-                raise UsageError(f"That prefix is in {visit.short(fixed.source)}. Remove it there.")
+                raise UsageError(f"That prefix is in {context.short(fixed.source)}. Remove it there.")
             if not named:
                 raise UsageError(f"{shlex.join(prefix)} is not approved. /permissions-rules lists what is.")
-            return say(_revoke(visit, named))
+            return say(_revoke(context, named))
         case ["clear"]:
-            cleared = _revoke(visit, [rule for rule in rules if rule.scope in (Scope.SESSION, Scope.PROJECT)])
+            cleared = _revoke(
+                context, [rule for rule in rules if rule.scope in (Scope.SESSION, Scope.PROJECT)]
+            )
             kept = [rule for rule in rules if rule.scope in (None, Scope.GLOBAL)]
-            notes = [f"Kept {rule_line(visit, rule)}" for rule in kept]
+            notes = [f"Kept {rule_line(context, rule)}" for rule in kept]
             return say("\n".join([cleared or "The project has no prefixes of its own.", *notes]))
     raise UsageError("/permissions-rules takes add [--outside] WORD…, remove NUMBER, clear, or nothing.")
 
 
-def _revoke(visit: Visit, rules: list[RuleView]) -> str:
+def _revoke(context: PiContext, rules: list[RuleInfo]) -> str:
     return "\n".join(
-        visit.call("revoke", action=rule.action, rule=rule.text, scope=rule.scope, escalated=rule.escalated)[
-            "message"
-        ]
+        context.call(
+            "revoke", action=rule.action, rule=rule.text, scope=rule.scope, escalated=rule.escalated
+        )["message"]
         for rule in rules
     )

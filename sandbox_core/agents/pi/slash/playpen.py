@@ -4,15 +4,15 @@ import os
 
 from ....errors import UsageError
 from .. import reports
-from ..context import Visit
-from ..screens import Choice, Field, Screen, Text, Words, say
+from ..context import PiContext
+from ..screens import InputField, MenuChoice, Screen, Text, Words, say
 from .sandbox import switch
 
 _NONE_YET = "There are no named sandboxes yet. /playpen-add makes one."
 
 
-def show(visit: Visit, words: Words) -> Screen:
-    status, policy = visit.status(), visit.policy
+def show(context: PiContext, words: Words) -> Screen:
+    status, policy = context.status(), context.policy
     if not status.sandboxes:
         return say(_NONE_YET)
     lines = [reports.state_line(status).text, *reports.troubles(status)]
@@ -23,7 +23,7 @@ def show(visit: Visit, words: Words) -> Screen:
         access = (
             "read-write" if fence.writable is None else "partly writable" if fence.writable else "read-only"
         )
-        lines.append(f"  {visit.short(fence.root)}  {access}")
+        lines.append(f"  {context.short(fence.root)}  {access}")
     allowed = ", ".join(entry.text for entry in policy.tools.allowed)
     lines.append(
         f"Custom tools: {policy.tools.unknown}" + (f"; allowed by name: {allowed}" if allowed else "")
@@ -31,46 +31,55 @@ def show(visit: Visit, words: Words) -> Screen:
     return say("\n".join(lines))
 
 
-def use(visit: Visit, words: Words) -> Screen:
+def use(context: PiContext, words: Words) -> Screen:
     if words:
-        return switch(visit, sandbox=" ".join(words))
-    names = visit.policy.sandbox_names
-    return Screen("Use which sandbox?", choices=[Choice(n, (n,)) for n in names]) if names else say(_NONE_YET)
+        return switch(context, sandbox=" ".join(words))
+    names = context.policy.sandbox_names
+    return (
+        Screen("Use which sandbox?", choices=[MenuChoice(n, (n,)) for n in names])
+        if names
+        else say(_NONE_YET)
+    )
 
 
-def add(visit: Visit, words: Words) -> Screen:
+def add(context: PiContext, words: Words) -> Screen:
     match words:
         case []:
-            here = Choice(f"This folder: {visit.short(visit.locations.project)}", (".",))
-            return Screen("Add which folder?", choices=[here, Choice("Another folder…", ("--ask",))])
+            here = MenuChoice(f"This folder: {context.short(context.locations.project)}", (".",))
+            return Screen("Add which folder?", choices=[here, MenuChoice("Another folder…", ("--ask",))])
         case ["--ask"]:
-            return Screen("Add which folder?", field=Field(()), back=())
+            return Screen("Add which folder?", field=InputField(()), back=())
         case [folder, "--to"]:
             note = Text(
                 "Once there is a named sandbox, it applies in every folder, and it never asks.", "warning"
             )
-            return Screen("Name the new sandbox", [note], field=Field((folder, "--to")))
+            return Screen("Name the new sandbox", [note], field=InputField((folder, "--to")))
         case [*folder, "--to", name] if folder:
-            return _add(visit, _folder(visit, " ".join(folder)), name.strip())
-    root = _folder(visit, " ".join(words))
-    names = sorted(visit.policy.sandbox_names, key=lambda name: name != visit.policy.sandbox_name)
-    choices = [*(Choice(name, (root, "--to", name)) for name in names), Choice("A new one…", (root, "--to"))]
-    return Screen(f"Add {visit.short(root)} to which sandbox?", choices=choices)
+            return _add(context, _folder(context, " ".join(folder)), name.strip())
+    root = _folder(context, " ".join(words))
+    names = sorted(context.policy.sandbox_names, key=lambda name: name != context.policy.sandbox_name)
+    choices = [
+        *(MenuChoice(name, (root, "--to", name)) for name in names),
+        MenuChoice("A new one…", (root, "--to")),
+    ]
+    return Screen(f"Add {context.short(root)} to which sandbox?", choices=choices)
 
 
-def _folder(visit: Visit, typed: str) -> str:
-    folder = os.path.realpath(visit.absolute(typed))
+def _folder(context: PiContext, typed: str) -> str:
+    folder = os.path.realpath(context.absolute(typed))
     if not typed.strip() or not os.path.isdir(folder):
         raise UsageError(f"{typed!r} is not a folder. Name one that exists.")
     return folder
 
 
-def _add(visit: Visit, root: str, name: str) -> Screen:
+def _add(context: PiContext, root: str, name: str) -> Screen:
     if not name:
         raise UsageError("A sandbox needs a name.")
-    if name not in visit.editor.sandboxes():
-        visit.editor.add_sandbox(name)
-    visit.editor.add_project(name, root)
-    visit.call("reload")
-    visit.call("switch", sandbox=name)
-    return say(f"Added {visit.short(root)} to {name} as a read-write project. {name} is the active sandbox.")
+    if name not in context.editor.sandboxes():
+        context.editor.add_sandbox(name)
+    context.editor.add_project(name, root)
+    context.call("reload")
+    context.call("switch", sandbox=name)
+    return say(
+        f"Added {context.short(root)} to {name} as a read-write project. {name} is the active sandbox."
+    )

@@ -9,8 +9,8 @@ from ....errors import UsageError
 from ....policy.settings import BackendName
 from ....policy.types import FLAG, Level, NetworkMode
 from .. import reports
-from ..context import Visit
-from ..screens import Choice, Screen, Text, Words, paragraph, say
+from ..context import PiContext
+from ..screens import MenuChoice, Screen, Text, Words, paragraph, say
 from . import path_menus
 
 LEVEL_HELP = {
@@ -42,41 +42,43 @@ SUBCOMMANDS = {
 _MENU = ("menu",)
 
 
-def converse(visit: Visit, words: Words) -> Screen:
+def converse(context: PiContext, words: Words) -> Screen:
     match words:
         case [] | ["menu"]:
-            return _menu(visit)
+            return _menu(context)
         case ["status", *origin]:
-            return Screen("Sandgate", reports.full_status(visit), back=_MENU if origin == ["menu"] else None)
+            return Screen(
+                "Sandgate", reports.full_status(context), back=_MENU if origin == ["menu"] else None
+            )
         case ["on" | "off" as state]:
-            return switch(visit, enabled=state == "on")
+            return switch(context, enabled=state == "on")
         case ["level"]:
-            choices = [Choice(f"{level:<5} {about}", (level,)) for level, about in LEVEL_HELP.items()]
+            choices = [MenuChoice(f"{level:<5} {about}", (level,)) for level, about in LEVEL_HELP.items()]
             return Screen("Level for this pi", choices=choices, back=_MENU)
         case [level] | ["level", level] if level in LEVELS:
-            return switch(visit, level=Level(level))
+            return switch(context, level=Level(level))
         case ["settings"]:
-            return _settings(visit)
+            return _settings(context)
         case ["add", *rest]:
-            return path_menus.add(visit, rest)
+            return path_menus.add(context, rest)
         case ["remove", *rest]:
-            return path_menus.remove(visit, rest)
+            return path_menus.remove(context, rest)
         case ["edit", *rest]:
-            return path_menus.edit(visit, rest)
+            return path_menus.edit(context, rest)
         case ["user-shell", "on" | "off" as state]:
-            saved = visit.save({("sandboxUserShell",): state == "on"})
+            saved = context.save({("sandboxUserShell",): state == "on"})
             return say(f"! commands now run {'in' if state == 'on' else 'outside'} the sandbox. {saved}")
         case ["reload"]:
-            return _reload(visit)
+            return _reload(context)
         case ["trust", *digest]:
-            return _trust(visit, digest)
+            return _trust(context, digest)
         case ["doctor"]:
-            return doctor(visit)
+            return doctor(context)
         case ["stop" | "restart" | "rebuild" | "prune" as action]:
-            _require_docker(visit, action)
-            return say(visit.call("backend", action=action)["message"])
+            _require_docker(context, action)
+            return say(context.call("backend", action=action)["message"])
         case [toggle, "on" | "off" as state] if toggle in TOGGLES:
-            return _toggle(visit, toggle, state == "on")
+            return _toggle(context, toggle, state == "on")
         case [toggle, *_] if toggle in TOGGLES or toggle == "user-shell":
             raise UsageError(f"Type /sandbox {toggle} on, or /sandbox {toggle} off.")
     if words[0] in SUBCOMMANDS:
@@ -86,9 +88,9 @@ def converse(visit: Visit, words: Words) -> Screen:
     raise UsageError(f"/sandbox does not know {words[0]!r}. {advice}")
 
 
-def switch(visit: Visit, **change: object) -> Screen:
-    visit.call("switch", **change)
-    status = visit.status()
+def switch(context: PiContext, **change: object) -> Screen:
+    context.call("switch", **change)
+    status = context.status()
     if troubles := reports.troubles(status):
         return say("\n".join(troubles), "error")
     if not status.enabled:
@@ -99,13 +101,13 @@ def switch(visit: Visit, **change: object) -> Screen:
     return say(f"{name} is on, at level {status.level} ({status.level.long_name}).")
 
 
-def doctor(visit: Visit) -> Screen:
-    status = visit.status()
+def doctor(context: PiContext) -> Screen:
+    status = context.status()
     lines = reports.summary(status)
-    if _is_docker(visit):
-        lines += [Text(""), *paragraph(visit.call("backend", action="doctor")["message"])]
+    if _is_docker(context):
+        lines += [Text(""), *paragraph(context.call("backend", action="doctor")["message"])]
         return Screen("Doctor", lines)
-    for name, checks in probe_all(visit.locations, visit.policy.backend).items():
+    for name, checks in probe_all(context.locations, context.policy.backend).items():
         if status.backend and not status.backend.problem and name != status.backend.name:
             continue
         lines += [Text(""), Text(name, "accent")]
@@ -120,82 +122,82 @@ def doctor(visit: Visit) -> Screen:
     return Screen("Doctor", lines)
 
 
-def _menu(visit: Visit) -> Screen:
-    status = visit.status()
+def _menu(context: PiContext) -> Screen:
+    status = context.status()
     choices = [
-        Choice("Show status", ("status", "menu")),
-        Choice("Switch off (this session)", ("off",))
+        MenuChoice("Show status", ("status", "menu")),
+        MenuChoice("Switch off (this session)", ("off",))
         if status.enabled
-        else Choice("Switch on (this session)", ("on",)),
-        Choice("Level…", ("level",)),
-        Choice("Settings…", ("settings",)),
-        Choice("Reload config from disk", ("reload",)),
+        else MenuChoice("Switch on (this session)", ("on",)),
+        MenuChoice("Level…", ("level",)),
+        MenuChoice("Settings…", ("settings",)),
+        MenuChoice("Reload config from disk", ("reload",)),
     ]
     if status.untrusted:
-        choices.append(Choice("Review what this project asks for…", ("trust",)))
+        choices.append(MenuChoice("Review what this project asks for…", ("trust",)))
     actions = status.backend.actions if status.backend else {}
-    choices += [Choice(about, (action,)) for action, about in actions.items() if action in SUBCOMMANDS]
+    choices += [MenuChoice(about, (action,)) for action, about in actions.items() if action in SUBCOMMANDS]
     return Screen("Sandgate", reports.summary(status), choices=choices)
 
 
-def _settings(visit: Visit) -> Screen:
+def _settings(context: PiContext) -> Screen:
     choices = [
-        Choice("Add read path", ("add", "read")),
-        Choice("Add write path", ("add", "write")),
-        Choice("Remove a path", ("remove",)),
-        Choice("Edit config", ("edit",)),
-        Choice("Run ! commands outside the sandbox", ("user-shell", "off"))
-        if visit.status().sandbox_user_shell
-        else Choice("Run ! commands in the sandbox", ("user-shell", "on")),
+        MenuChoice("Add read path", ("add", "read")),
+        MenuChoice("Add write path", ("add", "write")),
+        MenuChoice("Remove a path", ("remove",)),
+        MenuChoice("Edit config", ("edit",)),
+        MenuChoice("Run ! commands outside the sandbox", ("user-shell", "off"))
+        if context.status().sandbox_user_shell
+        else MenuChoice("Run ! commands in the sandbox", ("user-shell", "on")),
     ]
     return Screen("Settings", choices=choices, back=_MENU)
 
 
-def _reload(visit: Visit) -> Screen:
-    status = visit.status()
+def _reload(context: PiContext) -> Screen:
+    status = context.status()
     if status.problem:
         kept = (
             "Nothing runs until it is fixed." if status.state == "broken" else "The last good config applies."
         )
         return say(f"{status.problem.message}\n{kept}", "error")
-    changes = visit.call("reload")["changes"]
+    changes = context.call("reload")["changes"]
     waiting = ["Some of the project's entries wait for /sandbox trust."] if status.untrusted else []
     return say("\n".join([*(changes or ["The config is up to date."]), *waiting]))
 
 
-def _trust(visit: Visit, digest: Words) -> Screen:
-    untrusted = visit.status().untrusted
+def _trust(context: PiContext, digest: Words) -> Screen:
+    untrusted = context.status().untrusted
     if untrusted is None:
         return say("Nothing in this project's config waits for your trust.")
     if list(digest) == [untrusted.digest]:
-        visit.call("trust", digest=untrusted.digest)
+        context.call("trust", digest=untrusted.digest)
         return say("The project's config now applies in full.")
     return Screen(
         "This project's config asks for more than your own gives",
         [Text(f"• {change}", "warning") for change in untrusted.changes],
-        choices=[Choice("Not now", _MENU), Choice("Trust it", ("trust", untrusted.digest))],
+        choices=[MenuChoice("Not now", _MENU), MenuChoice("Trust it", ("trust", untrusted.digest))],
     )
 
 
-def _is_docker(visit: Visit) -> bool:
-    return visit.policy.backend.name is BackendName.DOCKER
+def _is_docker(context: PiContext) -> bool:
+    return context.policy.backend.name is BackendName.DOCKER
 
 
-def _require_docker(visit: Visit, subcommand: str) -> None:
-    if not _is_docker(visit):
+def _require_docker(context: PiContext, subcommand: str) -> None:
+    if not _is_docker(context):
         raise UsageError(
             f"/sandbox {subcommand} is for containers. Start pi with --backend docker to use one."
         )
 
 
-def _toggle(visit: Visit, name: str, on: bool) -> Screen:
-    if name == "network" and not _is_docker(visit):
-        saved = visit.save({("network", "mode"): NetworkMode.ASK if on else NetworkMode.OFF})
+def _toggle(context: PiContext, name: str, on: bool) -> Screen:
+    if name == "network" and not _is_docker(context):
+        saved = context.save({("network", "mode"): NetworkMode.ASK if on else NetworkMode.OFF})
         return say(f"Hosts that are not listed {'now ask' if on else 'are now refused'}. {saved}")
-    _require_docker(visit, name)
+    _require_docker(context, name)
     toggle = TOGGLES[name]
-    saved = visit.save({toggle.key_path: on})
-    if visit.policy.source_of(".".join(toggle.key_path)) == FLAG:
+    saved = context.save({toggle.key_path: on})
+    if context.policy.source_of(".".join(toggle.key_path)) == FLAG:
         return say(
             f"{saved} A flag sets it for this pi, so that applies once pi starts without it.", "warning"
         )

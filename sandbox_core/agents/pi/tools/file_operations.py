@@ -58,16 +58,18 @@ class Grep(OnPath):
 
 @contextmanager
 def file_tools(call: Call, label: str) -> Iterator[FileTools]:
-    with call.keeper(label) as keeper:
-        backend = call.backend(keeper.policy)
+    with call.gatekeeper(label) as gatekeeper:
+        backend = call.backend(gatekeeper.policy)
         # pi downloads ripgrep to its own folder on machines that have none.
         downloads = f"{call.session.locations.agent_dir}/bin"
         try:
-            yield (backend and backend.file_tools(keeper)) or HostFiles(keeper, call.cancelled, downloads)
+            yield (backend and backend.file_tools(gatekeeper)) or HostFiles(
+                gatekeeper, call.cancelled, downloads
+            )
         except RefusedError:
-            if not keeper.refusals:
+            if not gatekeeper.refusals:
                 raise
-            raise RefusedError(describe(keeper.policy, keeper.refusals[-1])) from None
+            raise RefusedError(describe(gatekeeper.policy, gatekeeper.refusals[-1])) from None
 
 
 def _read(call: Call, asked: Read) -> Result:

@@ -14,7 +14,7 @@ from ....gatekeeper import Gatekeeper
 from ....linux import syscalls
 from ....linux.fuse import protocol
 from ....linux.fuse.callers import is_told_to_end, program_of
-from ....linux.fuse.protocol import Call, Op
+from ....linux.fuse.protocol import FuseCall, Op
 from ....policy.decide import decide
 from ....policy.model import Policy
 from ....policy.types import Decision
@@ -28,7 +28,7 @@ _CLOSE_SECONDS = 2
 
 @dataclass(eq=False)
 class _Held:
-    call: Call
+    call: FuseCall
     question: Question
     answer: Future[Decision]
 
@@ -87,13 +87,13 @@ class Gate:
                 if descriptor != wire:
                     self._resume()
                 elif message := self._wire.recv(MAX_REQUEST_BYTES):
-                    self._take(Call.parse(message))
+                    self._take(FuseCall.parse(message))
                 else:
                     return
             if self._interrupted:
                 self._release_ending()
 
-    def _take(self, call: Call) -> None:
+    def _take(self, call: FuseCall) -> None:
         if call.op in (Op.FORGET, Op.BATCH_FORGET):
             for number, lookups in call.forgotten():
                 self._mirror.nodes.forget(number, lookups)
@@ -104,7 +104,7 @@ class Gate:
         else:
             self._wire.sendmsg(protocol.reply(call.unique, error=errno.ENOSYS))
 
-    def _answer(self, call: Call, work: Callable[[], bytes | Question]) -> None:
+    def _answer(self, call: FuseCall, work: Callable[[], bytes | Question]) -> None:
         try:
             result = work()
         except OSError as error:
@@ -115,10 +115,12 @@ class Gate:
         else:
             self._wire.sendmsg(protocol.reply(call.unique, result))
 
-    def _ask(self, call: Call, question: Question) -> None:
+    def _ask(self, call: FuseCall, question: Question) -> None:
         gatekeeper = self._mirror.gatekeeper
         if gatekeeper is None:
-            self._answer(call, partial(question.then, decide(self._mirror.sight.policy, question.request)))
+            self._answer(
+                call, partial(question.then, decide(self._mirror.visibility_rules.policy, question.request))
+            )
             return
         answer = gatekeeper.ask(question.request, program_of(call.thread))
         if answer.done():

@@ -21,7 +21,7 @@ class Visibility(Enum):
     ABSENT = auto()
 
 
-class Sight:
+class VisibilityRules:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
 

@@ -22,7 +22,7 @@ _RESOURCE_LIMITS = 16
 _NOT_HERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
-class Runner:
+class CommandLoop:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._wakeups, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)

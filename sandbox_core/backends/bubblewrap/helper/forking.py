@@ -31,7 +31,7 @@ def describe(error: OSError) -> bytes:
     return os.fsencode(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror))
 
 
-class Step:
+class SetupStep:
     """Names what was being done in an OSError, since a raw call gives only a number."""
 
     def __init__(self, doing: str) -> None:

@@ -11,7 +11,7 @@ import signal
 from ....linux import syscalls
 from . import commands, mounts
 from .channel import BORN, BUBBLEWRAP_FAILED, BUILT, DONE, Channel, close_all, memory_file
-from .forking import Step, die_with_parent
+from .forking import SetupStep, die_with_parent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,14 +41,14 @@ def main(channel: Channel, job: "dict[str, Any]") -> None:
     table = os.open("/proc/self/mountinfo", os.O_RDONLY)
     processes = os.open("/proc", os.O_RDONLY)
     channel.send(BUILT, b"complete" if complete else b"", [outside, inside, table, processes])
-    with Step("joining the sandbox"):
+    with SetupStep("joining the sandbox"):
         syscalls.setns(ipc)
         syscalls.setns(user, syscalls.CLONE_NEWUSER)
     close_all([outside, inside, table, processes, user, ipc])
-    runner = commands.Runner(channel)
-    with Step("dropping privileges"):
+    runner = commands.CommandLoop(channel)
+    with SetupStep("dropping privileges"):
         _drop_privileges()
-    with Step("installing the seccomp filters"):
+    with SetupStep("installing the seccomp filters"):
         if job["trap_filter"]:
             syscalls.install_and_send_listener(job["trap_filter"], channel.fileno())
         syscalls.install_filter(job["deny_filter"])

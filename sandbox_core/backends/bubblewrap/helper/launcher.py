@@ -10,7 +10,7 @@ from functools import partial
 from ....linux import syscalls
 from . import mounts, relay
 from .channel import CLOSED, DONE, FAILED, MAKE_SANDBOX, MAKE_SOCKET, REHEARSE, Channel, close_all
-from .forking import Step, describe, die_with_parent, fork
+from .forking import SetupStep, describe, die_with_parent, fork
 
 _SOCK_DIAG = 4
 
@@ -22,7 +22,7 @@ def main() -> None:
     _reset_signals()
     _, _, namespaces = channel.receive()
     try:
-        with Step("joining the namespaces that bubblewrap made"):
+        with SetupStep("joining the namespaces that bubblewrap made"):
             for namespace in namespaces:
                 syscalls.setns(namespace)
     except OSError as error:

@@ -12,7 +12,7 @@ import struct
 from collections.abc import Sequence
 
 from ....linux import syscalls
-from .forking import Step
+from .forking import SetupStep
 
 # The source outside, the destination inside, attributes, and whether it takes access away.
 Bind = tuple[str, str, int, bool]
@@ -36,14 +36,14 @@ _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ESTALE)
 
 def leave_host() -> None:
     """Take a mount namespace whose changes the host never sees, and that ends with its last process."""
-    with Step("making a mount namespace"):
+    with SetupStep("making a mount namespace"):
         syscalls.unshare(syscalls.CLONE_NEWNS)
         syscalls.call("mount", None, b"/", None, _MS_REC | _MS_SLAVE, None)
 
 
 def mount(kind: str, point: str, options: str = "") -> None:
     flags = _MS_NOSUID | _MS_NODEV | (_MS_NOEXEC if kind == "proc" else 0)
-    with Step(f"mounting {kind}"):
+    with SetupStep(f"mounting {kind}"):
         syscalls.call("mount", SOURCE.encode(), os.fsencode(point), kind.encode(), flags, options.encode())
 
 
@@ -89,7 +89,7 @@ def _copy(source: str, attributes: int) -> int | None:
     if (found := _locate(source)) is None:
         return None
     whole = syscalls.AT_EMPTY_PATH | _AT_RECURSIVE
-    with Step(f"binding {source}"):
+    with SetupStep(f"binding {source}"):
         tree = syscalls.call("open_tree", found, b"", whole | _OPEN_TREE_CLONE | os.O_CLOEXEC)
         wanted = struct.pack("QQQQ", attributes, 0, 0, 0)
         syscalls.call("mount_setattr", tree, b"", whole, wanted, len(wanted))
@@ -99,7 +99,7 @@ def _copy(source: str, attributes: int) -> int | None:
 
 def _place(tree: int, destination: str) -> bool:
     try:
-        with Step(f"mounting on {destination}"):
+        with SetupStep(f"mounting on {destination}"):
             try:
                 return _move(tree, destination)
             except FileNotFoundError:

@@ -14,7 +14,7 @@ from functools import partial
 from ....linux import syscalls
 from . import init, mounts
 from .channel import DONE, Channel
-from .forking import Step, describe, fork
+from .forking import SetupStep, describe, fork
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def rehearse(channel: Channel, mirror: str) -> None:
 
 
 def _start_init(work: Callable[[], None], channel: Channel) -> None:
-    with Step("making a PID namespace"):
+    with SetupStep("making a PID namespace"):
         syscalls.unshare(syscalls.CLONE_NEWPID)
     fork(work, channel)
 

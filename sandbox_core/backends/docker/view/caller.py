@@ -18,7 +18,7 @@ _TAG = re.compile(rb"^Max resident set +\S+ +(\S+)", re.MULTILINE)
 _HIDING = (Ground.DENIED, Ground.OWN, Ground.LOCKED)
 
 
-class Held(Exception):
+class MustWait(Exception):
     """The call must wait for the user, and then starts again from the top."""
 
     def __init__(self, request: Request, answer: Future[Decision]) -> None:
@@ -31,7 +31,7 @@ def refusal(number: int = errno.EACCES) -> OSError:
 
 
 @dataclass(eq=False)
-class Caller:
+class ViewCaller:
     pid: int
     tags: Tags
     # What was approved while this call waited. An approval need not add a rule.
@@ -67,7 +67,7 @@ class Caller:
             program = None if decision.allowed else program_of(self.pid)
             decision = owner.gatekeeper.check(request, program)
             if decision.outcome is Outcome.ASK and decision.quiet is None:
-                raise Held(request, owner.ask(request, program))
+                raise MustWait(request, owner.ask(request, program))
         if not decision.allowed:
             raise refusal(errno.ENOENT if decision.quiet is Quiet.ABSENT else errno.EACCES)
 

@@ -18,20 +18,20 @@ from ....policy.patterns import parents
 from ....policy.types import Action, Ground, Outcome, Request
 from ..tags import Owner
 from . import messages
-from .caller import Caller, refusal
+from .caller import ViewCaller, refusal
 from .folders import Folders
-from .nodes import Descriptor, Node, Nodes
+from .nodes import Descriptor, ViewNode, ViewNodes
 
 _KEPT_FLAGS = os.O_ACCMODE | os.O_APPEND | os.O_TRUNC | os.O_EXCL | os.O_SYNC
 # Never setuid or setgid, which would outlast the sandbox.
 _KEPT_MODE = 0o1777
 
-Handler = Callable[[Caller, Node, bytes], bytes]
+Handler = Callable[[ViewCaller, ViewNode, bytes], bytes]
 
 
 @dataclass(eq=False, slots=True)
 class _OpenFile:
-    node: Node
+    node: ViewNode
     request: Request
     owner: Owner | None
     checked_under: Policy
@@ -41,7 +41,7 @@ class Files:
     """`shown_owner` is who seems to own the user's files, where the container runs as someone else."""
 
     def __init__(self, project: str, shown_owner: tuple[int, int] | None) -> None:
-        self.nodes = Nodes(project)
+        self.nodes = ViewNodes(project)
         self._uid = os.getuid()
         self._shown_owner = shown_owner
         self._open_files: dict[int, _OpenFile] = {}
@@ -82,12 +82,12 @@ class Files:
             return self._shown_owner
         return found.st_uid, found.st_gid
 
-    def _entry(self, parent: Node, name: str, found: os.stat_result) -> bytes:
+    def _entry(self, parent: ViewNode, name: str, found: os.stat_result) -> bytes:
         node = self.nodes.remember(parent, name, found)
         # A folder is known by its name alone, so the kernel may keep it for longer.
         return messages.entry(node.number, found, self._owner_of(found), 1 if node.folder else 0)
 
-    def _child(self, parent: Node, body: bytes) -> tuple[str, str]:
+    def _child(self, parent: ViewNode, body: bytes) -> tuple[str, str]:
         name = os.fsdecode(body[: body.index(b"\0")])
         if name in (".", "..") or "/" in name:
             raise refusal(errno.ENOENT)
@@ -103,7 +103,7 @@ class Files:
                     written = link + path[len(target) :]
         return Request(Action.WRITE, path, written, folder=folder, new_folder=new_folder, subtree=subtree)
 
-    def _look_up(self, caller: Caller, parent: Node, body: bytes) -> bytes:
+    def _look_up(self, caller: ViewCaller, parent: ViewNode, body: bytes) -> bytes:
         name, path = self._child(parent, body)
         found = self.nodes.status(path)
         folder = stat.S_ISDIR(found.st_mode)
@@ -111,20 +111,20 @@ class Files:
             caller.require(Request(Action.READ, path, folder=folder))
         return self._entry(parent, name, found)
 
-    def _reach(self, node: Node) -> Descriptor:
+    def _reach(self, node: ViewNode) -> Descriptor:
         """A file that is open may have lost its name."""
         if node.descriptors:
             return Descriptor(os.dup(node.descriptors[0]))
         return self.nodes.at(self.nodes.path(node))
 
-    def _get_attributes(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def _get_attributes(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         with self._reach(node) as descriptor:
             found = os.fstat(descriptor)
         if node.folder != stat.S_ISDIR(found.st_mode):
             raise refusal(errno.ESTALE)
         return messages.attributes(found, self._owner_of(found))
 
-    def _set_attributes(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def _set_attributes(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         wanted, _, size, *times, mode, uid, gid = messages.SETATTR_IN.unpack_from(body)
         with self._reach(node) as descriptor:
             found = os.fstat(descriptor)
@@ -147,7 +147,7 @@ class Files:
                 os.utime(itself, ns=(accessed, modified))
         return self._get_attributes(caller, node, b"")
 
-    def _access(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def _access(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         (mask,) = messages.WORD.unpack_from(body)
         path = self.nodes.path(node)
         if (
@@ -161,11 +161,11 @@ class Files:
                 raise refusal()
         return b""
 
-    def _describe_volume(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def _describe_volume(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         with self._reach(node) as descriptor:
             return protocol.volume(os.fstatvfs(descriptor))
 
-    def _read_link(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def _read_link(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         path = self.nodes.path(node)
         with self.nodes.at(path) as descriptor:
             target = os.readlink(b"", dir_fd=descriptor)
@@ -173,17 +173,17 @@ class Files:
             self._restricted_links[os.path.realpath(path)] = path
         return target
 
-    def _make(self, parent: Node, name: str, make: Callable[[int], None]) -> bytes:
+    def _make(self, parent: ViewNode, name: str, make: Callable[[int], None]) -> bytes:
         with self.nodes.at(self.nodes.path(parent)) as folder:
             make(folder)
             return self._entry(parent, name, os.lstat(name, dir_fd=folder))
 
-    def _make_symlink(self, caller: Caller, parent: Node, body: bytes) -> bytes:
+    def _make_symlink(self, caller: ViewCaller, parent: ViewNode, body: bytes) -> bytes:
         name, path = self._child(parent, body)
         caller.require(self._writing(path, subtree=True))
         return self._make(parent, name, lambda at: os.symlink(body.split(b"\0")[1], name, dir_fd=at))
 
-    def _make_node(self, caller: Caller, parent: Node, body: bytes) -> bytes:
+    def _make_node(self, caller: ViewCaller, parent: ViewNode, body: bytes) -> bytes:
         (mode,) = messages.MKNOD_IN.unpack_from(body)
         name, path = self._child(parent, body[messages.MKNOD_IN.size :])
         if (kind := stat.S_IFMT(mode)) not in (stat.S_IFREG, stat.S_IFIFO, stat.S_IFSOCK):
@@ -191,13 +191,13 @@ class Files:
         caller.require(self._writing(path))
         return self._make(parent, name, lambda at: os.mknod(name, kind | mode & _KEPT_MODE, dir_fd=at))
 
-    def _make_folder(self, caller: Caller, parent: Node, body: bytes) -> bytes:
+    def _make_folder(self, caller: ViewCaller, parent: ViewNode, body: bytes) -> bytes:
         (mode,) = messages.WORD.unpack_from(body)
         name, path = self._child(parent, body[messages.WORD.size :])
         caller.require(self._writing(path, folder=True, new_folder=True))
         return self._make(parent, name, lambda at: os.mkdir(name, mode & _KEPT_MODE, dir_fd=at))
 
-    def _link(self, caller: Caller, parent: Node, body: bytes) -> bytes:
+    def _link(self, caller: ViewCaller, parent: ViewNode, body: bytes) -> bytes:
         source = self.nodes.path(self.nodes[messages.NUMBER.unpack_from(body)[0]])
         name, path = self._child(parent, body[messages.NUMBER.size :])
         # A second name for a file is a way to write it.
@@ -211,7 +211,7 @@ class Files:
                 lambda at: os.link(old_name, name, src_dir_fd=old, dst_dir_fd=at, follow_symlinks=False),
             )
 
-    def _remove(self, caller: Caller, parent: Node, body: bytes, *, folder: bool) -> bytes:
+    def _remove(self, caller: ViewCaller, parent: ViewNode, body: bytes, *, folder: bool) -> bytes:
         name, path = self._child(parent, body)
         is_link = not folder and stat.S_ISLNK(self.nodes.status(path).st_mode)
         caller.require(self._writing(path, folder=folder, subtree=is_link))
@@ -220,7 +220,7 @@ class Files:
         self.nodes.detach(parent, name)
         return b""
 
-    def _rename(self, caller: Caller, old_parent: Node, body: bytes) -> bytes:
+    def _rename(self, caller: ViewCaller, old_parent: ViewNode, body: bytes) -> bytes:
         new_parent = self.nodes[messages.NUMBER.unpack_from(body)[0]]
         both = body[messages.NUMBER.size :]
         old_name, old = self._child(old_parent, both)
@@ -240,19 +240,19 @@ class Files:
         self.nodes.move(old_parent, old_name, new_parent, new_name)
         return b""
 
-    def _open_checked(self, caller: Caller, path: str, flags: int, mode: int = 0) -> tuple[int, Request]:
+    def _open_checked(self, caller: ViewCaller, path: str, flags: int, mode: int = 0) -> tuple[int, Request]:
         writes = flags & (os.O_ACCMODE | os.O_TRUNC | os.O_CREAT)
         request = self._writing(path) if writes else Request(Action.READ, path)
         caller.require(request)
         # Should the host have put a pipe there, opening it must not stall the only thread.
         return self.nodes.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY, mode), request
 
-    def _handle(self, caller: Caller, node: Node, descriptor: int, request: Request) -> bytes:
+    def _handle(self, caller: ViewCaller, node: ViewNode, descriptor: int, request: Request) -> bytes:
         self._open_files[descriptor] = _OpenFile(node, request, caller.owner, caller.policy)
         node.descriptors.append(descriptor)
         return protocol.opened(descriptor)
 
-    def _open(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def _open(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         flags = messages.WORD.unpack_from(body)[0] & _KEPT_FLAGS
         descriptor, request = self._open_checked(caller, self.nodes.path(node), flags)
         if (os.fstat(descriptor).st_ino, stat.S_IFREG) != node.identity:
@@ -261,7 +261,7 @@ class Files:
             raise refusal(errno.ESTALE)
         return self._handle(caller, node, descriptor, request)
 
-    def _create(self, caller: Caller, parent: Node, body: bytes) -> bytes:
+    def _create(self, caller: ViewCaller, parent: ViewNode, body: bytes) -> bytes:
         flags, mode = messages.CREATE_IN.unpack_from(body)
         name, path = self._child(parent, body[messages.CREATE_IN.size :])
         descriptor, request = self._open_checked(
@@ -280,20 +280,20 @@ class Files:
             file.checked_under = policy
         return descriptor
 
-    def _read(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def _read(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         _, offset, size = messages.TRANSFER_IN.unpack_from(body)
         return os.pread(self._usable(body), size, offset)
 
-    def _write(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def _write(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         _, offset, _ = messages.TRANSFER_IN.unpack_from(body)
         data = memoryview(body)[messages.TRANSFER_IN.size :]
         return messages.WORD.pack(os.pwrite(self._usable(body), data, offset))
 
-    def _sync(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def _sync(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         os.fsync(self._usable(body))
         return b""
 
-    def _release(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def _release(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         (descriptor,) = messages.NUMBER.unpack_from(body)
         self._open_files.pop(descriptor).node.descriptors.remove(descriptor)
         with contextlib.suppress(OSError):

@@ -8,12 +8,12 @@ from ....linux.fuse import protocol
 from ....linux.fuse.protocol import FolderEntry
 from ....policy.types import Action, Request
 from . import messages
-from .caller import Caller
-from .nodes import Descriptor, Node, Nodes
+from .caller import ViewCaller
+from .nodes import Descriptor, ViewNode, ViewNodes
 
 
 class Folders:
-    def __init__(self, nodes: Nodes) -> None:
+    def __init__(self, nodes: ViewNodes) -> None:
         self._nodes = nodes
         self._listings: dict[int, list[FolderEntry]] = {}
         self._last_listing = 0
@@ -33,18 +33,18 @@ class Folders:
                 if kind == stat.S_IFDIR:
                     waiting.append(f"{folder}/{name}")
 
-    def open(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def open(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         """Programs open folders merely to walk them, so the check waits for the listing."""
         self._last_listing += 1
         return protocol.opened(self._last_listing)
 
-    def read(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def read(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         handle, position, room = messages.TRANSFER_IN.unpack_from(body)
         if position == 0 or handle not in self._listings:
             self._listings[handle] = self._listing(caller, self._nodes.path(node))
         return protocol.listing(self._listings[handle], position, room)
 
-    def _listing(self, caller: Caller, path: str) -> list[FolderEntry]:
+    def _listing(self, caller: ViewCaller, path: str) -> list[FolderEntry]:
         caller.require(Request(Action.READ, path, folder=True))
         found = self._scan(path)
         if not caller.hides_nothing_in(path):
@@ -57,7 +57,7 @@ class Folders:
             for name, inode, kind in (*((dots, itself.st_ino, stat.S_IFDIR) for dots in (".", "..")), *found)
         ]
 
-    def release(self, caller: Caller, node: Node, body: bytes) -> bytes:
+    def release(self, caller: ViewCaller, node: ViewNode, body: bytes) -> bytes:
         self._listings.pop(messages.NUMBER.unpack_from(body)[0], None)
         return b""
 

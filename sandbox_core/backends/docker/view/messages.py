@@ -33,7 +33,7 @@ _FRESH_NANOSECONDS = 20_000_000
 _BLOCK = 1 << 16
 
 
-def greeting(call: protocol.Call) -> bytes:
+def greeting(call: protocol.FuseCall) -> bytes:
     _, _, read_ahead, offered = call.numbers("IIII")
     bits = (_ATOMIC_TRUNCATE, _BIG_WRITES, _AUTO_INVALIDATE, _PARALLEL_LOOKUPS, _MAX_PAGES)
     flags = offered & sum(1 << bit for bit in bits)

@@ -18,10 +18,10 @@ from ....locations import Locations, make_private_folder
 from ....policy.patterns import within
 from ..container import IMAGE_USER, ViewError
 from ..engine import Engine, one_line
-from ..mounts import WORKSPACE, Mount
+from ..mounts import WORKSPACE, ContainerMount
 from ..tags import Tags
 from .files import Files
-from .server import Server
+from .server import ViewServer
 
 _CLEAN_UP = '"$0" -u -z -q -- "$1"; rmdir -- "$1"'
 
@@ -53,8 +53,8 @@ class ProjectView:
         # A reusable container keeps its mounts, so it needs the same folder each time.
         self._folder = f"{locations.session_dir}/view-{name or secrets.token_hex(4)}"
         self._parents = (locations.runtime_root, locations.session_dir)
-        self._server: Server | None = None
-        self.mount = Mount(WORKSPACE, self._folder, writable=True, follows_host=mounting.late)
+        self._server: ViewServer | None = None
+        self.mount = ContainerMount(WORKSPACE, self._folder, writable=True, follows_host=mounting.late)
         self.cleanup: tuple[str, ...] = ("/bin/sh", "-c", _CLEAN_UP, mounting.fusermount, self._folder)
 
     @property
@@ -98,7 +98,7 @@ class ProjectView:
             raise ViewError(f"The project could not be mounted with FUSE: {one_line(done.stderr)}")
         os.set_inheritable(devices[0], False)
         shown_owner = IMAGE_USER if os.getuid() == 0 else None
-        self._server = Server(devices[0], Files(self._project, shown_owner), self._tags)
+        self._server = ViewServer(devices[0], Files(self._project, shown_owner), self._tags)
 
     def _unmount(self) -> None:
         subprocess.run([self._mounting.fusermount, "-u", "-z", "-q", "--", self._folder], capture_output=True)

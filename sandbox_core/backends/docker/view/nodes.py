@@ -10,16 +10,16 @@ from ....linux.fuse.protocol import ROOT
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class ViewNode:
     number: int
     name: str
     # None for the root, and for a name that has been removed or replaced.
-    parent: "Node | None"
+    parent: "ViewNode | None"
     folder: bool
     # What a file is known by. A folder is known by its name alone.
     identity: tuple[int, int] = (0, 0)
     lookups: int = 0
-    children: dict[str, "Node"] = field(default_factory=dict)
+    children: dict[str, "ViewNode"] = field(default_factory=dict)
     descriptors: list[int] = field(default_factory=list)
 
 
@@ -38,18 +38,18 @@ class Descriptor:
         os.close(self.number)
 
 
-class Nodes:
+class ViewNodes:
     def __init__(self, project: str) -> None:
         self._project = project
         self._last = ROOT
-        self._by_number = {ROOT: Node(ROOT, "", None, True)}
+        self._by_number = {ROOT: ViewNode(ROOT, "", None, True)}
 
-    def __getitem__(self, number: int) -> Node:
+    def __getitem__(self, number: int) -> ViewNode:
         if node := self._by_number.get(number):
             return node
         raise OSError(errno.ESTALE, "unknown node")
 
-    def path(self, node: Node) -> str:
+    def path(self, node: ViewNode) -> str:
         names = []
         while node.parent:
             names.append(node.name)
@@ -70,14 +70,14 @@ class Nodes:
         with self.at(path) as descriptor:
             return os.fstat(descriptor)
 
-    def remember(self, parent: Node, name: str, found: os.stat_result) -> Node:
+    def remember(self, parent: ViewNode, name: str, found: os.stat_result) -> ViewNode:
         folder = stat.S_ISDIR(found.st_mode)
         identity = (0, 0) if folder else (found.st_ino, stat.S_IFMT(found.st_mode))
         node = parent.children.get(name)
         if node is None or node.identity != identity:
             self.detach(parent, name)
             self._last += 1
-            node = Node(self._last, name, parent, folder, identity)
+            node = ViewNode(self._last, name, parent, folder, identity)
             self._by_number[node.number] = parent.children[name] = node
         node.lookups += 1
         return node
@@ -90,12 +90,12 @@ class Nodes:
                 if node.parent:
                     self.detach(node.parent, node.name)
 
-    def detach(self, parent: Node, name: str) -> Node | None:
+    def detach(self, parent: ViewNode, name: str) -> ViewNode | None:
         if node := parent.children.pop(name, None):
             node.parent = None
         return node
 
-    def move(self, old_parent: Node, old_name: str, parent: Node, name: str) -> None:
+    def move(self, old_parent: ViewNode, old_name: str, parent: ViewNode, name: str) -> None:
         node = self.detach(old_parent, old_name)
         self.detach(parent, name)
         if node:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 from ....linux import syscalls
 from ....linux.fuse.callers import is_told_to_end
-from ....linux.fuse.protocol import Call, Op, reply
+from ....linux.fuse.protocol import FuseCall, Op, reply
 from ..tags import Tags
 from . import messages
-from .caller import Caller, Held
+from .caller import MustWait, ViewCaller
 from .files import Files
 
 _SIGNAL_POLL_MILLISECONDS = 100
@@ -21,14 +21,14 @@ _SIGNAL_POLL_MILLISECONDS = 100
 
 @dataclass(eq=False)
 class _Waiting:
-    call: Call
-    caller: Caller
-    held: Held
+    call: FuseCall
+    caller: ViewCaller
+    held: MustWait
     # The kernel reports only the first signal, so from then on the process has to be watched.
     interrupted: bool = False
 
 
-class Server:
+class ViewServer:
     """Owns `device`. If this thread ends for any reason, every call on the view fails."""
 
     def __init__(self, device: int, files: Files, tags: Tags) -> None:
@@ -90,7 +90,7 @@ class Server:
                     if error.errno in (errno.ENODEV, errno.ECONNABORTED):
                         return
                     continue
-                self._dispatch(Call.parse(bytes(window[:length])))
+                self._dispatch(FuseCall.parse(bytes(window[:length])))
             for waiting in self._waiting.values():
                 if waiting.interrupted and is_told_to_end(waiting.call.thread):
                     waiting.held.answer.cancel()
@@ -111,16 +111,16 @@ class Server:
                 self._dispatch(waiting.call, waiting.caller)
         return True
 
-    def _dispatch(self, call: Call, caller: Caller | None = None) -> None:
+    def _dispatch(self, call: FuseCall, caller: ViewCaller | None = None) -> None:
         if handler := self._files.handlers.get(call.op):
-            caller = caller or Caller(call.thread, self._tags)
+            caller = caller or ViewCaller(call.thread, self._tags)
             try:
                 self._reply(call.unique, 0, handler(caller, self._files.nodes[call.node], call.body))
             except OSError as error:
                 self._reply(call.unique, error.errno or errno.EIO)
             except OverflowError:
                 self._reply(call.unique, errno.EINVAL)
-            except Held as held:
+            except MustWait as held:
                 self._waiting[call.unique] = _Waiting(call, caller, held)
                 held.answer.add_done_callback(lambda _: self._ring(call.unique))
         elif call.op in (Op.FORGET, Op.BATCH_FORGET):
