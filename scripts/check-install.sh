@@ -46,5 +46,5 @@ for way in "$@"; do
     echo "$way: $("$home/bin/sandgate" --version) on $("$python" --version)"
     SANDGATE_TEST_COMMAND="$home/bin/sandgate" \
         SANDGATE_TEST_ALSO_NEEDS=$("$python" -c 'import os, sys; print(os.path.realpath(sys.base_prefix))') \
-        "$checkout/scripts/test-as-user.sh" -q tests/agent/test_main_job.py
+        "$checkout/scripts/test-as-user.sh" -q tests/native/agents/pi/test_main_job.py
 done

@@ -9,7 +9,8 @@ python="$checkout/.venv/bin/python"
 # Not `nobody`: inside a user namespace, every other user's files seem to belong to that one.
 uid=${SANDGATE_TEST_UID:-61234}
 # The container tests start an engine, which needs root. The long kill and load tests gain nothing here.
-[ $# -gt 0 ] || set -- -n 3 --dist loadfile tests/native --ignore tests/native/container -k "not docker" \
+[ $# -gt 0 ] || set -- -n 3 --dist loadfile tests/native --ignore tests/native/backends/docker -k "not docker" \
+    --ignore tests/native/agents --ignore tests/native/app/panel \
     --ignore tests/native/faults/test_kills.py --ignore tests/native/faults/test_load.py
 cd "$checkout"
 

@@ -45,8 +45,8 @@ jobs:
         if: runner.os == 'Linux'
         env:
           SANDGATE_TEST_DOCKER_HOST: unix:///var/run/docker.sock
-        run: .venv/bin/pytest tests/native/conformance tests/native/container
+        run: .venv/bin/pytest tests/native/backends/conformance tests/native/backends/docker
 
       - name: Seatbelt
         if: runner.os == 'macOS'
-        run: .venv/bin/pytest tests/native/conformance tests/unit/seatbelt
+        run: .venv/bin/pytest tests/native/backends/conformance tests/unit/backends/seatbelt

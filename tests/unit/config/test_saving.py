@@ -186,7 +186,7 @@ def test_a_cloned_link_cannot_send_a_project_grant_to_another_file(configs):
 
 GRANT_MANY = """
 import sys
-from sandbox_core.config.editor import ConfigEditor
+from sandbox_core.config.edit.editor import ConfigEditor
 from sandbox_core.locations import Locations
 from sandbox_core.policy.types import Action, Grant, Scope
 editor = ConfigEditor(Locations(sys.argv[1]))

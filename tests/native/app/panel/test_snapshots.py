@@ -1,11 +1,11 @@
-"""Each screen at three sizes. After a deliberate change: `pytest tests/tui --snapshot-update`, and look."""
+"""Each screen at three sizes. After a deliberate change, run it with `--snapshot-update`, and look."""
 
 import pytest
 
 from sandgate_app.panel.application import Panel
 from sandgate_app.panel.prompt.queue import OpenPrompt
+from tests.support import panel_scenes as scenes
 from tests.support.panel import SHORT_DELAY, Driver
-from tests.tui import scenes
 
 LOOKS = {
     "44x24": ((44, 24), {}),

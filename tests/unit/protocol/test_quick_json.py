@@ -46,7 +46,7 @@ def test_lines_do_not_depend_on_how_the_stream_was_cut(chunks):
 def test_a_mistake_is_reported_before_the_package_is_loaded(line):
     script = f"""
 import sys; sys.path.append({str(REPOSITORY)!r})
-from sandbox_core.session import client, quick_json
+from sandbox_core.protocol import client, quick_json
 assert not {{"json", "re", "enum"}} & sys.modules.keys()
 quick_json.loads({line.encode()!r})
 """
