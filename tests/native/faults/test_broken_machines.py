@@ -82,7 +82,7 @@ def test_mounts_that_come_and_go_do_not_stop_a_session_from_starting(world):
     world.write(
         "start.py",
         """import os, shutil
-from sandbox_core.backends.linux.bubblewrap import make_namespaces
+from sandbox_core.backends.bubblewrap.bwrap import make_namespaces
 for _ in range(300):
     for namespace in make_namespaces(shutil.which("bwrap")):
         os.close(namespace)

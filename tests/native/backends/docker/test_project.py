@@ -182,8 +182,8 @@ def test_binds_name_a_rule_with_too_many_matches_and_translate_errors(bound, wor
 
 AS_USER = """
 import os, sys
-from sandbox_core.backends.container import backend
-from sandbox_core.backends.container.view import mount
+from sandbox_core.backends.docker import backend
+from sandbox_core.backends.docker.view import mount
 from sandbox_core.policy.settings import BackendName, BackendSettings, ContainerSettings
 from tests.support.any_backend import Bench
 from tests.support.world import World
