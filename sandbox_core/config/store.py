@@ -9,10 +9,10 @@ from ..locations import Locations
 from ..policy.model import Policy
 from ..policy.types import Grant
 from . import notices
-from .build.policy import build, select, with_grants
 from .flags import Options
 from .load.snapshot import Reader, Snapshot, load
 from .load.sources import ConfigFile, config_files
+from .resolve.policy import build, select, with_grants
 from .saving import save_lock
 from .schema.grants import check_grant
 from .schema.layers import Merged

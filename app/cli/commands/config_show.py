@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from sandbox_core.config.build.file_rules import is_dot
 from sandbox_core.config.flags import Options
 from sandbox_core.config.jsonc.parser import dotted
 from sandbox_core.config.jsonc.text import shown
+from sandbox_core.config.resolve.file_rules import is_dot
 from sandbox_core.config.schema.layers import ALLOW_READ, ALLOW_WRITE, Merged, default_values, whole
 from sandbox_core.config.store import ConfigStore
 from sandbox_core.policy.model import Policy

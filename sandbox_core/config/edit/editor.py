@@ -13,13 +13,13 @@ from ...errors import SaveError, UsageError
 from ...locations import Locations
 from ...policy.patterns import as_entry
 from ...policy.types import Entry, Grant, Scope
-from ..build.file_rules import allowances, is_dot
 from ..dialects import playpen
 from ..jsonc import splice
 from ..jsonc.parser import Document, KeyPath, parse
 from ..jsonc.text import shown
 from ..load.named import definitions
 from ..load.sources import PLAYPEN, SANDGATE, ConfigFile, config_files, global_files, load_layer, to_layer
+from ..resolve.file_rules import allowances, is_dot
 from ..schema.entry_checks import project_root
 from ..schema.grants import check_grant, list_for, meaning
 from ..schema.layers import ALLOW_READ, ALLOW_WRITE, Layer

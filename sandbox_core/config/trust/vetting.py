@@ -15,13 +15,13 @@ from ...policy.model import Policy
 from ...policy.paths import decide_read, decide_write
 from ...policy.protected import protection
 from ...policy.types import Action, Entry, Ground, Level, Request
-from ..build.file_rules import allowances, is_dot
-from ..build.policy import build, merge
 from ..flags import Options
 from ..jsonc.parser import dotted
 from ..jsonc.text import shown
 from ..load.named import definitions
 from ..load.snapshot import Snapshot
+from ..resolve.file_rules import allowances, is_dot
+from ..resolve.policy import build, merge
 from ..schema.grants import meaning
 from ..schema.layers import ALLOW_READ, ALLOW_WRITE, Key, Layer, default_values, whole
 from .record import Wish, wishes

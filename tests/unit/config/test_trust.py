@@ -346,7 +346,7 @@ def test_an_untrusted_project_file_never_widens_any_decision(configs, monkeypatc
     world = configs.world
     # No example changes the machine, and surveying it would take most of the time.
     host = survey(world.locations, {})
-    monkeypatch.setattr("sandbox_core.config.build.file_rules.survey", lambda locations, presets: host)
+    monkeypatch.setattr("sandbox_core.config.resolve.file_rules.survey", lambda locations, presets: host)
     (world.project / "src").mkdir()
     (world.project / "link").symlink_to(world.outside)
     (world.project / "inner").symlink_to(".git/hooks")

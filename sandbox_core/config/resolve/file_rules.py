@@ -14,10 +14,10 @@ from ...policy.patterns import PathRule
 from ...policy.rule_set import RuleSet
 from ...policy.text import visible
 from ...policy.types import BUILT_IN, DEFAULT, FLAG, Entry
-from ..schema.entry_checks import FROM_ROOT
-from ..schema.layers import ALLOW_READ, ALLOW_WRITE, DENY_READ, DENY_WRITE, IGNORE_FILES, Key, Merged
 from ..load.named import Members, denials
 from ..load.snapshot import Snapshot
+from ..schema.entry_checks import FROM_ROOT
+from ..schema.layers import ALLOW_READ, ALLOW_WRITE, DENY_READ, DENY_WRITE, IGNORE_FILES, Key, Merged
 from .system_temp import system_temp
 
 

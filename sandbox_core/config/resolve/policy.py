@@ -10,13 +10,13 @@ from ...locations import Locations
 from ...policy.model import NetworkRules, Policy, Prefix, ToolDeclaration, ToolRules
 from ...policy.settings import BackendName, BackendSettings, ContainerSettings, ReviewSettings
 from ...policy.types import FLAG, SESSION, Approval, Capability, Entry, Grant, Level
-from ..load import named
-from .file_rules import allowances, audit_path, build_files, follow
-from ..schema.fields import bare_host
 from ..flags import Options
+from ..load import named
+from ..load.snapshot import Snapshot
+from ..schema.fields import bare_host
 from ..schema.grants import list_for
 from ..schema.layers import ALLOWED_DOMAINS, DENIED_DOMAINS, UNIX_SOCKETS, Key, Layer, Merged
-from ..load.snapshot import Snapshot
+from .file_rules import allowances, audit_path, build_files, follow
 
 CEILING = "PI_SANDBOX_LEVEL"
 

@@ -1,0 +1,1 @@
+"""From the files and flags to a `Policy`."""
