@@ -3,6 +3,7 @@
 import shutil
 
 from .agents.pi import loader
+from .backends.registry import kind_named
 from .checks import Check
 from .config.flags import Options, parse_flags
 from .config.store import ConfigStore
@@ -27,7 +28,7 @@ def _try_config(locations: Locations, options: Options) -> tuple[Check, BackendS
         policy = store.policy(options)
     except ConfigError as error:
         failed = Check("Config", False, visible(error.message), "Correct it with `sandgate config edit`.")
-        return failed, BackendSettings(options.backend) if options.backend else BackendSettings()
+        return failed, BackendSettings(kind_named(options.backend or "auto"))
     if policy.locked:
         return Check("Config", False, visible(policy.locked)), policy.backend
     if not policy.confined:

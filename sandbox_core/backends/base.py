@@ -1,6 +1,6 @@
 """What every backend offers. All methods are safe to call from any thread.
 
-A backend's package has a `backend` module with two functions:
+A backend's package has a `declaration` module with its `KIND`, and a `backend` module with two functions:
 
     create(locations, settings) -> Backend     raises BackendError, naming the fix, if it cannot work here
     probe(locations, settings) -> list[Check]  really tries each mechanism, and needs no session

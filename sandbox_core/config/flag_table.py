@@ -1,5 +1,6 @@
 """The flags that change a policy. `sandgate run` imports this on its hot path, so it imports nothing."""
 
+from ..backends import NAMES as BACKENDS
 from ..errors import UsageError
 
 
@@ -26,12 +27,7 @@ FLAGS = (
     Flag("--approvals-reviewer", "Who sees a request first", "WHO", ("user", "auto_review")),
     Flag("--auto-review-model", "The reviewing model, as provider/model", "MODEL"),
     Flag("--playpen", "The named sandbox to use", "NAME"),
-    Flag(
-        "--backend",
-        "What enforces the policy",
-        "NAME",
-        ("auto", "bubblewrap", "landlock", "seatbelt", "docker"),
-    ),
+    Flag("--backend", "What enforces the policy", "NAME", ("auto", *BACKENDS)),
     Flag("--sandbox-network", "Let the container use the network"),
     Flag("--sandbox-mount-cwd", "Mount the project at /workspace in the container"),
     Flag("--sandbox-mount-skills", "Mount the agent's skills at /skills in the container"),

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import UsageError
-from ..policy.settings import BackendName
 from ..policy.types import Approval, Level
 from .flag_table import FLAGS, LEVELS, Flag, find_flag, split_flags
 
@@ -27,7 +26,7 @@ class Options:
     sandbox: str | None = None
     approval: Approval | None = None
     add_dirs: tuple[str, ...] = ()
-    backend: BackendName | None = None
+    backend: str | None = None
     auto_review: bool | None = None
     review_model: str | None = None
     container_network: bool | None = None
@@ -116,7 +115,7 @@ def _setting(name: str, value: str) -> dict[str, Any]:
         case "--playpen":
             return {"sandbox": value}
         case "--backend":
-            return {"backend": BackendName(value)}
+            return {"backend": value}
         case "--sandbox-memory":
             if not MEMORY_SIZE.fullmatch(value):
                 raise UsageError(f"{name} takes a size such as 512m or 4g, not {value!r}.")

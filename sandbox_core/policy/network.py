@@ -26,7 +26,6 @@ from .network_hosts import (
     split_endpoint,
 )
 from .network_sockets import decide_socket, propose_socket, socket_covers, socket_warning
-from .settings import BackendName
 from .types import BUILT_IN, Decision, Entry, Ground, NetworkMode, Outcome, Proposal, Request
 
 if TYPE_CHECKING:
@@ -86,15 +85,13 @@ def _index(rules: NetworkRules) -> _Index:
 
 
 def container_is_offline(policy: Policy) -> bool:
-    return policy.backend.name is BackendName.DOCKER and not policy.backend.container.network
+    return policy.backend.kind.in_container and not policy.backend.container.network
 
 
 def shares_host_network(policy: Policy) -> bool:
     """Whether there is nothing to judge, so that commands can use the host's network with no proxy."""
     rules = policy.network
-    return (
-        rules.mode is NetworkMode.OPEN and not rules.denied and policy.backend.name is not BackendName.DOCKER
-    )
+    return rules.mode is NetworkMode.OPEN and not rules.denied and not policy.backend.kind.in_container
 
 
 def reaches_loopback(policy: Policy) -> bool:

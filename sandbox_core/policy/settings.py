@@ -1,15 +1,25 @@
-"""Settings that travel with a policy but that `decide()` never reads."""
+"""The settings of the backend and the reviewer, which travel with a policy."""
 
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 
 
-class BackendName(StrEnum):
-    AUTO = "auto"
-    BUBBLEWRAP = "bubblewrap"
-    LANDLOCK = "landlock"
-    SEATBELT = "seatbelt"
-    DOCKER = "docker"
+@dataclass(frozen=True)
+class BackendKind:
+    """What is known of a backend before it is loaded. Each declares one, in its `declaration` module."""
+
+    name: str
+    # Values of `sys.platform`.
+    platforms: tuple[str, ...] = ()
+    # `auto` may choose it.
+    automatic: bool = True
+    # Commands see an image's files and have no network but the proxy. `ContainerSettings` apply.
+    in_container: bool = False
+    # The program, inside the sandbox, that opens a web page for the agent.
+    browser: str | None = None
+
+
+# Stands for the strongest backend that works here, until the session has chosen.
+AUTO = BackendKind("auto")
 
 
 @dataclass(frozen=True)
@@ -27,16 +37,14 @@ class ContainerSettings:
 
 @dataclass(frozen=True)
 class BackendSettings:
-    name: BackendName = BackendName.AUTO
+    kind: BackendKind = AUTO
     bubblewrap_command: str = "bwrap"
     container: ContainerSettings = field(default_factory=ContainerSettings)
 
     def identity(self) -> "BackendSettings":
         """Settings with one identity share a running backend. The proxy follows `network` live."""
-        in_docker = self.name is BackendName.DOCKER
-        return replace(
-            self, container=replace(self.container, network=False) if in_docker else ContainerSettings()
-        )
+        container = replace(self.container, network=False) if self.kind.in_container else ContainerSettings()
+        return replace(self, container=container)
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,9 @@ class BackendInfo(BaseModel):
     name: str
     # `auto` chose it.
     automatic: bool = False
+    in_container: bool = False
+    # False for a container that has a project folder of its own.
+    shows_project: bool = True
     holds: list[Action] = []
     weaknesses: list[str] = []
     details: dict[str, str] = {}

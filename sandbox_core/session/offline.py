@@ -8,11 +8,10 @@ from ..config.store import ConfigStore
 from ..errors import ConfigError, SandgateError
 from ..locations import Locations
 from ..policy.model import Policy
-from ..policy.settings import BackendName
 from ..policy.types import Action
 from ..protocol.replies import BackendInfo, Explanation, Status
 from .approval.rules import explain
-from .status import broken_status, policy_status
+from .status import broken_status, declared_backend, policy_status
 
 
 def load(locations: Locations, flags: Sequence[str] = (), ceiling: str | None = None) -> Policy:
@@ -44,19 +43,21 @@ def status(locations: Locations, flags: Sequence[str] = (), ceiling: str | None 
 
 def _probed_backend(locations: Locations, policy: Policy, warnings: list[str]) -> BackendInfo:
     """The backend that a session would choose, and what it would lack."""
-    view = BackendInfo(name=policy.backend.name, automatic=policy.backend.name is BackendName.AUTO)
+    info = declared_backend(policy)
     problems: list[str] = []
     try:
         for candidate in select.candidates(policy.backend):
             failed = [check for check in select.probe(locations, candidate) if not check.passed]
             fatal = [f"{check.detail} {check.fix}".strip() for check in failed if check.required]
             if not fatal:
-                view.name = candidate.name
-                view.weaknesses = [f"{check.name}: {check.detail}" for check in failed]
-                warnings += [f"Using {candidate.name}, which is weaker. {problem}" for problem in problems]
-                return view
+                info.name = candidate.kind.name
+                info.weaknesses = [f"{check.name}: {check.detail}" for check in failed]
+                warnings += [
+                    f"Using {candidate.kind.name}, which is weaker. {problem}" for problem in problems
+                ]
+                return info
             problems.append(fatal[0])
     except SandgateError as error:
         problems.append(error.message)
-    view.problem = problems[0]
-    return view
+    info.problem = problems[0]
+    return info

@@ -11,7 +11,7 @@ from ..locations import Locations
 from ..policy.model import Policy
 from ..policy.network import container_is_offline
 from ..policy.patterns import PathRule
-from ..policy.settings import BackendName
+from ..policy.settings import AUTO
 from ..policy.types import BUILT_IN, SESSION, Action, Entry, Level, NetworkMode, Scope
 from ..protocol.replies import AgentInfo, BackendInfo, ConfigFileInfo, Problem, RuleInfo, Status, Untrusted
 from ..protocol.requests import Role
@@ -91,23 +91,32 @@ def policy_status(locations: Locations, store: ConfigStore, policy: Policy) -> S
     )
 
 
-def describe_backend(status: Status, policy: Policy, pool: BackendPool) -> None:
-    view = status.backend = BackendInfo(
-        name=policy.backend.name, automatic=policy.backend.name is BackendName.AUTO
+def declared_backend(policy: Policy) -> BackendInfo:
+    """What the settings alone say of the backend."""
+    kind = policy.backend.kind
+    return BackendInfo(
+        name=kind.name,
+        automatic=kind == AUTO,
+        in_container=kind.in_container,
+        shows_project=not kind.in_container or policy.backend.container.mount_cwd,
     )
+
+
+def describe_backend(status: Status, policy: Policy, pool: BackendPool) -> None:
+    info = status.backend = declared_backend(policy)
     try:
         chosen = pool.get(policy.backend)
         backend = chosen.backend
-        view.name, view.holds = backend.name, _holds(backend)
-        view.details, view.actions = backend.details(), backend.actions()
+        info.name, info.holds = backend.name, _holds(backend)
+        info.details, info.actions = backend.details(), backend.actions()
         if chosen.passed_over:
             status.warnings.append(f"Using {backend.name}, which is weaker. {chosen.passed_over}")
-        view.weaknesses = backend.weaknesses(policy)
+        info.weaknesses = backend.weaknesses(policy)
         # With no session, nothing should be started; a container would be.
-        if policy.confined and not policy.locked and backend.name != BackendName.DOCKER:
+        if policy.confined and not policy.locked and not policy.backend.kind.in_container:
             backend.prepare(policy)
     except SandgateError as error:
-        view.problem = error.message
+        info.problem = error.message
 
 
 def _holds(backend: Backend) -> list[Action]:
@@ -131,15 +140,15 @@ def _config_files(store: ConfigStore) -> list[ConfigFileInfo]:
 
 
 def _agent(session: Session, peer: Peer, detached: bool) -> AgentInfo:
-    view = AgentInfo(name=peer.name, pid=peer.pid, level=Level.READ, confined=not detached, detached=detached)
+    info = AgentInfo(name=peer.name, pid=peer.pid, level=Level.READ, confined=not detached, detached=detached)
     try:
         policy = session.policies.of(peer)
     except SandgateError:
-        return view
-    view.level, view.confined = policy.level, policy.confined and not detached
-    view.sandbox = policy.sandbox_name
-    view.backend = None if policy.backend.name is BackendName.AUTO else policy.backend.name
-    return view
+        return info
+    info.level, info.confined = policy.level, policy.confined and not detached
+    info.sandbox = policy.sandbox_name
+    info.backend = None if policy.backend.kind == AUTO else policy.backend.kind.name
+    return info
 
 
 def _rules(locations: Locations, policy: Policy) -> Iterator[RuleInfo]:
@@ -185,7 +194,7 @@ def _rules(locations: Locations, policy: Policy) -> Iterator[RuleInfo]:
 
 def _runtime(policy: Policy) -> Iterator[RuleInfo]:
     # A container has its image's programs and its own temp folder, and none of the host's.
-    if policy.backend.name is BackendName.DOCKER:
+    if policy.backend.kind.in_container:
         return
     host = policy.files.host
     yield RuleInfo(list="write", text=policy.private_temp, source=BUILT_IN, note="the private temp folder")

@@ -5,7 +5,8 @@ import contextlib
 import functools
 import os
 
-from sandbox_core.policy.settings import BackendName, BackendSettings, ContainerSettings
+from sandbox_core.backends.registry import kind_named
+from sandbox_core.policy.settings import BackendSettings, ContainerSettings
 from tests.benchmarks.report import SUBJECT, Row
 from tests.benchmarks.timing import interleaved, temporary_world
 from tests.support import docker
@@ -33,7 +34,7 @@ def measure():
         benches = {}
         for name, without in ((SUBJECT, ""), ("bound", "fuse")):
             world.env["SANDGATE_WITHOUT"] = without
-            benches[name] = Bench(world, BackendSettings(BackendName.DOCKER, container=container))
+            benches[name] = Bench(world, BackendSettings(kind_named("docker"), container=container))
             stack.callback(benches[name].close)
         gatekeeper = benches[SUBJECT].gatekeeper()
         # The tests' gatekeeper remembers every check, which is no part of the cost.

@@ -1,16 +1,16 @@
-"""`sandgate container`: look after the docker backend, with or without a session."""
+"""`sandgate container`: look after the project's containers, with or without a session."""
 
 import argparse
+from dataclasses import asdict
 
-from sandbox_core.backends.docker import image, maintenance
-from sandbox_core.backends.docker.descriptions import settings_details
-from sandbox_core.backends.docker.engine import Engine
-from sandbox_core.backends.docker.toggles import TOGGLES
+from sandbox_core.backends.containers import TOGGLES, ContainerManager, settings_details
+from sandbox_core.backends.registry import CONTAINER
+from sandbox_core.backends.select import container_manager
 from sandbox_core.config.edit.editor import ConfigEditor
 from sandbox_core.config.flag_table import split_flags
 from sandbox_core.errors import UsageError
 from sandbox_core.locations import Locations
-from sandbox_core.policy.settings import BackendName, BackendSettings
+from sandbox_core.policy.settings import BackendSettings
 from sandbox_core.policy.types import Scope
 from sandbox_core.protocol.client import Client
 from sandbox_core.session import offline
@@ -37,7 +37,10 @@ switches, which are saved:
   ssh on|off       forward the SSH agent
 
 The policy options of `sandgate run`, such as --sandbox-name, work here too."""
-_NOT_CHOSEN = 'Commands use the container only with `--backend docker`, or "backend": "docker" in the config.'
+_NOT_CHOSEN = (
+    f"Commands use the container only with `--backend {CONTAINER.name}`, "
+    f'or "backend": "{CONTAINER.name}" in the config.'
+)
 
 
 def main(args: list[str]) -> int:
@@ -48,27 +51,27 @@ def main(args: list[str]) -> int:
     if options.action in TOGGLES:
         return _switch(output, locations, options)
     settings = offline.load(locations, flags, ceiling_of(locations)).backend
+    manager = container_manager(locations, settings.container)
     if options.action == "doctor":
-        checks = maintenance.checks(locations, settings.container, tools=True)
+        checks = manager.checks()
         show_checks(output, checks, matters=True)
         return 0 if all(check.passed for check in checks if check.required) else 1
-    engine = Engine(locations)
     if options.action == "status":
-        _status(output, engine, locations, settings, options.json)
+        _status(output, manager, settings, options.json)
     elif options.action == "rebuild":
-        image.build(engine, settings.container, lambda line: _progress(output, line))
+        manager.rebuild(lambda line: _progress(output, line))
         output.line(
             (f"Built {settings.container.image}.", "bold green"), " A container uses it after a restart."
         )
     elif options.action == "prune":
-        output.line(maintenance.prune(engine))
+        output.line(manager.prune())
     else:
-        stopped = maintenance.stop_all(engine, locations.project)
+        stopped = manager.stop()
         output.line(
             f"Stopped {', '.join(stopped)}." if stopped else "No container was running for this project."
         )
         if options.action == "restart":
-            output.line(_start(engine, locations, settings, flags))
+            output.line(_start(manager, locations, settings, flags))
     return 0
 
 
@@ -102,24 +105,15 @@ def _switch(output: Output, locations: Locations, options: argparse.Namespace) -
         output.field("", "This project's config says otherwise, and wins here.", "yellow")
     else:
         output.field("", toggle.sentence(value))
-    if settings.name is not BackendName.DOCKER:
+    if not settings.kind.in_container:
         output.field("", _NOT_CHOSEN, "dim")
     return 0
 
 
-def _status(
-    output: Output, engine: Engine, locations: Locations, settings: BackendSettings, as_json: bool
-) -> None:
-    facts = {"engine": f"Docker {engine.facts.version}", **settings_details(settings.container)}
-    built = engine.inspect("image", settings.container.image) is not None
-    containers = [
-        {
-            "name": name,
-            "state": state,
-            "use": maintenance.measure(engine, name) if state == "running" else None,
-        }
-        for name, state in maintenance.containers_of(engine, locations.project).items()
-    ]
+def _status(output: Output, manager: ContainerManager, settings: BackendSettings, as_json: bool) -> None:
+    facts = {"engine": manager.engine_version(), **settings_details(settings.container)}
+    built = manager.is_built()
+    containers = [asdict(container) for container in manager.containers()]
     if as_json:
         output.json({**facts, "built": built, "containers": containers}, 2)
         return
@@ -131,15 +125,17 @@ def _status(
         output.field("container  ", "none for this project", "bold")
     for label, text in facts.items():
         output.field(label.ljust(11), text)
-    if settings.name is not BackendName.DOCKER and not containers:
+    if not settings.kind.in_container and not containers:
         output.field("", _NOT_CHOSEN, "dim")
 
 
-def _start(engine: Engine, locations: Locations, settings: BackendSettings, flags: list[str]) -> str:
-    if settings.name is not BackendName.DOCKER:
+def _start(
+    manager: ContainerManager, locations: Locations, settings: BackendSettings, flags: list[str]
+) -> str:
+    if not settings.kind.in_container:
         # An agent may have chosen the container with flags that only its own next command knows.
-        renewed = maintenance.discard_if_outdated(engine, settings.container)
-        return f"The next command that uses the docker backend starts a container.{renewed}"
+        renewed = manager.discard_if_outdated()
+        return f"The next command that uses the {CONTAINER.name} backend starts a container.{renewed}"
     with Client.connect(locations, "cli", name="sandgate", flags=flags) as client:
         # The status gives the backend its policy.
         client.call("status")

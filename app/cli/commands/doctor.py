@@ -16,7 +16,7 @@ def main(args: list[str]) -> int:
     locations = locations_of(options)
     basics, settings = try_basics(locations, options.flags)
     backends = select.probe_all(locations, settings)
-    wanted = [candidate.name.value for candidate in select.candidates(settings)]
+    wanted = [candidate.kind.name for candidate in select.candidates(settings)]
     chosen = next((name for name in wanted if name in backends and _usable(backends[name])), None)
     healthy = chosen is not None and _usable(basics)
 

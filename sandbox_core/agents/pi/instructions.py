@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from ...policy.model import Policy
-from ...policy.settings import BackendName
 from ...policy.text import shortened, visible
 from ...policy.types import Approval, Level, NetworkMode
 
@@ -17,7 +16,7 @@ def instructions(policy: Policy, backend_notes: list[str]) -> str:
     if not policy.confined:
         return "The sandbox is off. Commands and file tools have all of the user's access."
     asks = policy.approval is not Approval.NEVER
-    if policy.backend.name is BackendName.DOCKER:
+    if policy.backend.kind.in_container:
         # The host's allowances mean nothing in a container, and its notes say what is there.
         hosts = [_network(policy)] if policy.backend.container.network else []
         lines = [*backend_notes, *_denials(policy), *hosts]

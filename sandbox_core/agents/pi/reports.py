@@ -21,10 +21,9 @@ def state_line(status: Status) -> Text:
     if status.backend and status.backend.problem:
         return Text("✗ sandbox unavailable: commands do not run", "error")
     parts = [f"● sandbox {status.sandbox or 'on'}"]
-    container = status.backend.details if status.backend and status.backend.name == "docker" else None
-    if container is not None:
-        parts.append("docker")
-    if container and container.get("cwd") == "off":
+    if status.backend and status.backend.in_container:
+        parts.append(status.backend.name)
+    if status.backend and not status.backend.shows_project:
         parts.append("project not mounted")
     elif status.level is Level.READ:
         parts.append("read-only")

@@ -19,7 +19,7 @@ from ...locations import Locations
 from ...network.base import Traffic
 from ...network.service import NetworkService
 from ...policy.model import Policy
-from ...policy.settings import BackendName, BackendSettings
+from ...policy.settings import BackendSettings
 from ..base import Abilities, Backend, Command, Process
 from . import bwrap
 from .pool import Pool
@@ -28,7 +28,7 @@ from .weaknesses import weaknesses
 
 
 class BubblewrapBackend(Backend):
-    name = BackendName.BUBBLEWRAP.value
+    name = "bubblewrap"
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime

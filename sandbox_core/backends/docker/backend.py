@@ -15,14 +15,16 @@ from ...network.base import Traffic
 from ...network.service import NetworkService
 from ...policy.model import Policy
 from ...policy.patterns import within
-from ...policy.settings import BackendSettings
+from ...policy.settings import BackendSettings, ContainerSettings
 from ...policy.types import Request
 from ..base import Abilities, Backend, Command, Process
+from ..containers import ContainerManager, settings_details
 from ..denials import suspected_requests
 from . import descriptions, image, maintenance
 from .engine import PATIENCE_SECONDS, Engine
 from .file_tools import ContainerFiles
 from .lifecycle import ContainerLifecycle
+from .manager import DockerManager
 from .mounts import HELPERS, HOME, TEMP, WORKSPACE, PathMap, skill_folders
 from .process import ContainerProcess
 from .tags import Owner, Tags
@@ -50,6 +52,10 @@ def create(locations: Locations, settings: BackendSettings) -> Backend:
 
 def probe(locations: Locations, settings: BackendSettings) -> list[Check]:
     return maintenance.checks(locations, settings.container, tools=False)
+
+
+def manager(locations: Locations, settings: ContainerSettings) -> ContainerManager:
+    return DockerManager(locations, settings)
 
 
 class DockerBackend(Backend):
@@ -110,7 +116,7 @@ class DockerBackend(Backend):
             facts = {"container": f"{container.name}, running", "use": self._usage.of(container.name)}
         # Of all the settings, only the network changes while a backend lives.
         network = (self._policy.backend.container if self._policy else self._settings).network
-        settings = descriptions.settings_details(replace(self._settings, network=network))
+        settings = settings_details(replace(self._settings, network=network))
         return {**facts, **settings, "engine": f"Docker {self._version}"}
 
     def agent_notes(self, policy: Policy) -> list[str]:

@@ -3,24 +3,8 @@
 import os
 
 from ...policy.model import Policy
-from ...policy.settings import ContainerSettings
 from ...policy.types import Level
 from .mounts import HOME, SKILLS, TEMP, WORKSPACE
-
-
-def on_off(value: bool) -> str:
-    return "on" if value else "off"
-
-
-def settings_details(settings: ContainerSettings) -> dict[str, str]:
-    return {
-        "image": settings.image,
-        "limits": f"{settings.memory} of memory, {settings.cpus:g} CPUs",
-        "network": on_off(settings.network),
-        "cwd": on_off(settings.mount_cwd),
-        "skills": on_off(settings.mount_skills),
-        "ssh": on_off(settings.mount_ssh),
-    }
 
 
 def agent_notes(policy: Policy) -> list[str]:

@@ -9,7 +9,7 @@ from ...checks import Check
 from ...errors import BackendError
 from ...locations import Locations
 from ...policy.settings import ContainerSettings
-from .container import IMAGE_LABEL, LABEL, PROJECT_LABEL, ViewError, labels_of
+from .container import IMAGE_LABEL, LABEL, ViewError, labels_of
 from .engine import INSTALL_FIX, START_FIX, Engine, one_line
 from .image import BUILD_FIX, image_id
 from .lifecycle import view_maker
@@ -76,22 +76,6 @@ def _image_checks(engine: Engine, settings: ContainerSettings, image: str, tools
         fix = "" if tool in versions else BUILD_FIX
         found.append(Check(tool, tool in versions, versions.get(tool, lack), fix, required=False))
     return found
-
-
-def containers_of(engine: Engine, project: str) -> dict[str, str]:
-    """The state of each container that Sandgate made for a project, by its name."""
-    wanted = (f"--filter=label={LABEL}", f"--filter=label={PROJECT_LABEL}={project}")
-    listing = engine.call("ps", "--all", *wanted, "--format={{.Names}} {{.State}}")
-    return dict(line.partition(" ")[::2] for line in listing.splitlines())
-
-
-def stop_all(engine: Engine, project: str) -> list[str]:
-    """Stop a project's containers from outside their session, which notices."""
-    running = [name for name, state in containers_of(engine, project).items() if state == "running"]
-    stopped = [name for name in running if engine.attempt("kill", name).returncode == 0]
-    if stopped:
-        engine.attempt("wait", *stopped)
-    return stopped
 
 
 def prune(engine: Engine) -> str:

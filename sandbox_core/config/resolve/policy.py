@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ...backends.registry import CONTAINER, kind_named
 from ...locations import Locations
 from ...policy.model import NetworkRules, Policy, Prefix, ToolDeclaration, ToolRules
-from ...policy.settings import BackendName, BackendSettings, ContainerSettings, ReviewSettings
+from ...policy.settings import BackendSettings, ContainerSettings, ReviewSettings
 from ...policy.types import FLAG, SESSION, Approval, Capability, Entry, Grant, Level
 from ..flags import Options
 from ..load import named
@@ -76,7 +77,7 @@ def build(
         sandbox_name=name,
         sandbox_names=tuple(definitions),
         backend=BackendSettings(
-            settings.backend,
+            kind_named(settings.backend),
             os.path.join(locations.home, command[2:]) if command.startswith("~/") else command,
             ContainerSettings(**settings.container.model_dump()),
         ),
@@ -146,8 +147,8 @@ def _settle(merged: Merged, options: Options) -> None:
         merged.scalars[name,], merged.sources[name,] = value, source
 
     for_container = any(key[0] == "container" and source == FLAG for key, source in merged.sources.items())
-    if for_container and not options.backend and merged.scalars.get(("backend",), "auto") == BackendName.AUTO:
-        force("backend", BackendName.DOCKER, FLAG)
+    if for_container and not options.backend and merged.scalars.get(("backend",), "auto") == "auto":
+        force("backend", CONTAINER.name, FLAG)
     level = Level(merged.scalars.get(("level",), Level.WRITE))
     if level.capped(options.ceiling) is not level:
         force("level", options.ceiling, CEILING)

@@ -4,12 +4,14 @@ Hints for forms: `format` is `path`, `deny-path`, `host`, `command` or `tool`; `
 only scope whose file may hold the key; `keys` lists what a map accepts, with descriptions.
 """
 
+from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from ...backends.registry import CONTAINER, KINDS
 from ...host.survey import PRESETS
-from ...policy.settings import BackendName, BackendSettings, ContainerSettings, ReviewSettings
+from ...policy.settings import AUTO, BackendSettings, ContainerSettings, ReviewSettings
 from ...policy.types import Approval, Capability, Level, NetworkMode, Outcome
 from .fields import (
     AnyLevel,
@@ -42,6 +44,8 @@ _ONLY_WRITE = ("Write only these", "If set, nothing else in the project can be w
 _DENIED_DOMAINS = ("Denied hosts", "Hosts that are refused, whatever else allows them.")
 _UNKNOWN_TOOLS = ("Undeclared tools", "What happens when a tool with no declared capabilities is called.")
 _ALLOWED_TOOLS = ("Allowed tools", "Undeclared tools that may run. * matches any run of characters.")
+
+BackendName = StrEnum("BackendName", [kind.name for kind in (AUTO, *KINDS)])  # type: ignore[misc]
 
 
 def _section(model: type[Section], title: str, description: str) -> Any:
@@ -188,11 +192,13 @@ class SandboxFile(Section):
         keys=dict(PRESETS),
     )
     review: Review = _section(Review, "Automatic review", "A model that sees requests before you do.")
-    backend: BackendName = setting(BackendName.AUTO, "Backend", "auto takes the strongest that works here.")
+    backend: BackendName = setting(
+        BackendName(AUTO.name), "Backend", "auto takes the strongest that works here."
+    )
     bubblewrap_command: Text = setting(
         BackendSettings.bubblewrap_command, "bubblewrap program", "Its name or its full path."
     )
-    container: Container = _section(Container, "Container", "Settings of the docker backend.")
+    container: Container = _section(Container, "Container", f"Settings of the {CONTAINER.name} backend.")
     audit_log: LiteralPath | None = setting(
         None, "Audit log", "Where decisions are logged. Unset uses your state folder.", format="path"
     )

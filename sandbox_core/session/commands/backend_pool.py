@@ -9,7 +9,7 @@ from ...backends import select
 from ...backends.base import Backend
 from ...errors import BackendError, SessionError
 from ...locations import Locations
-from ...policy.settings import BackendName, BackendSettings
+from ...policy.settings import BackendSettings
 
 UNUSED_SECONDS = 60
 
@@ -54,7 +54,7 @@ class BackendPool:
             kept = {self._chosen[one.identity()].backend for one in wanted if one.identity() in self._chosen}
             for identity, backend in list(self._running.items()):
                 unused_for = self._clock() - self._last_used.get(backend, 0)
-                due = unused_for > UNUSED_SECONDS or (now and identity.name is BackendName.DOCKER)
+                due = unused_for > UNUSED_SECONDS or (now and identity.kind.in_container)
                 if due and backend not in kept and backend not in busy:
                     self._chosen = {
                         key: one for key, one in self._chosen.items() if one.backend is not backend

@@ -5,7 +5,7 @@ import pytest
 
 from sandbox_core.config.flags import FLAGS, parse_flags, split_flags
 from sandbox_core.errors import UsageError
-from sandbox_core.policy.settings import BackendName, ContainerSettings
+from sandbox_core.policy.settings import ContainerSettings
 from sandbox_core.policy.types import Approval, Level
 
 
@@ -81,11 +81,11 @@ def test_add_dir_comes_on_top_of_the_project(configs):
 def test_container_flags_choose_the_container_unless_a_backend_is_named(configs):
     flags = ["--sandbox-network", "--sandbox-mount-cwd", "--sandbox-mount-skills", "--sandbox-mount-ssh"]
     backend = configs.policy(*flags, "--sandbox-memory=1g", "--sandbox-cpus=.5", "--sandbox-name=box").backend
-    assert backend.name is BackendName.DOCKER
+    assert backend.kind.name == "docker"
     assert backend.container == ContainerSettings(
         network=True, mount_cwd=True, mount_skills=True, mount_ssh=True, memory="1g", cpus=0.5, name="box"
     )
-    assert configs.policy(*flags, "--backend", "landlock").backend.name is BackendName.LANDLOCK
+    assert configs.policy(*flags, "--backend", "landlock").backend.kind.name == "landlock"
 
 
 @pytest.mark.parametrize("ceiling", ["r", "w"])

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sandbox_core.backends.registry import kind_named
 from sandbox_core.errors import UsageError
 from sandbox_core.policy.decide import decide
 from sandbox_core.policy.file_rules import FileRules, HostRules
@@ -19,7 +20,7 @@ from sandbox_core.policy.network import (
 from sandbox_core.policy.network_hosts import normal_host
 from sandbox_core.policy.patterns import PathRule
 from sandbox_core.policy.rule_set import RuleSet
-from sandbox_core.policy.settings import BackendName, BackendSettings, ContainerSettings
+from sandbox_core.policy.settings import BackendSettings, ContainerSettings
 from sandbox_core.policy.types import Action, Quiet, Request
 from tests.support.network import PUBLIC, network_policy
 
@@ -206,7 +207,7 @@ def test_one_entry_includes_another():
 
 def test_a_container_is_offline_until_its_network_is_on():
     def docker(network):
-        backend = BackendSettings(BackendName.DOCKER, container=ContainerSettings(network=network))
+        backend = BackendSettings(kind_named("docker"), container=ContainerSettings(network=network))
         return network_policy(["example.com"], mode="open", policy={"backend": backend})
 
     assert [outcome(docker(on), "example.com:443") for on in (False, True)] == ["deny", "allow"]

@@ -2,11 +2,11 @@
 
 import difflib
 
-from ....backends.docker.toggles import TOGGLES
+from ....backends.containers import TOGGLES
+from ....backends.registry import CONTAINER
 from ....backends.select import probe_all
 from ....config.flag_table import LEVELS
 from ....errors import UsageError
-from ....policy.settings import BackendName
 from ....policy.types import FLAG, Level, NetworkMode
 from .. import reports
 from ..context import PiContext
@@ -31,13 +31,13 @@ SUBCOMMANDS = {
     "trust": "review what the project's config widens",
     "doctor": "check that the sandbox works",
     "network": "switch the network on or off",
-    "cwd": "docker: mount the project",
-    "skills": "docker: mount the skills",
-    "ssh": "docker: forward the SSH agent",
-    "stop": "docker: stop the container",
-    "restart": "docker: restart the container",
-    "rebuild": "docker: rebuild the image",
-    "prune": "docker: remove stopped containers",
+    "cwd": f"{CONTAINER.name}: mount the project",
+    "skills": f"{CONTAINER.name}: mount the skills",
+    "ssh": f"{CONTAINER.name}: forward the SSH agent",
+    "stop": f"{CONTAINER.name}: stop the container",
+    "restart": f"{CONTAINER.name}: restart the container",
+    "rebuild": f"{CONTAINER.name}: rebuild the image",
+    "prune": f"{CONTAINER.name}: remove stopped containers",
 }
 _MENU = ("menu",)
 
@@ -75,7 +75,7 @@ def converse(context: PiContext, words: Words) -> Screen:
         case ["doctor"]:
             return doctor(context)
         case ["stop" | "restart" | "rebuild" | "prune" as action]:
-            _require_docker(context, action)
+            _require_container(context, action)
             return say(context.call("backend", action=action)["message"])
         case [toggle, "on" | "off" as state] if toggle in TOGGLES:
             return _toggle(context, toggle, state == "on")
@@ -104,7 +104,7 @@ def switch(context: PiContext, **change: object) -> Screen:
 def doctor(context: PiContext) -> Screen:
     status = context.status()
     lines = reports.summary(status)
-    if _is_docker(context):
+    if _in_container(context):
         lines += [Text(""), *paragraph(context.call("backend", action="doctor")["message"])]
         return Screen("Doctor", lines)
     for name, checks in probe_all(context.locations, context.policy.backend).items():
@@ -179,22 +179,22 @@ def _trust(context: PiContext, digest: Words) -> Screen:
     )
 
 
-def _is_docker(context: PiContext) -> bool:
-    return context.policy.backend.name is BackendName.DOCKER
+def _in_container(context: PiContext) -> bool:
+    return context.policy.backend.kind.in_container
 
 
-def _require_docker(context: PiContext, subcommand: str) -> None:
-    if not _is_docker(context):
+def _require_container(context: PiContext, subcommand: str) -> None:
+    if not _in_container(context):
         raise UsageError(
-            f"/sandbox {subcommand} is for containers. Start pi with --backend docker to use one."
+            f"/sandbox {subcommand} is for containers. Start pi with --backend {CONTAINER.name} to use one."
         )
 
 
 def _toggle(context: PiContext, name: str, on: bool) -> Screen:
-    if name == "network" and not _is_docker(context):
+    if name == "network" and not _in_container(context):
         saved = context.save({("network", "mode"): NetworkMode.ASK if on else NetworkMode.OFF})
         return say(f"Hosts that are not listed {'now ask' if on else 'are now refused'}. {saved}")
-    _require_docker(context, name)
+    _require_container(context, name)
     toggle = TOGGLES[name]
     saved = context.save({toggle.key_path: on})
     if context.policy.source_of(".".join(toggle.key_path)) == FLAG:

@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from ....backends.registry import CONTAINER
 from ....errors import RefusedError, UsageError
 from ....policy.model import Policy
-from ....policy.settings import BackendName
 from ....session.server.call import Call, Result
 from .file_operations import file_tools
 
@@ -44,19 +44,23 @@ class Browse(BaseModel):
 
 def is_offered(policy: Policy) -> bool:
     backend = policy.backend
-    return policy.confined and backend.name is BackendName.DOCKER and backend.container.network
+    return policy.confined and backend.kind.browser is not None and backend.container.network
 
 
 def browse(call: Call, asked: Browse) -> Result:
     """The page's text goes ahead of the reply, as `output` events."""
-    if not is_offered(call.policy):
-        raise RefusedError("The browser needs the docker backend, with its network on (/sandbox network on).")
+    policy = call.policy
+    program = policy.backend.kind.browser
+    if program is None or not is_offered(policy):
+        raise RefusedError(
+            f"The browser needs the {CONTAINER.name} backend, with its network on (/sandbox network on)."
+        )
     action = asked.action or "text"
     if action == "eval" and not asked.expression:
         raise UsageError("eval needs an expression.")
     picture = f"/tmp/screenshot-{secrets.token_hex(4)}.png"
     last = {"screenshot": picture, "eval": asked.expression}.get(action, asked.selector)
-    argv = ["sandgate-browser", action, asked.url, *filter(None, [last])]
+    argv = [program, action, asked.url, *filter(None, [last])]
     ran = call.invoke("run", argv=argv, timeout=TIME_LIMIT_SECONDS)
     late = f"The page took over {TIME_LIMIT_SECONDS} seconds." if ran["timed_out"] else ""
     images = []

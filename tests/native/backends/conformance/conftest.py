@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from sandbox_core.policy.settings import BackendName, BackendSettings, ContainerSettings
+from sandbox_core.backends.registry import kind_named
+from sandbox_core.policy.settings import BackendSettings, ContainerSettings
 from tests.support import docker
 from tests.support.any_backend import Bench
 from tests.support.docker import engine  # noqa: F401
@@ -26,10 +27,10 @@ VARIANTS = {
 def bench(request, world):
     name, *without = request.param.split("-")
     world.env["SANDGATE_WITHOUT"] = ",".join(without)
-    if name == BackendName.DOCKER:
+    if name == "docker":
         request.getfixturevalue("engine")
     container = ContainerSettings(image=docker.IMAGE, mount_cwd=True, network=True)
-    made = Bench(world, BackendSettings(BackendName(name), container=container))
+    made = Bench(world, BackendSettings(kind_named(name), container=container))
     yield made
     made.close()
 

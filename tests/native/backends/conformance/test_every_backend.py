@@ -186,7 +186,7 @@ def test_datagrams_do_not_leave(bench):
 def test_it_describes_itself(bench):
     backend, policy = bench.backend, bench.policy(deny_write=["*.key"])
     backend.prepare(policy)
-    assert backend.name == bench.settings.name
+    assert backend.name == bench.settings.kind.name
     assert all(sentence.endswith((".", "`")) for sentence in backend.weaknesses(policy))
     assert backend.abilities.guards_new_names or "*.key" in " ".join(backend.weaknesses(policy))
     assert [check for check in bench.probe() if check.required and not check.passed] == []

@@ -1,6 +1,7 @@
 import pytest
 
-from sandbox_core.policy.settings import BackendName, BackendSettings, ContainerSettings
+from sandbox_core.backends.registry import kind_named
+from sandbox_core.policy.settings import BackendSettings, ContainerSettings
 from tests.support import docker
 from tests.support.any_backend import Bench
 from tests.support.docker import engine  # noqa: F401
@@ -15,7 +16,7 @@ def container(world, engine):  # noqa: F811
 
     def make(**settings):
         chosen = ContainerSettings(**{"image": docker.IMAGE, **settings})
-        made.append(Bench(world, BackendSettings(BackendName.DOCKER, container=chosen)))
+        made.append(Bench(world, BackendSettings(kind_named("docker"), container=chosen)))
         return made[-1]
 
     yield make

@@ -184,7 +184,8 @@ AS_USER = """
 import os, sys
 from sandbox_core.backends.docker import backend
 from sandbox_core.backends.docker.view import mount
-from sandbox_core.policy.settings import BackendName, BackendSettings, ContainerSettings
+from sandbox_core.backends.registry import kind_named
+from sandbox_core.policy.settings import BackendSettings, ContainerSettings
 from tests.support.any_backend import Bench
 from tests.support.world import World
 
@@ -195,7 +196,8 @@ os.setgid(1)
 os.setuid(1)
 world = World(root)
 world.env |= {"DOCKER_HOST": host, "PATH": path}
-bench = Bench(world, BackendSettings(BackendName.DOCKER, container=ContainerSettings(image, mount_cwd=True)))
+settings = BackendSettings(kind_named("docker"), container=ContainerSettings(image, mount_cwd=True))
+bench = Bench(world, settings)
 result = bench.run("id -un; echo x > made; mkdir .pi; pwd -P")
 print(result.stdout.split(), os.listdir(world.project), os.stat(world.project / "made").st_uid)
 print(bench.backend.weaknesses(bench.policy()), file=sys.stderr)

@@ -1,0 +1,7 @@
+"""What the rest of Sandgate knows of this backend. It loads on every platform."""
+
+from ...policy.settings import BackendKind
+
+KIND = BackendKind(
+    "docker", ("linux", "darwin"), automatic=False, in_container=True, browser="sandgate-browser"
+)
