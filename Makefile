@@ -2,9 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Most tests wait for another process, so more workers than cores still helps.
 PARALLEL ?= -n 3 --dist loadfile
+# Without cached bytecode, each worker compiles the tests and pytest's plugins again.
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: run test check bench screenshots fuzz setup clean
+.PHONY: run test quick unit check bench screenshots fuzz setup clean
 
 run: .venv/.app
 	@scripts/install-packages.sh run || echo "Going on without them. \`sandgate doctor\` shows what is missing."
@@ -12,6 +14,13 @@ run: .venv/.app
 
 test: setup
 	SANDGATE_REQUIRE_NATIVE=1 $(BIN)/pytest $(PARALLEL) $(ARGS)
+
+# The checks and the unit tests, side by side. It needs nothing outside .venv.
+quick: .venv/.dev
+	@$(MAKE) --no-print-directory -j2 check unit
+
+unit: .venv/.dev
+	$(BIN)/pytest -q -n 2 --dist worksteal tests/unit $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff check .
