@@ -12,11 +12,6 @@ import threading
 CHUNK = 64 * 1024
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        return holder.getsockname()[1]
-
-
 def read_all(connection):
     return b"".join(iter(lambda: connection.recv(CHUNK), b""))
 
@@ -117,6 +112,12 @@ class Servers:
         self._held.append(socket.socket())
         self._held[-1].bind(address)
         return self._held[-1].getsockname()[1]
+
+    def reserved_port(self):
+        """A port that the kernel hands to nobody else. A server that sets SO_REUSEADDR can listen on it."""
+        port = self.closed_port()
+        self._held[-1].setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        return port
 
     def start(self, handle, address=("127.0.0.1", 0), tls=None):
         """`handle(connection)` runs on a thread for each connection. A path makes a unix server."""

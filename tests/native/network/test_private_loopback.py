@@ -12,7 +12,7 @@ from sandbox_core.network.service import NetworkService
 from sandbox_core.network.transport.dialing import dial
 from tests.support.network import Command, network_policy
 from tests.support.policies import ScriptedGatekeeper
-from tests.support.servers import echo, echoes, free_port, read_all, read_head, read_until
+from tests.support.servers import echo, echoes, read_all, read_head, read_until
 from tests.support.world import eventually
 
 pytestmark = pytest.mark.native
@@ -144,8 +144,8 @@ def test_without_a_guard_a_stricter_command_cannot_borrow_anothers_port(space, s
 
 
 @pytest.mark.parametrize(("guarded", "address"), [(True, "127.0.0.1"), (True, "::1"), (False, "0.0.0.0")])
-def test_a_server_is_published_only_while_local_binding_is_allowed(space, guarded, address):
-    port, command = free_port(), space.command(guarded=guarded)
+def test_a_server_is_published_only_while_local_binding_is_allowed(space, servers, guarded, address):
+    port, command = servers.reserved_port(), space.command(guarded=guarded)
     with space.listen(port, address) as server:
         if guarded:
             command.link.listening(port)
@@ -165,8 +165,8 @@ def test_a_server_is_published_only_while_local_binding_is_allowed(space, guarde
                 read_all(visit)
 
 
-def test_without_a_guard_a_new_server_is_found_and_nothing_runs_after_the_command(space):
-    port, command = free_port(), space.command(guarded=False, allow_local_binding=True)
+def test_without_a_guard_a_new_server_is_found_and_nothing_runs_after_the_command(space, servers):
+    port, command = servers.reserved_port(), space.command(guarded=False, allow_local_binding=True)
     with space.listen(port):
         eventually(lambda: published(port))
     command.link.close()

@@ -8,7 +8,7 @@ import urllib.request
 
 import pytest
 
-from tests.support.servers import answer_http, echo, endless_download, free_port
+from tests.support.servers import answer_http, echo, endless_download
 from tests.support.world import eventually
 
 pytestmark = pytest.mark.native
@@ -90,14 +90,14 @@ def start_dev_server(world, port):
     return server
 
 
-def test_a_dev_server_is_reached_by_the_next_command(world, configure):
+def test_a_dev_server_is_reached_by_the_next_command(world, configure, servers):
     configure(mode="off")
-    start_dev_server(world, port := free_port())
+    start_dev_server(world, port := servers.reserved_port())
     result = world.shell(f"curl -fsS http://localhost:{port}/")
     assert (result.stdout, result.stderr) == ("dev", "")
 
 
-def test_the_host_reaches_a_dev_server_only_with_local_binding(world):
+def test_the_host_reaches_a_dev_server_only_with_local_binding(world, servers):
     def configure(allowed):
         readable = [".", sys.prefix, sys.base_prefix]
         world.configure(filesystem={"allowRead": readable}, network={"allowLocalBinding": allowed})
@@ -107,7 +107,7 @@ def test_the_host_reaches_a_dev_server_only_with_local_binding(world):
             return True
 
     configure(False)
-    server = start_dev_server(world, port := free_port())
+    server = start_dev_server(world, port := servers.reserved_port())
     assert port_is_free()
     configure(True)
     world.shell("true")
@@ -183,5 +183,5 @@ def test_local_development_without_the_guard(world, servers):
     assert prompts.answer("session")["rule"] == f"localhost:{other.port}"
     assert curl.communicate(timeout=60)[0] == "page"
 
-    start_dev_server(world, port := free_port())
+    start_dev_server(world, port := servers.reserved_port())
     assert world.shell(f"curl -fsS http://localhost:{port}/").stdout == "dev"

@@ -129,12 +129,16 @@ def test_a_held_process_can_be_ended_and_its_prompt_goes(rig, world, number):
 
 def test_a_handled_signal_does_not_fail_a_held_read_nor_mask_a_later_kill(rig, world, opened):
     file = world.write(world.outside / "f", "content\n")
-    script = f"trap : WINCH; read line < {file}; echo $line"
+    # State D follows the kernel's report of the signal to the gate, which takes its messages in order.
+    script = f"""trap : WINCH
+        (until grep -zq 'State:.D.*ShdPnd:.0*8000000' /proc/$$/status; do sleep 0.02; done
+        test -e {world.outside}/missing; echo passed the gate >&2) &
+        read line < {file}; echo $line"""
     granted, killed = rig.start(script), rig.start(script)
     for running in (granted, killed):
         running.held()
         running.process.signal(signal.SIGWINCH)
-    rig.run("sleep 0.2")
+        eventually(lambda r=running: "passed the gate" in r.output(1))
     assert not granted.gatekeeper.waiting[0][1].cancelled()
     rig.change(granted, opened)
     killed.process.signal(signal.SIGKILL)

@@ -10,6 +10,7 @@ import time
 import pytest
 
 from tests.support.processes import mentioning
+from tests.support.world import eventually
 
 pytestmark = pytest.mark.native
 
@@ -80,12 +81,14 @@ def test_ctrl_z_does_not_strand_a_command_that_has_no_shell_above_it(rig):
     assert terminal.finish() == 0
 
 
-def test_a_background_job_survives_the_command_and_its_terminal(rig, marker):
-    terminal = Terminal(rig, f"sleep {marker} & echo started")
+def test_a_background_job_survives_the_command_and_its_terminal(rig, world, marker):
+    job = f"until [ -e go ]; do sleep 0.02; done; touch survived; exec sleep {marker}"
+    terminal = Terminal(rig, f"({job}) & echo started")
     terminal.expect("started")
     assert terminal.finish() == 0
-    rig.run("sleep 0.2")
-    assert mentioning(marker)
+    rig.run("touch go")
+    eventually((world.project / "survived").exists)
+    eventually(lambda: mentioning(marker))
 
 
 def test_closing_the_terminal_hangs_up_on_the_command(rig):

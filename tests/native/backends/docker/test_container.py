@@ -53,7 +53,12 @@ def test_output_keeps_its_order_and_a_closed_pipe_ends_the_writer(container, wor
             command = Command(("sh", "-c", script), str(world.project), {}, nothing.fileno(), theirs, theirs)
             return bench.backend.start(command, bench.gatekeeper()), open(ours, "rb")
 
-    _, output = start("for n in 1 2 3; do echo $n; echo $n >&2; done; printf '\\377'; (sleep 1; echo late) &")
+    process, output = start(
+        """for n in 1 2 3; do echo $n; echo $n >&2; done; printf '\\377'
+        (until [ -e go ]; do sleep 0.02; done; echo late) &"""
+    )
+    process.exited.result(PATIENCE)
+    bench.run("touch go")
     with output:
         assert output.read() == b"1\n1\n2\n2\n3\n3\n\xfflate\n"
     process, output = start("exec yes")

@@ -123,7 +123,11 @@ def test_a_command_can_make_terminals(box):
 
 
 def test_a_pipe_that_waits_for_its_reader_holds_up_nothing_else(box):
-    command = box.shell("mkfifo pipe; echo through > pipe & sleep 0.1; echo x > file; cat pipe; wait")
+    command = box.shell("""
+        mkfifo pipe; echo through > pipe &
+        until grep -q '^State:.[SD]' /proc/$!/status; do :; done
+        echo x > file; cat pipe; wait
+    """)
     assert command.words == ["through"]
 
 
