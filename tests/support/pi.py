@@ -47,9 +47,12 @@ def results_in(events):
 
 
 class Pi:
-    """`launcher` is how pi starts: `sandgate pi`, or `["pi"]` after `sandgate setup pi`."""
+    """`launcher` is how pi starts: `sandgate pi`, or `["pi"]` after `sandgate setup pi`.
 
-    def __init__(self, world, launcher=(SANDGATE, "pi")):
+    pi takes twice as long to start when it has to compile itself and the bridge, so tests share a `cache`.
+    """
+
+    def __init__(self, world, launcher=(SANDGATE, "pi"), cache=None):
         self.world = world
         self.launcher = launcher
         self.model = ScriptedModel()
@@ -61,6 +64,9 @@ class Pi:
             "PI_SKIP_VERSION_CHECK": "1",
             "PI_TELEMETRY": "0",
         }
+        if cache:
+            self.env["NODE_COMPILE_CACHE"] = str(cache)
+            (world.root / "tmp/jiti").symlink_to(cache)
         # A folder with another release's `pi` in it.
         if other_release := os.environ.get("SANDGATE_TEST_PI_FOLDER"):
             self.env["PATH"] = other_release + os.pathsep + self.env["PATH"]
@@ -90,9 +96,11 @@ class Pi:
 
     def run(self, *steps, flags=(), env=None):
         """Run a script with no user interface, and return each tool's result."""
+        env = {**self.env, **(env or {})}
+        self.world.prepare_session(env)
         finished = subprocess.run(
             self.argv("--mode", "json", "-p", as_prompt(*steps), *flags),
-            env={**self.env, **(env or {})},
+            env=env,
             cwd=self.world.project,
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -102,7 +110,9 @@ class Pi:
         return results_in([json.loads(line) for line in finished.stdout.splitlines()])
 
     def start(self, *flags, env=None):
-        agent = Agent(self.argv("--mode", "rpc", *flags), {**self.env, **(env or {})}, self.world)
+        env = {**self.env, **(env or {})}
+        self.world.prepare_session(env)
+        agent = Agent(self.argv("--mode", "rpc", *flags), env, self.world)
         self._agents.append(agent)
         agent.request("get_state")
         return agent

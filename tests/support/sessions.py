@@ -58,4 +58,9 @@ class Talker(Client):
 def talkers(world):
     """Yields `connect(role, **hello)`, and closes what it opened."""
     with contextlib.ExitStack() as opened:
-        yield lambda role, **hello: opened.enter_context(Talker.connect(world.locations, role, **hello))
+
+        def connect(role, **hello):
+            world.prepare_session()
+            return opened.enter_context(Talker.connect(world.locations, role, **hello))
+
+        yield connect

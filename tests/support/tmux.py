@@ -4,6 +4,8 @@ import subprocess
 
 from tests.support.world import eventually
 
+KEY_DELAY_HINT = "Keys wait for a pause"
+
 
 class Terminal:
     def __init__(self, world, env):
@@ -20,19 +22,28 @@ class Terminal:
         options = {"env": self._env, "cwd": self._world.project, "capture_output": True, "text": True}
         return subprocess.run(command, check=check, **options).stdout
 
+    def start(self, *argv):
+        """Returns the program's process id."""
+        return int(self.tmux("new-session", "-dPF", "#{pane_pid}", "-x", "150", "-y", "32", *argv))
+
     def open(self, *argv, ready="● sandbox on"):
-        self.tmux("new-session", "-d", "-x", "150", "-y", "32", *argv)
+        self.start(*argv)
         self.expect(ready)
 
     def press(self, *keys, pane="%0"):
         self.tmux("send-keys", "-t", pane, *keys)
 
-    def expect(self, text, pane="%0"):
-        def screen():
-            return self.tmux("capture-pane", "-p", "-t", pane)
+    def screen(self, pane="%0"):
+        return self.tmux("capture-pane", "-p", "-t", pane)
 
+    def expect(self, text, pane="%0"):
         try:
-            eventually(lambda: text in screen(), 60)
+            eventually(lambda: text in self.screen(pane), 60)
         except AssertionError:
-            raise AssertionError(f"{text!r} never appeared in:\n{screen()}") from None
-        return screen()
+            raise AssertionError(f"{text!r} never appeared in:\n{self.screen(pane)}") from None
+        return self.screen(pane)
+
+    def wait_until_the_panel_takes_keys(self, pane="%0"):
+        """The key delay starts again as a prompt is first drawn, so only a later drawing tells its end."""
+        first = self.expect("aborts in", pane)
+        eventually(lambda: (shown := self.screen(pane)) != first and KEY_DELAY_HINT not in shown, 60)

@@ -11,11 +11,13 @@ import time
 from pathlib import Path
 
 from sandbox_core.locations import Locations
+from sandbox_core.protocol.client import Client
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 TOOLS = REPOSITORY / ".tools" / "bin"
 # The install check points this at a copy outside the checkout.
-SANDGATE = os.environ.get("SANDGATE_TEST_COMMAND") or str(Path(sys.executable).parent / "sandgate")
+INSTALLED_COPY = os.environ.get("SANDGATE_TEST_COMMAND")
+SANDGATE = INSTALLED_COPY or str(Path(sys.executable).parent / "sandgate")
 
 
 def eventually(condition, seconds=20, what="the condition"):
@@ -28,8 +30,15 @@ def eventually(condition, seconds=20, what="the condition"):
 
 
 def alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
-    return bool(state.strip()) and not state.strip().startswith("Z")
+    if sys.platform == "linux":
+        # Tests poll this, and `ps` reads the whole process table each time.
+        try:
+            state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2]
+        except (FileNotFoundError, ProcessLookupError):
+            return False
+    else:
+        state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+    return state.strip()[:1] not in (b"", b"Z")
 
 
 class World:
@@ -49,6 +58,7 @@ class World:
             "XDG_RUNTIME_DIR": str(self.root / "run"),
             "SANDGATE_TMPDIR": str(self.root / "tmp"),
         }
+        self.session_forker = None
         self._children = []
 
     @property
@@ -68,17 +78,33 @@ class World:
         os.replace(self.write(path.with_suffix(".new"), json.dumps(settings, indent=2)), path)
         return path
 
+    def prepare_session(self, env=None):
+        """Spare the next client a session's slow start, if this world has a way to."""
+        if self.session_forker and not self.session_pids():
+            self.session_forker.start(Locations(self.project, {**self.env, **(env or {})}))
+
+    def _prepare_for(self, args, env, cwd):
+        if args[:1] in (("run",), ("prompts",)) and "--project" not in args and cwd == self.project:
+            self.prepare_session(env)
+
+    def status(self):
+        """What the running session says of itself. This is much cheaper to poll than `sandgate status`."""
+        with Client.attach(self.locations, "cli") as client:
+            return client.call("status")
+
     def sandgate(self, *args, env=None, **options):
         """Run the real command line to its end."""
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
         options = {"cwd": self.project, "text": True, "timeout": 60, "capture_output": True, **options}
+        self._prepare_for(args, env, options["cwd"])
         return subprocess.run([SANDGATE, *map(str, args)], env={**self.env, **(env or {})}, **options)
 
     def start(self, *args, env=None, **options):
         """Start the real command line with pipes. It is ended with the test."""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = {"cwd": self.project, "text": True, **pipes, **options}
+        self._prepare_for(args, env, options["cwd"])
         child = subprocess.Popen([SANDGATE, *map(str, args)], env={**self.env, **(env or {})}, **options)
         self._children.append(child)
         return child

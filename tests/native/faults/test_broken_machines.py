@@ -14,7 +14,7 @@ import pytest
 from sandbox_core.errors import UsageError
 from tests.support.world import SANDGATE, alive, eventually
 
-pytestmark = pytest.mark.native
+pytestmark = [pytest.mark.native, pytest.mark.cold_start]
 
 CONFIG = '{\n  // mine\n  "filesystem": {"denyWrite": [".env"]}\n}\n'
 

@@ -3,11 +3,9 @@
 import contextlib
 import json
 import os
-import pty
 import random
 import signal
 import subprocess
-import threading
 import time
 from pathlib import Path
 
@@ -19,16 +17,16 @@ from tests.support.pi import Pi, call
 from tests.support.processes import children, descendants, mentioning
 from tests.support.scripted_model import as_prompt
 from tests.support.sessions import Talker
-from tests.support.world import alive, eventually
+from tests.support.tmux import Terminal
+from tests.support.world import SANDGATE, alive, eventually
 
-pytestmark = [pytest.mark.native, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.native, pytest.mark.cold_start, pytest.mark.timeout(600)]
 
 ROUNDS = {"session": 11, "gate": 10, "panel": 6, "agent": 6}
 # Long enough that a kill can land in the middle of saving it.
 CONFIG = json.dumps(
     {"filesystem": {"denyWrite": ["~/escaped", *(f"name{n}/x" for n in range(1500))]}}, indent=1
 )
-PANEL_KEY_DELAY = 1.0
 
 
 class Scene:
@@ -38,23 +36,11 @@ class Scene:
         self.world, self.pi, self.victim, self.cleanup = world, pi, victim, cleanup
         self.config = world.write(".pi/sandbox.json", CONFIG)
         self.note = world.write(world.outside / "note", "granted")
-        self.watcher = self.panel = self.actor = None
+        self.watcher = self.terminal = self.panel_pid = self.actor = None
 
     def open_panel(self):
-        self.keyboard, terminal = pty.openpty()
-        self.panel = self.world.start(
-            stdin=terminal, stdout=terminal, stderr=terminal, start_new_session=True
-        )
-        os.close(terminal)
-        reader = threading.Thread(target=self._discard_screen)
-        reader.start()
-        for step in (lambda: os.close(self.keyboard), reader.join, self.panel.wait, self.panel.kill):
-            self.cleanup.callback(step)
-
-    def _discard_screen(self):
-        with contextlib.suppress(OSError):
-            while os.read(self.keyboard, 65536):
-                pass
+        self.terminal = self.cleanup.enter_context(Terminal(self.world, self.world.env))
+        self.panel_pid = self.terminal.start(SANDGATE, "panel")
 
     def start_command(self):
         line = f"touch {self.world.home}/escaped; cat {self.note} > got; sleep 600 & echo done"
@@ -78,16 +64,16 @@ class Scene:
 
     def begin_saving(self):
         if self.victim == "panel":
-            # The panel ignores keys that come too soon or too fast.
-            for key in (b"p", b"\r", b"\r"):
-                time.sleep(PANEL_KEY_DELAY)
-                os.write(self.keyboard, key)
+            self.terminal.wait_until_the_panel_takes_keys()
+            self.terminal.press("p", "Enter")
+            self.terminal.expect("Enter again")
+            self.terminal.press("Enter")
         else:
             self.watcher.send("answer", prompt=self.watcher.prompt()["id"], answer="project")
 
     def victims(self):
         if self.victim in ("panel", "agent"):
-            return [(self.panel if self.victim == "panel" else self.actor).pid]
+            return [self.panel_pid if self.victim == "panel" else self.actor.pid]
         sessions = self.world.session_pids()
         if self.victim == "session":
             return sessions
@@ -97,7 +83,8 @@ class Scene:
         ]
 
 
-def kill_once(world, pi, victim, moment, chance):
+def kill_once(world, pi, victim, moment, chance, session_forker):
+    """The random pauses are the input: they spread the kills over the moment."""
     with contextlib.ExitStack() as cleanup:
         scene = Scene(world, pi, victim, cleanup)
         if moment == "start-up":
@@ -107,11 +94,12 @@ def kill_once(world, pi, victim, moment, chance):
             eventually(lambda: scene.victims() or scene.actor.poll() is not None, seconds=60)
             time.sleep(chance.uniform(0, 0.05 if victim == "gate" else 0.8))
         else:
+            session_forker.start(world.locations)
             scene.reach_prompt()
         if moment == "save":
             scene.begin_saving()
             time.sleep(chance.uniform(0, 0.15))
-        family = [pid for session in world.session_pids() for pid in descendants(session)]
+        family = [pid for session in world.session_pids() for pid in (session, *descendants(session))]
         for pid in scene.victims():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
@@ -146,8 +134,8 @@ def check_aftermath(world, scene, family):
 
 @pytest.mark.parametrize("moment", ["start-up", "prompt", "save"])
 @pytest.mark.parametrize("victim", list(ROUNDS))
-def test_a_kill_leaves_nothing_behind(world, victim, moment):
+def test_a_kill_leaves_nothing_behind(world, pi_cache, session_forker, victim, moment):
     chance = random.Random(f"{victim} {moment}")
-    with Pi(world) as pi:
+    with Pi(world, cache=pi_cache) as pi:
         for _ in range(ROUNDS[victim] + ((victim, moment) == ("session", "save"))):
-            kill_once(world, pi, victim, moment, chance)
+            kill_once(world, pi, victim, moment, chance, session_forker)

@@ -13,9 +13,11 @@ from tests.support.world import eventually
 
 pytestmark = [pytest.mark.native, pytest.mark.timeout(600)]
 
+# The tests that check it start cold, since a fork's figure leaves out pages that it has not touched.
 MOST_MEGABYTES = 250
 
 
+@pytest.mark.cold_start
 def test_twenty_clients_starting_at_once_get_one_session(world):
     clients = [world.start("run", "--", "sh", "-c", 'echo x >> "$TMPDIR/seen"') for _ in range(20)]
     assert [client.communicate(timeout=120)[1] for client in clients] == [""] * 20
@@ -24,6 +26,7 @@ def test_twenty_clients_starting_at_once_get_one_session(world):
     assert world.shell('wc -l < "$TMPDIR/seen"').stdout.strip() == "20"
 
 
+@pytest.mark.cold_start
 def test_two_hundred_commands_at_once(world, connect):
     agent = connect("agent")
     agent.seconds = 300
@@ -36,6 +39,7 @@ def test_two_hundred_commands_at_once(world, connect):
     assert usage(agent.session_pid)["peak"] < MOST_MEGABYTES
 
 
+@pytest.mark.cold_start
 def test_a_thousand_queued_requests_are_released_by_one_grant(world, connect):
     panel, agent = connect("prompts"), connect("agent")
     for number in range(1000):
@@ -57,6 +61,7 @@ print(len(read))
     assert usage(agent.session_pid)["peak"] < MOST_MEGABYTES
 
 
+@pytest.mark.cold_start
 def test_a_gigabyte_of_output_through_the_command_line(world):
     command = world.start("run", "--", "head", "-c", "1G", "/dev/zero", text=False)
     assert sum(map(len, iter(lambda: command.stdout.read(1 << 20), b""))) == 1 << 30
@@ -64,6 +69,7 @@ def test_a_gigabyte_of_output_through_the_command_line(world):
     assert usage(world.session_pids()[0])["peak"] < MOST_MEGABYTES
 
 
+@pytest.mark.cold_start
 def test_a_gigabyte_of_output_as_events(connect):
     agent, sizes = connect("agent"), []
     result = agent.call(
@@ -129,6 +135,7 @@ def test_a_bad_request_is_explained_and_the_connection_goes_on(connect, op, fiel
     assert client.call("live")["commands"] == []
 
 
+@pytest.mark.cold_start
 def test_a_client_that_never_reads_slows_only_its_own_command(connect):
     deaf, deaf_panel, agent = connect("agent"), connect("panel"), connect("agent")
     deaf.begin("yes")

@@ -109,6 +109,8 @@ open("tried", "w")
     os.close(terminal)
 
 
+# A forked session would not have the credential in its own /proc/PID/environ.
+@pytest.mark.cold_start
 def test_a_credential_is_nowhere_in_the_sandbox(world, wide_open):
     look = "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null; echo looked"
     seen = world.shell(look, env={"DUMMY_API_KEY": "dummy-value"}, errors="replace").stdout

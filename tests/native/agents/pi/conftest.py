@@ -7,17 +7,9 @@ from tests.support.pi import Pi
 from tests.support.world import eventually
 
 
-@pytest.fixture(scope="session")
-def compiled(tmp_path_factory):
-    return tmp_path_factory.mktemp("compiled")
-
-
 @pytest.fixture
-def pi(world, compiled):
-    with Pi(world) as driver:
-        # pi takes twice as long to start when it has to compile itself and the bridge.
-        driver.env["NODE_COMPILE_CACHE"] = str(compiled)
-        (world.root / "tmp/jiti").symlink_to(compiled)
+def pi(world, pi_cache):
+    with Pi(world, cache=pi_cache) as driver:
         yield driver
 
 

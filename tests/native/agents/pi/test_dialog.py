@@ -73,7 +73,7 @@ def test_dismissing_aborting_and_the_timeout_keep_it_blocked(world, pi):
     agent.dialog()
     agent.request("abort")
     assert agent.finish()[0].failed
-    assert json.loads(world.sandgate("status", "--json").stdout)["prompts"] == 0
+    assert world.status()["prompts"] == 0
 
     world.configure(permissionPromptTimeoutSeconds=0.3)
     assert agent.run(write)[0].failed and not path.exists()

@@ -36,6 +36,7 @@ def assert_nothing_runs(world, agent, naming):
     assert not (world.project / "made").exists()
 
 
+@pytest.mark.cold_start
 def test_when_the_session_dies_the_call_fails_and_the_next_keeps_the_level(world, pi):
     agent = pi.start()
     agent.command("/sandbox r")
@@ -52,6 +53,7 @@ def test_when_the_session_dies_the_call_fails_and_the_next_keeps_the_level(world
     assert agent.footer == "● sandbox on · read-only"
 
 
+@pytest.mark.cold_start
 def test_without_python_nothing_runs(world, pi, loader):
     loader.write_text(loader.read_text().replace(sys.executable, "/gone/python"))
     assert_nothing_runs(world, pi.start(), "sandgate setup pi")
@@ -64,6 +66,7 @@ def test_if_the_bridge_stops_loading_nothing_runs(world, pi, loader):
     assert_nothing_runs(world, agent, "did not load")
 
 
+@pytest.mark.cold_start
 def test_with_a_broken_config_nothing_runs_until_it_is_fixed(world, pi):
     world.write(world.locations.global_config, '{\n  "level": }')
     agent = pi.start()
@@ -73,11 +76,13 @@ def test_with_a_broken_config_nothing_runs_until_it_is_fixed(world, pi):
     assert agent.one("bash", command="echo fixed").text.strip() == "fixed"
 
 
+@pytest.mark.cold_start
 def test_a_bad_flag_or_ceiling_runs_nothing(world, pi, loader):
     assert_nothing_runs(world, pi.start("--sandbox", "wide"), "--sandbox takes")
     assert_nothing_runs(world, pi.start(env={"PI_SANDBOX_LEVEL": "wide"}), "PI_SANDBOX_LEVEL")
 
 
+@pytest.mark.cold_start
 def test_a_missing_bubblewrap_runs_no_command_and_names_the_fix(world, pi):
     world.configure(backend="bubblewrap", bubblewrapCommand="/gone/bwrap")
     [result] = pi.run(call("bash", command="touch made"))
@@ -119,7 +124,7 @@ def test_a_pi_that_reloads_without_the_bridge_shows_as_detached(world, pi, loade
     agent.command("/again")
 
     def agents():
-        return json.loads(world.sandgate("status", "--json").stdout)["agents"]
+        return world.status()["agents"]
 
     eventually(lambda: [(a["pid"], a["detached"]) for a in agents()] == [(agent.process.pid, True)], 40)
 
@@ -154,4 +159,4 @@ def test_resuming_a_chat_of_another_project_moves_to_its_sandbox(world, pi):
     agent.request("switch_session", sessionPath=str(chat))
     there, here = agent.run(call("read", path="a.txt"), call("read", path=str(world.write("a.txt"))))
     assert (there.text, here.failed) == ("other", True)
-    eventually(lambda: json.loads(world.sandgate("status", "--json").stdout)["agents"] == [], 40)
+    eventually(lambda: world.status()["agents"] == [], 40)

@@ -1,7 +1,6 @@
 """pi in one tmux pane and the panel in the other, by keyboard. The install check runs this too."""
 
 import json
-import time
 from pathlib import Path
 
 import pytest
@@ -13,8 +12,6 @@ from tests.support.world import eventually
 pytestmark = pytest.mark.native
 
 PANEL = "%1"
-# The panel ignores keys that could grant until it has been left alone for a moment.
-PAUSE = 1.0
 
 
 @pytest.mark.parametrize("tool", ["read", "bash"])
@@ -27,15 +24,15 @@ def test_the_user_widens_a_rule_and_saves_it_and_the_agent_gets_its_file(world, 
     with Terminal(world, pi.env) as terminal:
 
         def press(key, expected):
-            time.sleep(PAUSE)
             terminal.press(key, pane=PANEL)
             terminal.expect(expected, pane=PANEL)
 
         terminal.open(*pi.argv())
-        eventually(lambda: json.loads(world.sandgate("status", "--json").stdout)["panels"], 60)
+        eventually(lambda: world.status()["panels"], 60)
+        terminal.tmux("select-pane", "-t", PANEL)
         terminal.press("go", "Enter")
         terminal.expect("~/data/ref/a.txt", pane=PANEL)
-        terminal.tmux("select-pane", "-t", PANEL)
+        terminal.wait_until_the_panel_takes_keys(PANEL)
         press("Tab", "paused")
         press("Up", "~/data ")
         press("Enter", "aborts in")

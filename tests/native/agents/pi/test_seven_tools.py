@@ -64,6 +64,7 @@ def test_no_sandbox_does_not_swallow_the_prompt_or_confine(world, pi):
     assert b'"text":"outside"' in done.stdout
 
 
+@pytest.mark.cold_start
 def test_the_model_gets_the_users_tools_and_its_limits(world, pi):
     world.configure(filesystem={"denyRead": [".env"]})
     pi.run()

@@ -21,7 +21,7 @@ def terminal(world, pi):
 def test_in_tmux_the_panel_opens_once_and_gets_the_prompt(world, pi, terminal):
     pi.model.script = [call("read", path=str(world.write(world.outside / "a.txt")))]
     terminal.open(*pi.argv())
-    eventually(lambda: json.loads(world.sandgate("status", "--json").stdout)["panels"], 60)
+    eventually(lambda: world.status()["panels"], 60)
     terminal.press("go", "Enter")
     terminal.expect("Abort", pane="%1")
     assert "Abort" not in terminal.expect("a.txt")

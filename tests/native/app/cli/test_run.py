@@ -11,6 +11,7 @@ from tests.support.world import SANDGATE
 pytestmark = pytest.mark.native
 
 
+@pytest.mark.cold_start
 def test_arguments_bytes_and_status_pass_unchanged(world):
     words = ["", "a b", "--timeout", "--", "$(x)", "caf\udce9\n"]
     echoed = world.sandgate("run", "printf", "%s|", *words, text=False)
@@ -69,6 +70,7 @@ def test_the_command_runs_in_the_project(world):
         assert world.sandgate("--project", world.project, "run", "pwd", cwd=start).stdout == f"{expected}\n"
 
 
+@pytest.mark.cold_start
 def test_what_cannot_start_gives_125_and_runs_nothing(world):
     for flags in (
         ["--sandbox", "x"],

@@ -13,6 +13,7 @@ def read_json(child):
     return json.loads(child.stdout.readline())
 
 
+@pytest.mark.cold_start
 def test_prompts_lists_requests_and_takes_answers(world):
     notes = world.write(world.home / "reference" / "notes", "content")
     prompts = world.start("prompts", bufsize=1)

@@ -131,6 +131,7 @@ def test_gcc_mktemp_and_a_large_heredoc(user, world):
     assert output.split() == ["compiled", "300000", world.locations.private_temp]
 
 
+@pytest.mark.cold_start
 def test_credentials_are_withheld(user, world):
     world.env |= {"SERVICE_API_KEY": "dummy", "PLAIN": "kept"}
     assert user.runs_quietly("echo ${SERVICE_API_KEY-withheld} $PLAIN") == "withheld kept\n"

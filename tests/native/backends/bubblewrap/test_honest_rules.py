@@ -25,6 +25,7 @@ def test_deny_write_stops_old_and_new_files_with_no_prompt_and_no_placeholder(us
     assert sorted(path.name for path in world.project.rglob("*")) == ["deep", "old.key"]
 
 
+@pytest.mark.cold_start
 def test_git_status_is_clean_during_a_command_and_after_the_session_is_killed(world):
     def status():
         return subprocess.check_output(

@@ -71,6 +71,7 @@ def test_stop_restart_and_doctor(world, engine):
 def test_a_timeout_kills_the_command(world):
     sleeper = Sleeper()
     world.shell("true")
+    # The limit must leave a busy engine the time to start the command.
     done = world.shell(f"trap '' TERM; setsid {sleeper} & echo started; {sleeper}", "--timeout", "5")
     assert (done.returncode, done.stdout) == (124, "started\n")
     eventually(lambda: not sleeper.count())
@@ -89,6 +90,7 @@ def test_no_container_outlives_a_killed_session(world, engine, named):
     assert str(world.root) not in Path("/proc/mounts").read_text()
 
 
+@pytest.mark.cold_start
 def test_without_an_engine_nothing_runs(world):
     world.env["DOCKER_HOST"] = f"unix://{world.root}/no-engine"
     planted = world.write("bin/docker", f"#!/bin/sh\ntouch {world.outside}/planted\n")
