@@ -16,9 +16,7 @@ from .protocol.client import Client
 
 def try_basics(locations: Locations, flags: list[str]) -> tuple[list[Check], BackendSettings]:
     """The checks that concern no backend, and the settings with which to try the backends."""
-    config, settings = _try_config(
-        locations, parse_flags(flags, locations.environ.get("PI_SANDBOX_LEVEL") or None)
-    )
+    config, settings = _try_config(locations, parse_flags(flags, locations.ceiling))
     return [config, _try_session(locations), *_try_agent(locations)], settings
 
 

@@ -5,6 +5,8 @@ class SandgateError(Exception):
     """The base of every error that Sandgate expects. `kind` names it in the protocol."""
 
     kind = "error"
+    # Tells a subclass from its parent, whose `kind` it must keep for the clients that know only that.
+    code: str | None = None
     title = "Sandgate could not do that"
 
     def __init__(self, message: str) -> None:
@@ -17,6 +19,12 @@ class UsageError(SandgateError):
 
     kind = "usage"
     title = "That is not valid"
+
+
+class PromptClosedError(UsageError):
+    """The prompt was answered elsewhere, or has timed out."""
+
+    code = "prompt_closed"
 
 
 class ConfigError(SandgateError):
@@ -57,6 +65,13 @@ class SessionError(SandgateError):
     title = "The session is not available"
 
 
+class SessionEndedError(SessionError):
+    """The connection closed before the reply came."""
+
+    def __init__(self) -> None:
+        super().__init__("The session ended before it answered. Try again, and a new one starts.")
+
+
 class RefusedError(SandgateError):
     """The policy or the user said no."""
 
@@ -71,9 +86,10 @@ class FileError(SandgateError):
     title = "The file could not be used"
 
 
-def error_of_kind(kind: str, message: str) -> SandgateError:
+def error_from(kind: str, code: str | None, message: str) -> SandgateError:
     """Rebuild an error that crossed the session's socket."""
-    for error_type in SandgateError.__subclasses__():
-        if error_type.kind == kind:
+    known: list[type[SandgateError]] = [PromptClosedError, *SandgateError.__subclasses__()]
+    for error_type in known:
+        if error_type.kind == kind and error_type.code in (code, None):
             return error_type(message)
     return SandgateError(message)

@@ -6,15 +6,17 @@ import threading
 from base64 import b64decode
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-from .errors import SandgateError, UsageError
+from .errors import PromptClosedError, SessionEndedError, UsageError
 from .locations import Locations
 from .policy.model import Policy
 from .policy.types import Action, Answer, Request
 from .protocol import wire
 from .protocol.client import Client
-from .protocol.replies import Prompt
+from .protocol.events import OutputChunk, PromptClosed, PromptShown, read_event
+from .protocol.replies import Prompt, RunResult
+from .protocol.requests import Cancel, GiveAnswer, Run
 from .session.approval.rules import typed_request
 from .session.offline import load
 
@@ -25,7 +27,7 @@ def load_policy(project: str | os.PathLike[str] = ".", flags: Sequence[str] = ()
     """The policy in the project's and the user's files, without session grants. It starts nothing."""
     locations = Locations(project)
     locations.require_project()
-    return load(locations, flags, locations.environ.get("PI_SANDBOX_LEVEL"))
+    return load(locations, flags)
 
 
 def request_for(policy: Policy, action: Action | str, target: str | os.PathLike[str]) -> Request:
@@ -58,8 +60,9 @@ class Sandbox:
         self._locations = Locations(project)
         self._approver = approver
         self._lock = threading.Lock()
-        hello = {"flags": list(flags), "can_prompt": approver is not None}
-        self._client = Client.connect(self._locations, "library", name="library", **hello)
+        self._client = Client.connect(
+            self._locations, "library", name="library", flags=list(flags), can_prompt=approver is not None
+        )
 
     def run(
         self,
@@ -72,9 +75,11 @@ class Sandbox:
         """Run a line in bash, or a list of arguments as it is. A relative `cwd` starts at the project."""
         what = {"shell": command} if isinstance(command, str) else {"argv": [os.fspath(a) for a in command]}
         folder = os.path.join(self._locations.project, cwd or "").rstrip("/") or "/"
+        variables = dict(os.environ if env is None else env)
+        # The caller's values are checked as a client's are, so that a bad one is a UsageError.
+        asked = Run.from_wire({**what, "cwd": folder, "env": variables, "timeout": timeout})
         with self._lock:
-            variables = dict(os.environ if env is None else env)
-            request = self._client.send("run", (), cwd=folder, env=variables, timeout=timeout, **what)
+            request = self._client.post(asked)
             try:
                 return self._collect(request)
             except BaseException:
@@ -92,35 +97,32 @@ class Sandbox:
 
     def _collect(self, request: int) -> Result:
         output = {"stdout": bytearray(), "stderr": bytearray()}
-        prompts: dict[str, Any] = {}
+        prompts: dict[str, Prompt] = {}
         while True:
             message = self._client.receive()
-            match message.get("event"):
-                case "output" if message["request"] == request:
-                    output[message["stream"]] += b64decode(message["data"])
-                case "prompt":
-                    prompts[message["prompt"]["id"]] = message["prompt"]
-                case "prompt_closed":
-                    prompts.pop(message["prompt"], None)
-                case None if message["id"] == request:
-                    done = wire.result_of(message)
+            match read_event(message):
+                case OutputChunk() as chunk if chunk.request == request:
+                    output[chunk.stream] += b64decode(chunk.data)
+                case PromptShown(prompt=prompt):
+                    prompts[prompt.id] = prompt
+                case PromptClosed(prompt=prompt_id):
+                    prompts.pop(prompt_id, None)
+                case None if message.get("id") == request:
+                    done = RunResult.model_validate(wire.result_of(message))
                     stdout, stderr = bytes(output["stdout"]), bytes(output["stderr"])
-                    return Result(done["status"], stdout, stderr, done["footer"], done["timed_out"])
+                    return Result(done.status, stdout, stderr, done.footer, done.timed_out)
             # One grant may close other prompts, so hear the session out before asking again.
             if prompts and not self._client.pending():
-                self._put_to_approver(Prompt.model_validate(next(iter(prompts.values()))))
+                self._put_to_approver(next(iter(prompts.values())))
 
     def _put_to_approver(self, prompt: Prompt) -> None:
         assert self._approver
         reply = self._approver(prompt)
         answer, rule = reply if isinstance(reply, tuple) else (reply, None)
-        try:
-            self._client.call("answer", prompt=prompt.id, answer=answer, rule=rule)
-        except UsageError as error:
-            # The panel may have been quicker, which is no fault of the approver's.
-            if "is not waiting" not in error.message:
-                raise
+        # The panel may have been quicker, which is no fault of the approver's.
+        with contextlib.suppress(PromptClosedError):
+            self._client.ask(GiveAnswer.from_wire({"prompt": prompt.id, "answer": answer, "rule": rule}))
 
     def _abandon(self, request: int) -> None:
-        with contextlib.suppress(SandgateError):
-            self._client.send("cancel", request=request)
+        with contextlib.suppress(SessionEndedError):
+            self._client.post(Cancel(request=request))

@@ -9,6 +9,10 @@ from _blake2 import blake2s  # hashlib would load OpenSSL, which costs more than
 
 from .errors import SessionError, UsageError
 
+# The level that a parent agent was given, and that nothing started under it may rise above.
+CEILING_VARIABLE = "PI_SANDBOX_LEVEL"
+CONFIG_FOLDER_VARIABLE = "PI_CODING_AGENT_DIR"
+
 
 class Locations:
     """Every path that belongs to one user's work on one project. All are absolute."""
@@ -22,7 +26,7 @@ class Locations:
         self.home = os.path.realpath(self.environ.get("HOME") or os.path.expanduser("~"))
         self.key = blake2s(os.fsencode(self.project), digest_size=8).hexdigest()
 
-        self.agent_dir = self._folder("PI_CODING_AGENT_DIR", f"{self.home}/.pi/agent")
+        self.agent_dir = self._folder(CONFIG_FOLDER_VARIABLE, f"{self.home}/.pi/agent")
         self.global_config = f"{self.agent_dir}/sandbox.json"
         self.project_config = os.path.join(self.project, ".pi", "sandbox.json")
 
@@ -46,6 +50,10 @@ class Locations:
         temp_parent = os.path.realpath(self._folder("SANDGATE_TMPDIR", shared_temp))
         self.temp_root = f"{temp_parent}/sandgate-tmp-{uid}"
         self.private_temp = f"{self.temp_root}/{self.key}"
+
+    @property
+    def ceiling(self) -> str | None:
+        return self.environ.get(CEILING_VARIABLE) or None
 
     def _folder(self, variable: str, default: str) -> str:
         value = self.environ.get(variable)

@@ -2,19 +2,22 @@
 
 from sandbox_core.errors import UsageError
 from sandbox_core.protocol.client import Client
+from sandbox_core.protocol.requests import RuleChange
 
 from .arguments import locations_of
 from .output import Output
 from .syntax import parse
 
 
-def change_grant(name: str, op: str, args: list[str]) -> int:
+def change_grant(name: str, change: type[RuleChange], args: list[str]) -> int:
     options = parse(name, args)
     if options.scope is None:
         raise UsageError("Say for how long, with --scope session, --scope project or --scope global.")
     if options.escalated and options.action != "command":
         raise UsageError("Only a command can be --escalated.")
     with Client.connect(locations_of(options), "cli", name="sandgate") as client:
-        fields = {field: getattr(options, field) for field in ("action", "rule", "scope", "escalated")}
-        Output().field("✓ ", client.call(op, **fields)["message"], label_style="green")
+        asked = change(
+            action=options.action, rule=options.rule, scope=options.scope, escalated=options.escalated
+        )
+        Output().field("✓ ", client.ask(asked).message, label_style="green")
     return 0

@@ -3,20 +3,17 @@
 from sandbox_core.locations import Locations
 from sandbox_core.protocol.client import Client
 from sandbox_core.protocol.replies import Status
+from sandbox_core.protocol.requests import GetStatus
 
 
 def attached(locations: Locations, flags: list[str]) -> Client | None:
     return Client.attach(locations, "cli", name="sandgate", flags=flags)
 
 
-def ceiling_of(locations: Locations) -> str | None:
-    return locations.environ.get("PI_SANDBOX_LEVEL") or None
-
-
 def current_status(locations: Locations, flags: list[str]) -> Status:
     if client := attached(locations, flags):
         with client:
-            return Status.model_validate(client.call("status"))
+            return client.ask(GetStatus())
     from sandbox_core.session import offline
 
-    return offline.status(locations, flags, ceiling_of(locations))
+    return offline.status(locations, flags)

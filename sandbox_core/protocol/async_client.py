@@ -7,9 +7,10 @@ import contextlib
 import itertools
 import socket
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from ..errors import SandgateError, SessionError
+from ..errors import SandgateError, SessionEndedError, SessionError
+from ..faults import logged
 from ..locations import Locations
 from . import wire
 from .client import HELLO_SECONDS
@@ -17,7 +18,8 @@ from .dialing import dial
 from .startup import ensure_session
 
 if TYPE_CHECKING:
-    from .wire import Message
+    from .requests import Reply, SessionRequest
+    from .wire import HelloFields, Message
 
 
 class AsyncClient:
@@ -30,7 +32,7 @@ class AsyncClient:
         self.session_pid = 0
 
     @classmethod
-    async def attach(cls, locations: Locations, role: str, **hello: Any) -> Self | None:
+    async def attach(cls, locations: Locations, role: str, **hello: Unpack[HelloFields]) -> Self | None:
         """Join the project's session if it has one."""
         connection = dial(locations)
         if connection is None:
@@ -40,20 +42,21 @@ class AsyncClient:
         try:
             async with asyncio.timeout(HELLO_SECONDS):
                 welcome = await client.call("hello", **wire.greeting(locations, role, hello))
-            wire.check_release(welcome)
+            wire.check_release(welcome.get("release"))
         except TimeoutError:
             client.close()
             raise SessionError("The session does not answer. Run `sandgate stop`, then try again.") from None
-        except SandgateError as error:
+        except SessionEndedError:
             client.close()
-            if error.message == wire.SESSION_GONE:
-                return None  # it was just leaving
+            return None  # it was just leaving
+        except SandgateError:
+            client.close()
             raise
         client.session_pid = welcome["pid"]
         return client
 
     @classmethod
-    async def connect(cls, locations: Locations, role: str, **hello: Any) -> Self:
+    async def connect(cls, locations: Locations, role: str, **hello: Unpack[HelloFields]) -> Self:
         """Join the project's session, and start it if need be."""
         for _ in range(3):
             if client := await cls.attach(locations, role, **hello):
@@ -61,10 +64,14 @@ class AsyncClient:
             await asyncio.to_thread(ensure_session, locations)
         raise SessionError(f"The session keeps ending as it starts. See {locations.session_log}.")
 
+    async def ask(self, request: SessionRequest[Reply]) -> Reply:
+        """Wait for a request's reply. Cancelling the task cancels the request."""
+        return request.read_reply(await self.call(request.op, **request.to_wire()))
+
     async def call(self, op: str, **fields: Any) -> Message:
-        """Wait for a request's result. Cancelling the task cancels the request."""
+        """`ask()`, in the terms of the wire."""
         if self._reading.done():
-            raise SessionError(wire.SESSION_GONE)
+            raise SessionEndedError
         request = self._send(op, fields)
         self._replies[request] = asyncio.get_running_loop().create_future()
         try:
@@ -75,7 +82,7 @@ class AsyncClient:
         finally:
             del self._replies[request]
         if reply is None:
-            raise SessionError(wire.SESSION_GONE)
+            raise SessionEndedError
         return wire.result_of(reply)
 
     async def events(self) -> AsyncIterator[Message]:
@@ -94,7 +101,7 @@ class AsyncClient:
 
     async def _read(self, reader: asyncio.StreamReader) -> None:
         try:
-            with contextlib.suppress(OSError, ValueError, SessionError):
+            with logged("reading from the session", ValueError, SessionError), contextlib.suppress(OSError):
                 while line := await reader.readline():
                     message = wire.decode(line)
                     if "event" in message:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import _socket
 import sys
 
-from ..errors import SandgateError, SessionError
+from ..errors import SandgateError, SessionEndedError, SessionError
 from ..locations import Locations
 from . import wire
 from .dialing import dial
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-    from typing import Any, Self
+    from collections.abc import Sequence
+    from typing import Any, Self, Unpack
 
-    from .wire import Message
+    from .requests import Reply, SessionRequest
+    from .wire import HelloFields, Message
 
 HELLO_SECONDS = 30
 _START_ATTEMPTS = 3
@@ -32,7 +33,7 @@ class Client:
         self.session_pid = 0
 
     @classmethod
-    def attach(cls, locations: Locations, role: str, **hello: Any) -> Self | None:
+    def attach(cls, locations: Locations, role: str, **hello: Unpack[HelloFields]) -> Self | None:
         """Join the project's session if it has one."""
         connection = dial(locations)
         if connection is None:
@@ -41,18 +42,19 @@ class Client:
         try:
             connection.settimeout(HELLO_SECONDS)
             welcome = client.call("hello", **wire.greeting(locations, role, hello))
-            wire.check_release(welcome)
-        except SandgateError as error:
+            wire.check_release(welcome.get("release"))
+        except SessionEndedError:
             client.close()
-            if error.message == wire.SESSION_GONE:
-                return None  # it was just leaving
+            return None  # it was just leaving
+        except SandgateError:
+            client.close()
             raise
         connection.settimeout(None)
         client.session_pid = welcome["pid"]
         return client
 
     @classmethod
-    def connect(cls, locations: Locations, role: str, **hello: Any) -> Self:
+    def connect(cls, locations: Locations, role: str, **hello: Unpack[HelloFields]) -> Self:
         """Join the project's session, and start it if need be."""
         for _ in range(_START_ATTEMPTS):
             if client := cls.attach(locations, role, **hello):
@@ -62,8 +64,16 @@ class Client:
             ensure_session(locations)
         raise SessionError(f"The session keeps ending as it starts. See {locations.session_log}.")
 
+    def ask(self, request: SessionRequest[Reply]) -> Reply:
+        """Send a request and wait for its reply. What else arrives is kept for `receive()`."""
+        return request.read_reply(self.call(request.op, **request.to_wire()))
+
+    def post(self, request: SessionRequest[Any]) -> int:
+        """Send a request and return its id. Its reply comes through `receive()`."""
+        return self.send(request.op, **request.to_wire())
+
     def send(self, op: str, descriptors: Sequence[int] = (), **fields: Any) -> int:
-        """Send a request and return its id. `descriptors` are a command's stdin, stdout and stderr."""
+        """`post()`, for code that cannot wait for pydantic to load. `descriptors` are a command's stdio."""
         self._last_id = request = self._last_id + 1
         if descriptors:
             fields["descriptors"] = True
@@ -76,7 +86,7 @@ class Client:
             if line:
                 self._connection.sendall(line)
         except OSError:
-            raise SessionError(wire.SESSION_GONE) from None
+            raise SessionEndedError from None
         return request
 
     def pending(self) -> bool:
@@ -87,17 +97,14 @@ class Client:
         """The next reply or event."""
         return self._set_aside.pop(0) if self._set_aside else self._read()
 
-    def call(self, op: str, on_event: Callable[[Message], None] | None = None, **fields: Any) -> Message:
-        """Send a request and wait for its result. What else arrives is kept for `receive()`."""
+    def call(self, op: str, **fields: Any) -> Message:
+        """`ask()`, in the terms of the wire."""
         request = self.send(op, **fields)
         while True:
             message = self._read()
             if "event" not in message and message.get("id") in (request, None):
                 return wire.result_of(message)
-            if on_event and "event" in message:
-                on_event(message)
-            else:
-                self._set_aside.append(message)
+            self._set_aside.append(message)
 
     def _read(self) -> Message:
         while (line := self._lines.take()) is None:
@@ -110,7 +117,7 @@ class Client:
             except OSError:
                 data = b""
             if not data:
-                raise SessionError(wire.SESSION_GONE)
+                raise SessionEndedError
             self._lines.feed(data)
         return wire.decode(line)
 

@@ -1,17 +1,47 @@
 """What the session tells its clients. Fields may be added; clients ignore those they do not know."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel
 
+from ..errors import ConfigError, SandgateError
 from ..network.base import HostTotal, OpenConnection
 from ..policy.types import Action, Answer, Approval, Ground, Level, NetworkMode, Outcome, Scope
+
+
+class Done(BaseModel):
+    """The reply of an operation that has nothing to report."""
+
+
+class Welcome(BaseModel):
+    version: int
+    release: str
+    pid: int
+
+
+class Report(BaseModel):
+    """What was done, in a sentence for the user."""
+
+    message: str
+
+
+class ConfigChanges(BaseModel):
+    # As sentences.
+    changes: list[str]
 
 
 class Problem(BaseModel):
     kind: str
     title: str
     message: str
+    code: str | None = None
+    # The config file that is broken.
+    file: str | None = None
+
+    @classmethod
+    def of(cls, error: SandgateError) -> Self:
+        file = error.file if isinstance(error, ConfigError) else None
+        return cls(kind=error.kind, title=error.title, message=error.message, code=error.code, file=file)
 
 
 class RuleInfo(BaseModel):

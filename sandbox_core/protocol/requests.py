@@ -1,11 +1,48 @@
-"""The fields of each request. See docs/protocol.md."""
+"""Each operation of docs/protocol.md: its name, its fields and the type of its reply."""
 
+from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from ..errors import UsageError
 from ..policy.types import Action, Answer, Capability, Grant, Level, Scope
+from .replies import ConfigChanges, Done, Explanation, Live, Report, RulePreview, RunResult, Status, Welcome
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+
+class SessionRequest(BaseModel, Generic[Reply]):
+    # A misspelt field is an error where the request is made. A client uses few, so none is built early.
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    op: ClassVar[str]
+
+    @classmethod
+    def from_wire(cls, fields: Mapping[str, Any]) -> Self:
+        """Unknown fields are left out: version 1 lets a client send what only a later session knows."""
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        try:
+            return cls.model_validate({name: value for name, value in fields.items() if name in known})
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+            place = ".".join(map(str, first["loc"]))
+            raise UsageError(f"{cls.op}: {place + ': ' if place else ''}{first['msg']}.") from None
+
+    def to_wire(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=True, exclude_unset=True)
+
+    @classmethod
+    def reply_type(cls) -> type[Reply]:
+        generics = (
+            base.__pydantic_generic_metadata__ for base in cls.__mro__ if issubclass(base, SessionRequest)
+        )
+        found: type[Reply] = next(generic["args"][0] for generic in generics if generic["args"])
+        return found
+
+    def read_reply(self, result: Mapping[str, Any]) -> Reply:
+        return self.reply_type().model_validate(result)
 
 
 class Role(StrEnum):
@@ -17,11 +54,9 @@ class Role(StrEnum):
     CLI = "cli"
 
 
-class Nothing(BaseModel):
-    pass
+class Hello(SessionRequest[Welcome]):
+    op = "hello"
 
-
-class Hello(BaseModel):
     version: int
     role: Role
     name: str = ""
@@ -33,13 +68,25 @@ class Hello(BaseModel):
     global_config: str | None = None
 
 
-class Check(BaseModel):
+class GetStatus(SessionRequest[Status]):
+    op = "status"
+
+
+class GetLive(SessionRequest[Live]):
+    op = "live"
+
+
+class Explain(SessionRequest[Explanation]):
+    op = "check"
+
     action: Action
     target: str
     escalated: bool = False
 
 
-class Run(BaseModel):
+class Run(SessionRequest[RunResult]):
+    op = "run"
+
     argv: list[str] | None = Field(None, min_length=1)
     shell: str | None = None
     shell_path: str | None = None
@@ -78,41 +125,62 @@ class Run(BaseModel):
         return self
 
 
-class OnRequest(BaseModel):
+class SendSignal(SessionRequest[Done]):
+    op = "signal"
+
     request: int
-
-
-class Signal(OnRequest):
     number: int = Field(ge=1, le=64)
 
 
-class OnCommand(BaseModel):
+class Cancel(SessionRequest[Done]):
+    op = "cancel"
+
+    request: int
+
+
+class StopCommand(SessionRequest[Done]):
+    op = "stop_command"
+
     command: str
 
 
-class Tool(BaseModel):
+class ApproveTool(SessionRequest[Done]):
+    op = "tool"
+
     name: str
     arguments: Any = None
     capabilities: list[Capability] | None = None
 
 
-class GiveAnswer(BaseModel):
+class GiveAnswer(SessionRequest[Done]):
+    op = "answer"
+
     prompt: str
     answer: Answer
     rule: str | None = None
 
 
-class Preview(BaseModel):
+class PreviewRule(SessionRequest[RulePreview]):
+    op = "preview"
+
     prompt: str
     rule: str
 
 
-class Pause(BaseModel):
+class PausePrompt(SessionRequest[Done]):
+    op = "pause"
+
     prompt: str
     paused: bool
 
 
-class ChangeRule(BaseModel):
+class RefuseCommand(SessionRequest[Done]):
+    op = "refuse_command"
+
+    command: str
+
+
+class RuleChange(SessionRequest[Report]):
     action: Action
     rule: str
     scope: Scope
@@ -123,25 +191,55 @@ class ChangeRule(BaseModel):
         return Grant(self.action, self.rule, self.escalated)
 
 
-class Switch(BaseModel):
+class GrantRule(RuleChange):
+    op = "grant"
+
+
+class RevokeRule(RuleChange):
+    op = "revoke"
+
+
+class Switch(SessionRequest[Status]):
+    op = "switch"
+
     enabled: bool | None = None
     level: Level | None = None
     sandbox: str | None = None
 
 
-class Trust(BaseModel):
+class Reload(SessionRequest[ConfigChanges]):
+    op = "reload"
+
+
+class Trust(SessionRequest[Done]):
+    op = "trust"
+
     digest: str
 
 
-class BackendAction(BaseModel):
+class BackendAction(SessionRequest[Report]):
+    op = "backend"
+
     action: str
 
 
-class Reviewed(BaseModel):
+class GiveReview(SessionRequest[Done]):
+    op = "reviewed"
+
     review: str
     text: str | None = None
     error: str | None = None
 
 
-class Flag(BaseModel):
+class SetCanPrompt(SessionRequest[Done]):
+    op = "can_prompt"
+
     value: bool
+
+
+class Goodbye(SessionRequest[Done]):
+    op = "goodbye"
+
+
+class StopSession(SessionRequest[Done]):
+    op = "stop"

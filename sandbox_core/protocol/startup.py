@@ -9,7 +9,7 @@ import sys
 import time
 
 from ..errors import SessionError
-from ..locations import Locations, make_private_folder
+from ..locations import CEILING_VARIABLE, Locations, make_private_folder
 from .dialing import dial
 from .discovery import live_session
 
@@ -37,7 +37,7 @@ def ensure_session(locations: Locations) -> None:
 
 def _spawn(locations: Locations, deadline: float) -> str:
     make_private_folder(locations.runtime_root)
-    environment = {name: value for name, value in locations.environ.items() if name != "PI_SANDBOX_LEVEL"}
+    environment = {name: value for name, value in locations.environ.items() if name != CEILING_VARIABLE}
     with subprocess.Popen(
         [sys.executable, "-I", "-m", "sandbox_core.daemon", locations.project],
         stdin=subprocess.DEVNULL,

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from ..errors import SessionError, error_of_kind
+from ..errors import SessionError, error_from
 from ..version import RELEASE
 from . import quick_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:  # `typing` is too slow to import for `sandgate run`
-    from typing import Any
+    from typing import Any, TypedDict
 
     from ..locations import Locations
 
     Message = dict[str, Any]
 
+    class HelloFields(TypedDict, total=False):
+        """What a client may add to its `requests.Hello`."""
+
+        name: str
+        flags: list[str]
+        can_prompt: bool
+
+
 VERSION = 1
 MAX_LINE_BYTES = 64 * 1024 * 1024
-SESSION_GONE = "The session ended before it answered. Try again, and a new one starts."
 
 
 def encode(message: Message) -> bytes:
@@ -33,28 +40,29 @@ def decode(line: bytes) -> Message:
     return message
 
 
-def greeting(locations: Locations, role: str, fields: Message) -> Message:
+def greeting(locations: Locations, role: str, fields: HelloFields) -> Message:
     return {
         "version": VERSION,
         "role": role,
         "global_config": locations.global_config,
-        "ceiling": locations.environ.get("PI_SANDBOX_LEVEL") or None,
+        "ceiling": locations.ceiling,
         **fields,
     }
 
 
-def check_release(welcome: Message) -> None:
+def check_release(release: str | None) -> None:
     """A session keeps running the code that it started with, which may lack this release's fixes."""
-    if welcome.get("release") != RELEASE:
+    if release != RELEASE:
         raise SessionError(
-            f"This project's session was started by Sandgate {welcome.get('release', 'of another version')}, "
+            f"This project's session was started by Sandgate {release or 'of another version'}, "
             f"and this is {RELEASE}. Run `sandgate stop`, then try again."
         )
 
 
 def result_of(reply: Message) -> Message:
     if "error" in reply:
-        raise error_of_kind(reply["error"].get("kind", ""), reply["error"].get("message", ""))
+        error = reply["error"]
+        raise error_from(error.get("kind", ""), error.get("code"), error.get("message", ""))
     result: Message = reply["ok"]
     return result
 

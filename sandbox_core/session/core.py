@@ -9,9 +9,10 @@ from typing import Any
 from ..audit.entry import Decider
 from ..config.schema.grants import check_grant
 from ..errors import RefusedError, SandgateError, UsageError
-from ..locations import Locations
+from ..locations import CEILING_VARIABLE, Locations
 from ..policy.model import Policy
 from ..policy.types import Grant, Level, Outcome, Scope
+from ..protocol.events import LiveChanged, Reloaded, StatusChanged, Stopping
 from ..protocol.replies import Live
 from ..protocol.requests import Role
 from .approval.approvals import Approvals
@@ -22,6 +23,7 @@ from .approval.queue import PromptQueue
 from .clients.peers import Peer, Peers
 from .commands.backend_pool import BackendPool
 from .commands.jobs import Jobs
+from .commands.runner import CommandRunner
 
 _WATCHERS = (Role.PANEL, Role.AGENT)
 _LASTING = (Role.PANEL, Role.PROMPTS, Role.AGENT, Role.LIBRARY)
@@ -37,6 +39,7 @@ class Session:
         self.backends = BackendPool(locations)
         self.jobs = Jobs(locations.private_temp)
         self.journal = Journal(locations.audit_log, self.peers)
+        self.commands = CommandRunner(locations, self.jobs, self.backends, self.gatekeeper)
         self.stopping = threading.Event()
         self._command_ids = itertools.count(1)
         self._last_live: Live | None = None
@@ -49,7 +52,7 @@ class Session:
         self.queue.reroute()
         if peer.role in _WATCHERS:
             self._last_live = None
-            self.peers.tell((Role.PANEL,), "changed")
+            self.peers.tell((Role.PANEL,), StatusChanged())
             self._prepare_in_background()
 
     def leave(self, peer: Peer) -> None:
@@ -63,7 +66,7 @@ class Session:
             self.policies.invalidate()
             self._apply()
         elif peer.role is Role.AGENT:
-            self.peers.tell((Role.PANEL,), "changed")
+            self.peers.tell((Role.PANEL,), StatusChanged())
 
     def gatekeeper(self, peer: Peer, command: str) -> CommandGatekeeper:
         """A gatekeeper under the config as it is on disk now."""
@@ -78,7 +81,7 @@ class Session:
         if changes is not None:
             self._apply()
         if changes:
-            self.peers.tell(_WATCHERS, "reloaded", changes=changes)
+            self.peers.tell(_WATCHERS, Reloaded(changes=changes))
         return changes or []
 
     def grant(self, peer: Peer, grant: Grant, scope: Scope) -> None:
@@ -114,7 +117,7 @@ class Session:
         wanted = Level.YOLO if changes.get("enabled") is False else changes.get("level", Level.READ)
         if wanted.capped(ceiling) is not wanted:
             raise RefusedError(
-                f"This was started under PI_SANDBOX_LEVEL={ceiling}, and cannot rise above it."
+                f"This was started under {CEILING_VARIABLE}={ceiling}, and cannot rise above it."
             )
         # A trial in the role of a panel would get the agent's present policy, without the changes.
         trial = Peer(peer.connection, Role.CLI, peer.name, peer.pid, subject.options, subject.agent_paths)
@@ -141,7 +144,7 @@ class Session:
     def live(self) -> Live:
         traffic = [backend.traffic() for backend in self.backends.running()]
         return Live(
-            commands=[job.view() for job in self.jobs],
+            commands=[job.info() for job in self.jobs],
             connections=[connection for one in traffic for connection in one.connections],
             hosts=[host for one in traffic for host in one.hosts],
         )
@@ -152,17 +155,17 @@ class Session:
         self.jobs.follow_handles()
         self.journal.send_batch()
         if self.peers.look_for_detached():
-            self.peers.tell((Role.PANEL,), "changed")
+            self.peers.tell((Role.PANEL,), StatusChanged())
         if self.peers.of(Role.PANEL) and (live := self.live()) != self._last_live:
             self._last_live = live
-            self.peers.tell((Role.PANEL,), "live", live=live.model_dump())
+            self.peers.tell((Role.PANEL,), LiveChanged(live=live))
 
     def close_unused_backends(self, now: bool = False) -> None:
         wanted = [policy.backend for policy in self._policies_of([None, *self.peers])]
         self.backends.close_unused(wanted, [job.backend for job in self.jobs if job.backend], now)
 
     def close(self) -> None:
-        self.peers.tell(_WATCHERS, "stopping")
+        self.peers.tell(_WATCHERS, Stopping())
         for job in self.jobs:
             job.abort()
             job.gatekeeper.close()
@@ -182,7 +185,7 @@ class Session:
             job.outlived = (
                 ["It runs outside the sandbox."] if unconfined else job.process.outlived_access(policy)
             )
-        self.peers.tell(_WATCHERS, "changed")
+        self.peers.tell(_WATCHERS, StatusChanged())
         self.close_unused_backends(now=True)
         self._prepare_in_background()
 

@@ -17,7 +17,7 @@ def main() -> int:
         locations = Locations(sys.argv[1])
         ensure_session(locations)
         if record := live_session(locations.session_dir):
-            check_release({"release": record.release})
+            check_release(record.release)
     except SandgateError as error:
         print(error.message, file=sys.stderr)
         return 1

@@ -8,29 +8,22 @@ from ..config.store import ConfigStore
 from ..errors import ConfigError, SandgateError
 from ..locations import Locations
 from ..policy.model import Policy
-from ..policy.types import Action
 from ..protocol.replies import BackendInfo, Explanation, Status
+from ..protocol.requests import Explain
 from .approval.rules import explain
 from .status import broken_status, declared_backend, policy_status
 
 
-def load(locations: Locations, flags: Sequence[str] = (), ceiling: str | None = None) -> Policy:
-    return ConfigStore(locations).policy(parse_flags(flags, ceiling))
+def load(locations: Locations, flags: Sequence[str] = ()) -> Policy:
+    return ConfigStore(locations).policy(parse_flags(flags, locations.ceiling))
 
 
-def check(
-    locations: Locations,
-    flags: Sequence[str],
-    ceiling: str | None,
-    action: Action,
-    target: str,
-    escalated: bool = False,
-) -> Explanation:
-    return explain(load(locations, flags, ceiling), action, target, escalated)
+def check(locations: Locations, flags: Sequence[str], asked: Explain) -> Explanation:
+    return explain(load(locations, flags), asked.action, asked.target, asked.escalated)
 
 
-def status(locations: Locations, flags: Sequence[str] = (), ceiling: str | None = None) -> Status:
-    options = parse_flags(flags, ceiling)
+def status(locations: Locations, flags: Sequence[str] = ()) -> Status:
+    options = parse_flags(flags, locations.ceiling)
     store = ConfigStore(locations)
     try:
         policy = store.policy(options)

@@ -51,7 +51,7 @@ def broken_status(locations: Locations, store: ConfigStore, error: SandgateError
         project=locations.project,
         home=locations.home,
         state="broken",
-        problem=_problem(error),
+        problem=Problem.of(error),
         config_files=_config_files(store),
         audit_log=locations.audit_log,
     )
@@ -79,7 +79,7 @@ def policy_status(locations: Locations, store: ConfigStore, policy: Policy) -> S
         sandbox=policy.sandbox_name,
         sandboxes=list(policy.sandbox_names),
         locked=policy.locked,
-        problem=_problem(store.problem) if store.problem else None,
+        problem=Problem.of(store.problem) if store.problem else None,
         config_files=_config_files(store),
         rules=list(_rules(locations, policy)),
         runtime=list(_runtime(policy)),
@@ -127,10 +127,6 @@ def _holds(backend: Backend) -> list[Action]:
         Action.CONNECT: can.holds_connections,
     }
     return [action for action, holds in held.items() if holds]
-
-
-def _problem(error: SandgateError) -> Problem:
-    return Problem(kind=error.kind, title=error.title, message=error.message)
 
 
 def _config_files(store: ConfigStore) -> list[ConfigFileInfo]:

@@ -57,7 +57,9 @@ def test_everything_else_imports_as_on_macos():
         "sandbox_core.backends.seatbelt.backend",
         "sandgate_app.cli.commands.run",
     } <= {*loaded}
-    assert [name for name in loaded if name.startswith(LINUX_PACKAGES)] == []
+    # A backend's declaration loads everywhere, and its package with it.
+    for_linux = {name.removesuffix(".declaration") for name in loaded if name.startswith(LINUX_PACKAGES)}
+    assert for_linux == {"sandbox_core.backends.bubblewrap", "sandbox_core.backends.landlock"}
 
 
 def test_a_file_that_uses_a_linux_call_checks_for_it():

@@ -1,7 +1,9 @@
 """`sandgate allow`."""
 
+from sandbox_core.protocol.requests import GrantRule
+
 from ..grants import change_grant
 
 
 def main(args: list[str]) -> int:
-    return change_grant("allow", "grant", args)
+    return change_grant("allow", GrantRule, args)

@@ -2,16 +2,17 @@
 
 import os
 import shlex
-from typing import Any
 
 from sandbox_core.errors import UsageError
 from sandbox_core.locations import Locations
+from sandbox_core.protocol.replies import Explanation
+from sandbox_core.protocol.requests import Explain
 
 from ...text import from_home, visible
 from ..arguments import locations_of
 from ..folders import working_folder
 from ..output import OUTCOME_STYLES, Output
-from ..state import attached, ceiling_of
+from ..state import attached
 from ..syntax import parse
 
 _STATUSES = {"allow": 0, "deny": 1, "ask": 3}
@@ -25,38 +26,33 @@ def main(args: list[str]) -> int:
         raise UsageError("Only a command can be --escalated.")
     if action in ("read", "write") and target.strip():
         target = os.path.join(working_folder(locations), os.path.expanduser(target))
-    result = _decide(locations, options.flags, action, target, escalated)
+    result = _decide(locations, options.flags, Explain(action=action, target=target, escalated=escalated))
 
     output = Output()
     if options.json:
-        output.json({name: result[name] for name in ("decision", "rule", "source", "reason")})
-        return _STATUSES[result["decision"]]
+        output.json(result.model_dump(include={"decision", "rule", "source", "reason"}))
+        return _STATUSES[result.decision]
     output.line(
-        (f"{result['decision']:<8}", "bold " + OUTCOME_STYLES[result["decision"]]),
+        (f"{result.decision:<8}", "bold " + OUTCOME_STYLES[result.decision]),
         f"{action} ",
-        (from_home(result["target"], locations.home), "bold"),
+        (from_home(result.target, locations.home), "bold"),
         " outside the sandbox" if escalated else "",
     )
-    output.field("why     ", visible(result["reason"]))
-    if result["rule"]:
-        output.field("rule    ", visible(result["rule"]), "cyan")
-    output.field("source  ", visible(from_home(result["source"], locations.home)))
-    if result["proposal"]:
-        words = ["sandgate", "allow", action, result["proposal"], *(["--escalated"] if escalated else [])]
+    output.field("why     ", visible(result.reason))
+    if result.rule:
+        output.field("rule    ", visible(result.rule), "cyan")
+    output.field("source  ", visible(from_home(result.source, locations.home)))
+    if result.proposal:
+        words = ["sandgate", "allow", action, result.proposal, *(["--escalated"] if escalated else [])]
         words += ["--project", locations.project] if options.project != "." else []
         output.line(("grant   ", "dim"), shlex.join([*words, "--scope", "project"]))
-    return _STATUSES[result["decision"]]
+    return _STATUSES[result.decision]
 
 
-def _decide(
-    locations: Locations, flags: list[str], action: str, target: str, escalated: bool
-) -> dict[str, Any]:
+def _decide(locations: Locations, flags: list[str], asked: Explain) -> Explanation:
     if client := attached(locations, flags):
         with client:
-            return client.call("check", action=action, target=target, escalated=escalated)
-    from sandbox_core.policy.types import Action
+            return client.ask(asked)
     from sandbox_core.session import offline
 
-    return offline.check(
-        locations, flags, ceiling_of(locations), Action(action), target, escalated
-    ).model_dump()
+    return offline.check(locations, flags, asked)

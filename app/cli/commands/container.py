@@ -13,11 +13,11 @@ from sandbox_core.locations import Locations
 from sandbox_core.policy.settings import BackendSettings
 from sandbox_core.policy.types import Scope
 from sandbox_core.protocol.client import Client
+from sandbox_core.protocol.requests import BackendAction, GetStatus
 from sandbox_core.session import offline
 
 from ..arguments import Parser, locations_of
 from ..output import Output
-from ..state import ceiling_of
 from .doctor import show_checks
 
 _ACTIONS = ("status", "doctor", "stop", "restart", "rebuild", "prune")
@@ -50,7 +50,7 @@ def main(args: list[str]) -> int:
     output = Output()
     if options.action in TOGGLES:
         return _switch(output, locations, options)
-    settings = offline.load(locations, flags, ceiling_of(locations)).backend
+    settings = offline.load(locations, flags).backend
     manager = container_manager(locations, settings.container)
     if options.action == "doctor":
         checks = manager.checks()
@@ -99,7 +99,7 @@ def _switch(output: Output, locations: Locations, options: argparse.Namespace) -
     toggle, value, scope = TOGGLES[options.action], options.value == "on", Scope(options.scope)
     editor = ConfigEditor(locations)
     editor.set(scope, toggle.key_path, value)
-    settings = offline.load(locations, (), ceiling_of(locations)).backend
+    settings = offline.load(locations).backend
     output.field("", f"Saved in {editor.path(scope, toggle.key_path)}.", "dim")
     if (settings_details(settings.container)[options.action] == "on") != value:
         output.field("", "This project's config says otherwise, and wins here.", "yellow")
@@ -138,8 +138,8 @@ def _start(
         return f"The next command that uses the {CONTAINER.name} backend starts a container.{renewed}"
     with Client.connect(locations, "cli", name="sandgate", flags=flags) as client:
         # The status gives the backend its policy.
-        client.call("status")
-        return str(client.call("backend", action="restart")["message"])
+        client.ask(GetStatus())
+        return client.ask(BackendAction(action="restart")).message
 
 
 def _progress(output: Output, line: str) -> None:

@@ -8,6 +8,7 @@ from sandbox_core.audit.log import AuditReader
 from sandbox_core.errors import ConfigError, UsageError
 from sandbox_core.locations import Locations
 from sandbox_core.policy.text import shortened
+from sandbox_core.protocol.requests import GetStatus
 
 from ...text import from_home
 from ..arguments import locations_of
@@ -47,11 +48,12 @@ def main(args: list[str]) -> int:
 def _configured_path(locations: Locations) -> str | None:
     if client := attached(locations, []):
         with client:
-            return str(client.call("status")["audit_log"])
-    from sandbox_core.session import offline
+            return client.ask(GetStatus()).audit_log
+    from sandbox_core.config.flags import parse_flags
+    from sandbox_core.config.store import ConfigStore
 
     try:
-        return offline.load(locations).audit_log
+        return ConfigStore(locations).policy(parse_flags()).audit_log
     except ConfigError:
         return None
 

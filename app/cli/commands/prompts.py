@@ -2,12 +2,14 @@
 
 import os
 import select
-from typing import Any
 
 from sandbox_core.errors import SandgateError, SessionError, UsageError
 from sandbox_core.locations import Locations
+from sandbox_core.policy.types import Action
 from sandbox_core.protocol import wire
 from sandbox_core.protocol.client import Client
+from sandbox_core.protocol.events import Event, PromptClosed, PromptShown, read_event
+from sandbox_core.protocol.requests import GiveAnswer
 
 from ..arguments import locations_of
 from ..output import Output
@@ -42,7 +44,7 @@ class _Bridge:
                     message = self._client.receive()
                 except SessionError:
                     raise SessionError("The session ended. Run `sandgate prompts` again.") from None
-                self._on_event(message)
+                self._on_event(read_event(message))
             if 0 in ready:
                 data = os.read(0, 65536)
                 self._answers.feed(data or b"\n")
@@ -52,16 +54,17 @@ class _Bridge:
                 if not data:
                     return
 
-    def _on_event(self, message: dict[str, Any]) -> None:
-        if message.get("event") == "prompt_closed":
-            self._shown.discard(message["prompt"])
-        elif message.get("event") == "prompt" and (prompt := message["prompt"])["id"] not in self._shown:
-            self._shown.add(prompt["id"])
-            if prompt["action"] in ("read", "write"):
-                prompt["rule"] = self._absolute(prompt["rule"])
-                prompt["steps"] = [self._absolute(step) for step in prompt.get("steps", ())]
-            extra = {name: prompt[name] for name in _EXTRA if prompt.get(name)}
-            self._output.json({"event": "request", **{name: prompt[name] for name in _ALWAYS}, **extra})
+    def _on_event(self, event: Event | None) -> None:
+        if isinstance(event, PromptClosed):
+            self._shown.discard(event.prompt)
+        elif isinstance(event, PromptShown) and (prompt := event.prompt).id not in self._shown:
+            self._shown.add(prompt.id)
+            if prompt.action in (Action.READ, Action.WRITE):
+                prompt.rule = self._absolute(prompt.rule)
+                prompt.steps = [self._absolute(step) for step in prompt.steps]
+            fields = prompt.model_dump()
+            extra = {name: fields[name] for name in _EXTRA if fields[name]}
+            self._output.json({"event": "request", **{name: fields[name] for name in _ALWAYS}, **extra})
 
     def _absolute(self, rule: str) -> str:
         start, slash, rest = rule.partition("/")
@@ -76,6 +79,6 @@ class _Bridge:
             if not isinstance(answer.get("id"), str | int) or "answer" not in answer:
                 raise UsageError('An answer needs "id" and "answer", as in {"id":"7","answer":"session"}.')
             prompt = str(answer["id"])
-            self._client.call("answer", prompt=prompt, answer=answer["answer"], rule=answer.get("rule"))
+            self._client.ask(GiveAnswer.from_wire({**answer, "prompt": prompt}))
         except SandgateError as error:
             self._output.json({"event": "error", "id": prompt, "message": error.message})

@@ -1,7 +1,9 @@
 """`sandgate revoke`."""
 
+from sandbox_core.protocol.requests import RevokeRule
+
 from ..grants import change_grant
 
 
 def main(args: list[str]) -> int:
-    return change_grant("revoke", "revoke", args)
+    return change_grant("revoke", RevokeRule, args)

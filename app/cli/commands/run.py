@@ -81,8 +81,9 @@ def main(args: list[str]) -> int:
     locations = Locations(invocation.project)
     locations.require_project()
     on_terminal = any(map(os.isatty, (0, 1, 2)))
-    hello = {"name": "sandgate run", "flags": invocation.flags, "can_prompt": on_terminal}
-    with Client.connect(locations, "run", **hello) as client:
+    with Client.connect(
+        locations, "run", name="sandgate run", flags=invocation.flags, can_prompt=on_terminal
+    ) as client:
         fields = {
             "argv": invocation.argv,
             "cwd": working_folder(locations),

@@ -4,6 +4,7 @@ import os
 import termios
 
 from sandbox_core.config.store import ConfigStore
+from sandbox_core.protocol.requests import Trust
 
 from ...text import visible
 from ..arguments import locations_of
@@ -33,7 +34,7 @@ def main(args: list[str]) -> int:
         return 1
     if client := attached(locations, []):
         with client:
-            client.call("trust", digest=digest)
+            client.ask(Trust(digest=digest))
     else:
         store.trust(digest)
     output.line(("✓ ", "green"), "Accepted. Whatever it adds later will ask again.")

@@ -13,7 +13,8 @@ from typing import Any
 from sandbox_core.errors import SandgateError
 from sandbox_core.policy.types import Answer
 from sandbox_core.protocol.client import Client
-from sandbox_core.protocol.replies import Prompt
+from sandbox_core.protocol.replies import Prompt, RulePreview
+from sandbox_core.protocol.requests import GiveAnswer, PausePrompt, PreviewRule
 
 from ...text import from_home, visible, wrapped
 from ..output import Output
@@ -123,7 +124,7 @@ class TerminalPrompt:
 
     def _answer(self, answer: Answer) -> None:
         try:
-            self._client.call("answer", prompt=self.prompt.id, answer=answer.value, rule=self._rule or None)
+            self._client.ask(GiveAnswer(prompt=self.prompt.id, answer=answer, rule=self._rule or None))
         except SandgateError as error:
             self._say(error.message, "red")
             self._start_over()
@@ -140,7 +141,7 @@ class TerminalPrompt:
 
     def _edit(self, editing: bool) -> None:
         self._editing, self._line = editing, self._rule if editing else ""
-        self._client.send("pause", prompt=self.prompt.id, paused=editing)
+        self._client.post(PausePrompt(prompt=self.prompt.id, paused=editing))
 
     def _step(self, direction: int) -> None:
         steps = self.prompt.steps
@@ -152,15 +153,15 @@ class TerminalPrompt:
 
     def _accept_rule(self) -> None:
         try:
-            preview = self._client.call("preview", prompt=self.prompt.id, rule=self._line)
+            preview = self._client.ask(PreviewRule(prompt=self.prompt.id, rule=self._line))
         except SandgateError as error:
-            preview = {"covers": False, "message": error.message}
-        if preview["covers"]:
+            preview = RulePreview(covers=False, message=error.message)
+        if preview.covers:
             self._rule = self._line
             self._say(f"The rule is now {self._rule}")
             self._edit(False)
-        if preview.get("message"):
-            self._say(preview["message"], "yellow")
+        if preview.message:
+            self._say(preview.message, "yellow")
 
     def _start_over(self) -> None:
         self._line, self._listening = "", False

@@ -10,6 +10,7 @@ from ...policy.model import Policy
 from ...policy.patterns import as_entry
 from ...policy.types import Scope
 from ...protocol.replies import Status
+from ...protocol.requests import Reload
 from ...session.server.call import Call
 from ...session.status import session_status
 
@@ -20,7 +21,7 @@ class PiContext:
     def __init__(self, call: Call) -> None:
         self._call = call
         # Any operation of the protocol, performed as this pi.
-        self.call = call.invoke
+        self.ask = call.invoke
         self.locations = call.session.locations
         self.editor = ConfigEditor(self.locations)
 
@@ -40,7 +41,7 @@ class PiContext:
         """Set keys in the project's config, and say so. None unsets one."""
         for key, value in values.items():
             self.editor.set(Scope.PROJECT, key, value)
-        self.call("reload")
+        self.ask(Reload())
         return f"Saved in {self.short(self.locations.project_config)}."
 
     def short(self, path: str) -> str:

@@ -3,6 +3,7 @@
 import json
 
 from ...config.flags import Options
+from ...locations import CEILING_VARIABLE
 from ...policy.model import Policy
 from ...policy.types import Level
 
@@ -27,7 +28,7 @@ def child_environment(flags: list[str], policy: Policy | None) -> dict[str, str]
         level = Level.READ
     else:
         level = policy.level if policy.enabled else Level.YOLO
-    return {"PI_SANDBOX_LEVEL": level, "SANDGATE_PI_FLAGS": json.dumps(_without(flags, _NOT_FOR_CHILDREN))}
+    return {CEILING_VARIABLE: level, "SANDGATE_PI_FLAGS": json.dumps(_without(flags, _NOT_FOR_CHILDREN))}
 
 
 def _without(flags: list[str], names: tuple[str, ...]) -> list[str]:

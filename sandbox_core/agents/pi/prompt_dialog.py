@@ -2,7 +2,8 @@
 
 from ...errors import SandgateError, UsageError
 from ...policy.types import Action, Answer
-from ...protocol.replies import Prompt, RulePreview
+from ...protocol.replies import Prompt
+from ...protocol.requests import GiveAnswer, PausePrompt, PreviewRule
 from .context import PiContext
 from .screens import InputField, MenuChoice, Screen, Text, Tone, Words, paragraph
 
@@ -29,24 +30,26 @@ def converse(context: PiContext, prompt: Prompt, words: Words, keyboard: bool) -
         case []:
             return _question(prompt, prompt.rule, keyboard, guarded=True)
         case ["show", rule]:
-            context.call("pause", prompt=prompt.id, paused=False)
+            context.ask(PausePrompt(prompt=prompt.id, paused=False))
             return _question(prompt, rule, keyboard)
         case ["edit", rule]:
-            context.call("pause", prompt=prompt.id, paused=True)
+            context.ask(PausePrompt(prompt=prompt.id, paused=True))
             return _editor(prompt, rule, rule)
         case ["edited", rule, typed]:
-            preview = RulePreview.model_validate(context.call("preview", prompt=prompt.id, rule=typed))
+            preview = context.ask(PreviewRule(prompt=prompt.id, rule=typed))
             if not preview.covers:
                 return _editor(
                     prompt, rule, typed, preview.message or "That rule does not cover the request."
                 )
-            context.call("pause", prompt=prompt.id, paused=False)
+            context.ask(PausePrompt(prompt=prompt.id, paused=False))
             return _question(prompt, typed, keyboard, warning=preview.message)
         case ["choose", "project" | "global" as scope, rule]:
             return _confirmation(context, prompt, scope, rule)
         case ["choose" | "save", answer, rule]:
             try:
-                context.call("answer", prompt=prompt.id, answer=answer, rule=rule or None)
+                context.ask(
+                    GiveAnswer.from_wire({"prompt": prompt.id, "answer": answer, "rule": rule or None})
+                )
             except SandgateError as error:
                 if answer == Answer.ABORT:
                     return Screen()

@@ -4,8 +4,8 @@ A conversation keeps no state: each choice carries the words that the bridge sen
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from ...policy.text import visible
 
@@ -18,6 +18,9 @@ Words = Sequence[str]
 class Text:
     text: str
     tone: Tone = "text"
+
+    def made_visible(self) -> Self:
+        return replace(self, text=visible(self.text))
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,8 @@ class Notice:
     text: str
     kind: Literal["info", "warning", "error"] = "info"
 
-    def as_json(self) -> dict[str, str]:
-        return {"text": visible(self.text, multiline=True), "kind": self.kind}
+    def made_visible(self) -> Self:
+        return replace(self, text=visible(self.text, multiline=True))
 
 
 @dataclass(frozen=True)
@@ -63,25 +66,22 @@ class Screen:
     # It opens by itself, so keys count only once typing has paused.
     guarded: bool = False
 
-    def as_json(self) -> dict[str, Any]:
-        field = self.field and {
-            "words": self.field.words,
-            "value": self.field.value if self.field.multiline else visible(self.field.value),
-            "multiline": self.field.multiline,
-            "steps": [visible(step) for step in self.field.steps],
-        }
-        return {
-            "title": visible(self.title),
-            "lines": [{"text": visible(line.text), "tone": line.tone} for line in self.lines],
-            "pinned": [{"text": visible(line.text), "tone": line.tone} for line in self.pinned],
-            "choices": [{"label": visible(choice.label), "words": choice.words} for choice in self.choices],
-            "field": field,
-            "notice": self.notice and self.notice.as_json(),
-            "back": self.back,
-            "tab": self.tab,
-            "hint": self.hint or self._usual_hint(),
-            "guarded": self.guarded,
-        }
+    def made_visible(self) -> Self:
+        field = self.field and replace(
+            self.field,
+            value=self.field.value if self.field.multiline else visible(self.field.value),
+            steps=[visible(step) for step in self.field.steps],
+        )
+        return replace(
+            self,
+            title=visible(self.title),
+            lines=[line.made_visible() for line in self.lines],
+            pinned=[line.made_visible() for line in self.pinned],
+            choices=[replace(choice, label=visible(choice.label)) for choice in self.choices],
+            field=field,
+            notice=self.notice and self.notice.made_visible(),
+            hint=self.hint or self._usual_hint(),
+        )
 
     def _usual_hint(self) -> str:
         leave = "Esc back" if self.back else "Esc close"

@@ -9,9 +9,11 @@ from typing import cast
 
 from ...audit.entry import Decider
 from ...errors import SaveError, SessionError, UsageError
+from ...faults import logged
 from ...locations import Locations
 from ...policy.decide import decide
 from ...policy.types import Action, Answer, Grant, Outcome, Scope
+from ...protocol.events import ReviewWanted
 from ...protocol.replies import Prompt, ReviewInfo, RulePreview
 from ...review.reviewer import may_review, review
 from ..clients.peers import Peer
@@ -56,9 +58,9 @@ class Approvals:
     ) -> None:
         """`grant` stores the rule and calls `reconsider`, which releases what the rule covers."""
         with self._answering:
-            view, waiters = self._find(prompt_id, peer)
-            if answer not in view.answers:
-                raise UsageError(f"This prompt takes one of {', '.join(view.answers)}, not {answer}.")
+            prompt, waiters = self._find(prompt_id, peer)
+            if answer not in prompt.answers:
+                raise UsageError(f"This prompt takes one of {', '.join(prompt.answers)}, not {answer}.")
             if answer in (Answer.ABORT, Answer.ONCE):
                 for held in cast(list[HeldRequest], self._queue.take(prompt_id)):
                     if answer is Answer.ONCE:
@@ -66,12 +68,12 @@ class Approvals:
                     else:
                         held.refuse("user")
                 return
-            rule = view.rule if rule is None else rule
+            rule = prompt.rule if rule is None else rule
             judged = rules.preview(waiters[0].gatekeeper.policy, rule, waiters[0].request)
             if not judged.covers:
                 raise UsageError(f"The rule {rule!r} cannot be accepted. {judged.message}")
             try:
-                grant(Grant(view.action, rule, view.escalated), Scope(answer.value))
+                grant(Grant(prompt.action, rule, prompt.escalated), Scope(answer.value))
             except SaveError as error:
                 raise SaveError(f"{error.message} You can still allow it for this session.") from None
             if not decide(waiters[0].gatekeeper.policy, waiters[0].request).allowed:
@@ -97,8 +99,8 @@ class Approvals:
         self._reviewers.shutdown(wait=False, cancel_futures=True)
 
     def _find(self, prompt_id: str, peer: Peer) -> tuple[Prompt, list[HeldRequest]]:
-        view, waiters = self._queue.find(prompt_id, peer)
-        return view, cast(list[HeldRequest], waiters)
+        prompt, waiters = self._queue.find(prompt_id, peer)
+        return prompt, cast(list[HeldRequest], waiters)
 
     def _prompt(self, held: HeldRequest, reviewed: ReviewInfo | None) -> None:
         gatekeeper, request = held.gatekeeper, held.request
@@ -113,7 +115,7 @@ class Approvals:
             answers.append(Answer.ONCE)
         if proposal.rule:
             answers += [Answer.SESSION, Answer.PROJECT, Answer.GLOBAL]
-        view = Prompt(
+        prompt = Prompt(
             id="",
             action=request.action,
             target=request.target,
@@ -133,9 +135,9 @@ class Approvals:
             project_file=self._locations.project_config,
             global_file=self._locations.global_config,
         )
-        self._queue.put(held, view, policy.prompt_timeout)
+        self._queue.put(held, prompt, policy.prompt_timeout)
         # A request that joined an earlier prompt has no id of its own, and is searched for.
-        held.future.add_done_callback(lambda _: self._queue.withdraw(held, view.id or None))
+        held.future.add_done_callback(lambda _: self._queue.withdraw(held, prompt.id or None))
         # A grant may have come between the decision and the queue.
         if (decision := decide(gatekeeper.policy, request)).outcome is not Outcome.ASK:
             held.settle(decision, "rule")
@@ -163,16 +165,18 @@ class Approvals:
         return None
 
     def _after_review(self, held: HeldRequest, finished: Future[ReviewInfo | None]) -> None:
-        if finished.cancelled() or finished.exception():
-            self._prompt(held, ReviewInfo(reason="The review failed."))
-        elif reviewed := finished.result():
+        reviewed: ReviewInfo | None = ReviewInfo(reason="The review failed.")
+        if not finished.cancelled():
+            with logged("reviewing a request"):
+                reviewed = finished.result()
+        if reviewed:
             self._prompt(held, reviewed)
 
     def _ask_agent(self, peer: Peer, model: str | None, system: str, text: str, timeout: float) -> str:
         key = (peer, str(next(self._review_ids)))
         reply = self._agent_replies[key] = Future()
         try:
-            peer.tell("review", review=key[1], model=model, system=system, text=text)
+            peer.tell(ReviewWanted(review=key[1], model=model, system=system, text=text))
             return reply.result(timeout)
         finally:
             self._agent_replies.pop(key, None)

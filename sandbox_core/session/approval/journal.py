@@ -6,6 +6,7 @@ from typing import Any
 
 from ...audit.entry import AuditEntry
 from ...audit.log import AuditLog
+from ...protocol.events import Audited
 from ...protocol.requests import Role
 from ..clients.peers import Peers
 
@@ -35,7 +36,7 @@ class Journal:
         with self._lock:
             batch, self._unsent = self._unsent, []
         if batch:
-            self._peers.tell((Role.PANEL,), "audit", entries=[entry.model_dump() for entry in batch])
+            self._peers.tell((Role.PANEL,), Audited(entries=batch))
 
     def move_to(self, path: str) -> None:
         with self._lock:

@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from ...audit.entry import Decider
-from ...errors import UsageError
+from ...errors import PromptClosedError
 from ...policy.types import Action, Request
+from ...protocol.events import PromptClosed, PromptShown
 from ...protocol.replies import Prompt
 from ...protocol.requests import Role
 from ..clients.peers import Peer, Peers
@@ -35,10 +36,10 @@ class Waiter(Protocol):
 
 @dataclass(eq=False)
 class Pending:
-    view: Prompt
+    prompt: Prompt
     key: Hashable
     waiters: list[Waiter]
-    # While the countdown runs there is a deadline; while it is paused, the view has what remains.
+    # While the countdown runs there is a deadline; while it is paused, the prompt has what remains.
     deadline: float | None
     paused_by: set[Peer] = field(default_factory=set)
     shown_to: set[Peer] = field(default_factory=set)
@@ -59,18 +60,18 @@ class PromptQueue:
     def can_reach_user(self, peer: Peer) -> bool:
         return bool(self._recipients([peer]))
 
-    def put(self, waiter: Waiter, view: Prompt, timeout: float) -> None:
+    def put(self, waiter: Waiter, prompt: Prompt, timeout: float) -> None:
         """Show a prompt, or join an equal one. With nobody to ask, the waiter is refused at once."""
         request = waiter.request
         # "Once" must approve one run, so commands never merge.
         alone = object() if request.action is Action.COMMAND else None
-        key = (request.action, request.target, request.address, view.detail, view.rerun, alone)
+        key = (request.action, request.target, request.address, prompt.detail, prompt.rerun, alone)
         with self._lock:
             pending = self._by_key.get(key)
             if pending is None and len(self) < MAX_PROMPTS and self.can_reach_user(waiter.peer):
-                view.id = str(next(self._ids))
-                pending = Pending(view, key, [], self._clock() + timeout if timeout else None)
-                self._by_id[view.id] = self._by_key[key] = pending
+                prompt.id = str(next(self._ids))
+                pending = Pending(prompt, key, [], self._clock() + timeout if timeout else None)
+                self._by_id[prompt.id] = self._by_key[key] = pending
             if pending:
                 pending.waiters.append(waiter)
                 self._route(pending)
@@ -80,7 +81,7 @@ class PromptQueue:
     def find(self, prompt_id: str, peer: Peer) -> tuple[Prompt, list[Waiter]]:
         with self._lock:
             pending = self._shown(prompt_id, peer)
-            return pending.view, list(pending.waiters)
+            return pending.prompt, list(pending.waiters)
 
     def take(self, prompt_id: str) -> list[Waiter]:
         """Close a prompt. Its waiters are the caller's to settle."""
@@ -90,7 +91,7 @@ class PromptQueue:
                 return []
             del self._by_key[pending.key]
             for peer in pending.shown_to:
-                peer.tell("prompt_closed", prompt=prompt_id)
+                peer.tell(PromptClosed(prompt=prompt_id))
             return pending.waiters
 
     def waiters(self) -> list[tuple[str, Waiter]]:
@@ -104,7 +105,7 @@ class PromptQueue:
                 if pending and waiter in pending.waiters:
                     pending.waiters.remove(waiter)
                     if not pending.waiters:
-                        self.take(pending.view.id)
+                        self.take(pending.prompt.id)
 
     def pause(self, prompt_id: str, peer: Peer, paused: bool) -> None:
         with self._lock:
@@ -118,7 +119,7 @@ class PromptQueue:
             for pending in list(self._by_id.values()):
                 self._route(pending)
                 if not pending.shown_to:
-                    stranded += self.take(pending.view.id)
+                    stranded += self.take(pending.prompt.id)
         for waiter in stranded:
             waiter.refuse("nobody")
 
@@ -133,7 +134,9 @@ class PromptQueue:
     def _shown(self, prompt_id: str, peer: Peer) -> Pending:
         pending = self._by_id.get(prompt_id)
         if pending is None or peer not in pending.shown_to:
-            raise UsageError(f"Prompt {prompt_id} is not waiting for you. It may have been answered already.")
+            raise PromptClosedError(
+                f"Prompt {prompt_id} is not waiting for you. It may have been answered already."
+            )
         return pending
 
     def _recipients(self, owners: Iterable[Peer]) -> set[Peer]:
@@ -145,7 +148,7 @@ class PromptQueue:
         recipients = self._recipients(waiter.peer for waiter in pending.waiters)
         leaving, joining = pending.shown_to - recipients, recipients - pending.shown_to
         for peer in leaving:
-            peer.tell("prompt_closed", prompt=pending.view.id)
+            peer.tell(PromptClosed(prompt=pending.prompt.id))
         pending.shown_to = recipients - joining
         self._set_paused(pending, pending.paused_by & recipients)
         pending.shown_to = recipients
@@ -153,20 +156,18 @@ class PromptQueue:
 
     def _set_paused(self, pending: Pending, paused_by: set[Peer]) -> None:
         pending.paused_by = paused_by
-        view = pending.view
-        if view.paused == bool(paused_by):
+        prompt = pending.prompt
+        if prompt.paused == bool(paused_by):
             return
-        view.paused = bool(paused_by)
-        if view.paused and pending.deadline is not None:
-            view.remaining, pending.deadline = max(0, pending.deadline - self._clock()), None
-        elif view.remaining is not None:
-            pending.deadline = self._clock() + view.remaining
+        prompt.paused = bool(paused_by)
+        if prompt.paused and pending.deadline is not None:
+            prompt.remaining, pending.deadline = max(0, pending.deadline - self._clock()), None
+        elif prompt.remaining is not None:
+            pending.deadline = self._clock() + prompt.remaining
         self._show(pending, pending.shown_to)
 
     def _show(self, pending: Pending, peers: set[Peer]) -> None:
         if pending.deadline is not None:
-            pending.view.remaining = max(0, pending.deadline - self._clock())
-        if peers:
-            prompt = pending.view.model_dump()
-            for peer in peers:
-                peer.tell("prompt", prompt=prompt)
+            pending.prompt.remaining = max(0, pending.deadline - self._clock())
+        for peer in peers:
+            peer.tell(PromptShown(prompt=pending.prompt))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...config.flags import Options
+from ...protocol.events import Event
 from ...protocol.requests import Role
 from .connection import Connection
 
@@ -33,8 +34,8 @@ class Peer:
     # What an agent switched for itself alone, by the names of `Options`.
     switched: dict[str, Any] = field(default_factory=dict)
 
-    def tell(self, event: str, **fields: Any) -> None:
-        self.connection.send({"event": event, **fields})
+    def tell(self, event: Event) -> None:
+        self.connection.send(event.to_wire())
 
 
 class Peers:
@@ -67,9 +68,9 @@ class Peers:
     def of(self, *roles: Role) -> list[Peer]:
         return [peer for peer in self._connected if peer.role in roles]
 
-    def tell(self, roles: tuple[Role, ...], event: str, **fields: Any) -> None:
+    def tell(self, roles: tuple[Role, ...], event: Event) -> None:
         for peer in self.of(*roles):
-            peer.tell(event, **fields)
+            peer.tell(event)
 
     def idle_seconds(self) -> float:
         return 0 if self._connected else self._clock() - self._last_seen

@@ -35,7 +35,7 @@ class Job:
     def shown_command(self) -> str:
         return masked(self.gatekeeper.command[:_SHOWN_LENGTH])
 
-    def view(self) -> CommandInfo:
+    def info(self) -> CommandInfo:
         running = not self.process.exited.done()
         return CommandInfo(
             id=self.gatekeeper.command_id,

@@ -7,21 +7,24 @@ import shlex
 import shutil
 import threading
 import time
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from ...backends.base import Backend, Command, Process
 from ...backends.direct import DirectProcess
 from ...errors import RefusedError, UsageError
 from ...host.environment import command_environment
-from ...locations import make_private_folder
+from ...locations import Locations, make_private_folder
 from ...network.explanations import IGNORED_PROXY
 from ...policy.types import Action, Approval, Decision, Level, Outcome, Request
 from ...protocol.replies import RunResult
 from ...protocol.requests import Run
-from ..approval.gatekeeper import HeldRequest, Refusal
-from ..server.call import Call
+from ..approval.gatekeeper import CommandGatekeeper, HeldRequest, Refusal
+from ..clients.peers import Peer
+from ..clients.request import OpenRequest
+from .backend_pool import BackendPool
 from .footer import describe, footer
-from .jobs import MAX_JOBS, Job
+from .jobs import MAX_JOBS, Job, Jobs
 from .streams import Streams
 
 MAX_RERUN_PROMPTS = 5
@@ -32,23 +35,35 @@ _NO_ROUTE = re.compile(
 )
 
 
-def run_command(call: Call, params: Run) -> RunResult:
-    if params.descriptors and len(call.descriptors) != 3:
-        raise UsageError("run: send stdin, stdout and stderr with the request, or leave `descriptors` out.")
-    call.session.locations.require_project()
-    call.session.jobs.follow_handles()
-    if len(call.session.jobs) >= MAX_JOBS:
-        raise RefusedError(f"{MAX_JOBS} commands and background jobs are running. Stop some in the panel.")
-    return _Run(call, params).to_end()
+@dataclass(frozen=True)
+class CommandRunner:
+    locations: Locations
+    jobs: Jobs
+    backends: BackendPool
+    new_gatekeeper: Callable[[Peer, str], CommandGatekeeper]
+
+    def run(self, call: OpenRequest, params: Run) -> RunResult:
+        if params.descriptors and len(call.descriptors) != 3:
+            raise UsageError(
+                "run: send stdin, stdout and stderr with the request, or leave `descriptors` out."
+            )
+        self.locations.require_project()
+        self.jobs.follow_handles()
+        if len(self.jobs) >= MAX_JOBS:
+            raise RefusedError(
+                f"{MAX_JOBS} commands and background jobs are running. Stop some in the panel."
+            )
+        return _Run(self, call, params).to_end()
 
 
 class _Run:
-    def __init__(self, call: Call, params: Run) -> None:
+    def __init__(self, runner: CommandRunner, call: OpenRequest, params: Run) -> None:
+        self._runner = runner
         self._call = call
         self._params = params
         self._line = params.shell if params.shell is not None else shlex.join(params.argv or ())
-        self._cwd = params.cwd or call.session.locations.project
-        self._gatekeeper = call.session.gatekeeper(call.peer, self._line)
+        self._cwd = params.cwd or runner.locations.project
+        self._gatekeeper = runner.new_gatekeeper(call.peer, self._line)
         self._error_text = ""
         if not os.path.isabs(self._cwd):
             raise UsageError("run: `cwd` must be an absolute path.")
@@ -85,7 +100,7 @@ class _Run:
         if escalated or exempt or not policy.confined:
             return self._attempt(None)
 
-        backend = self._call.session.backends.get(policy.backend).backend
+        backend = self._runner.backends.get(policy.backend).backend
         result = self._attempt(backend)
         if self._may_repeat(result) and self._ask_afterwards(backend):
             result = self._repeat(backend)
@@ -171,7 +186,7 @@ class _Run:
                 call.cancel()
                 process.kill()
 
-            call.session.jobs.add(Job(self._gatekeeper, process, backend, abort))
+            self._runner.jobs.add(Job(self._gatekeeper, process, backend, abort))
             with call.on_cancel(process.kill):
                 result = self._wait(process)
         finally:
@@ -185,7 +200,7 @@ class _Run:
         return result
 
     def _command(self, backend: Backend | None, streams: Streams) -> Command:
-        params, locations = self._params, self._call.session.locations
+        params, locations = self._params, self._runner.locations
         env = locations.environ if params.env is None else params.env
         if backend:
             make_private_folder(locations.temp_root)

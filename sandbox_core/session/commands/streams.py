@@ -15,7 +15,8 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
-from ..server.call import Call
+from ...protocol.events import Stream
+from ..clients.request import OpenRequest
 
 CHUNK_BYTES = 64 * 1024
 TAIL_BYTES = 64 * 1024
@@ -27,7 +28,7 @@ _Sink = Callable[[bytes], bool]
 class Streams:
     """Give `stdin`, `stdout` and `stderr` to a command, call `started()`, and `finish()` when it exits."""
 
-    def __init__(self, call: Call, keep_errors: bool) -> None:
+    def __init__(self, call: OpenRequest, keep_errors: bool) -> None:
         self.error_tail = b""
         self._call = call
         self._sinks: dict[int, _Sink] = {}
@@ -75,7 +76,7 @@ class Streams:
         self._command_ends.append(writer)
         return writer
 
-    def _send_event(self, stream: str, data: bytes) -> bool:
+    def _send_event(self, stream: Stream, data: bytes) -> bool:
         self._call.output(stream, data)
         return True
 

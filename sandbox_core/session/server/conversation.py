@@ -1,6 +1,5 @@
 """One client, from its hello to its last request."""
 
-import logging
 import os
 import socket
 import threading
@@ -9,18 +8,19 @@ from typing import Any
 
 from ...config.flags import parse_flags
 from ...errors import SandgateError, SessionError, UsageError
-from ...protocol import requests, wire
-from ...protocol.requests import Role
+from ...faults import log_fault
+from ...locations import CONFIG_FOLDER_VARIABLE
+from ...protocol import wire
+from ...protocol.replies import Problem, Welcome
+from ...protocol.requests import Hello, Role
 from ...version import RELEASE
 from ..clients.connection import Connection, peer_identity
 from ..clients.peers import Peer, umask_of
 from ..core import Session
-from .call import Call, Operation, validated
+from .call import Call, Operation
 
 MAX_OPEN_REQUESTS = 2048
 _LAST_WORDS_SECONDS = 1.0
-
-log = logging.getLogger(__name__)
 
 
 class Conversation:
@@ -62,7 +62,7 @@ class Conversation:
             self._greet(number, op, fields, pid)
             return
         descriptors = self._connection.take_descriptors() if fields.get("descriptors") else []
-        call = Call(self._session, self._operations, self._peer, number, self._calls, descriptors)
+        call = Call(self._peer, number, descriptors, self._session, self._operations, self._calls)
         in_order = op not in self._operations or self._operations[op].in_order
         if number in self._calls or (len(self._calls) >= MAX_OPEN_REQUESTS and not in_order):
             _close_all(descriptors)
@@ -81,15 +81,15 @@ class Conversation:
         try:
             if op != "hello":
                 raise UsageError("The first request must be `hello`.")
-            peer = self._peer_from(validated(requests.Hello, fields, op), pid)
+            peer = self._peer_from(Hello.from_wire(fields), pid)
         except SandgateError as error:
             self._fail(number, error)
             return
-        welcome = {"version": wire.VERSION, "release": RELEASE, "pid": os.getpid()}
+        welcome = Welcome(version=wire.VERSION, release=RELEASE, pid=os.getpid()).model_dump()
         self._peer = peer
         self._session.join(peer, lambda: self._connection.send({"id": number, "ok": welcome}))
 
-    def _peer_from(self, hello: requests.Hello, pid: int) -> Peer:
+    def _peer_from(self, hello: Hello, pid: int) -> Peer:
         if hello.version != wire.VERSION:
             raise SessionError(
                 f"This session speaks protocol {wire.VERSION} (Sandgate {RELEASE}), not {hello.version}. "
@@ -104,7 +104,7 @@ class Conversation:
         ):
             raise SessionError(
                 f"This project's session follows {ours}, but your environment names {hello.global_config}. "
-                "Set HOME and PI_CODING_AGENT_DIR alike in every pane, and run `sandgate stop`."
+                f"Set HOME and {CONFIG_FOLDER_VARIABLE} alike in every pane, and run `sandgate stop`."
             )
         return Peer(
             self._connection,
@@ -121,12 +121,16 @@ class Conversation:
     def _perform(self, call: Call, op: str, fields: dict[str, Any]) -> None:
         failure: SandgateError | None = None
         try:
-            result = call.invoke(op, **fields)
+            if op not in self._operations:
+                raise UsageError(
+                    f"This session has no operation {op!r}. After an upgrade, run `sandgate stop`."
+                )
+            result = call.invoke(self._operations[op].request_type.from_wire(fields)).model_dump()
         except SandgateError as error:
             failure = error
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             # A fault of ours must fail this request, not leave its client waiting.
-            log.exception("%s failed", op)
+            log_fault(f"serving {op}")
             failure = SessionError(f"{op} failed: {error}. See {self._session.locations.session_log}.")
         finally:
             _close_all(call.descriptors)
@@ -139,9 +143,7 @@ class Conversation:
             self._connection.send({"id": call.id, "ok": {}})
 
     def _fail(self, number: int | None, error: SandgateError) -> None:
-        self._connection.send(
-            {"id": number, "error": {"kind": error.kind, "title": error.title, "message": error.message}}
-        )
+        self._connection.send({"id": number, "error": Problem.of(error).model_dump(exclude_none=True)})
 
 
 def _close_all(descriptors: list[int]) -> None:

@@ -1,7 +1,6 @@
 """The session's socket and its life: it accepts clients until it is stopped or has been idle."""
 
 import contextlib
-import logging
 import os
 import socket
 import threading
@@ -10,6 +9,7 @@ from collections.abc import Mapping
 
 from ...config.watch import watch
 from ...errors import SessionError
+from ...faults import log_fault
 from ..core import Session
 from .call import Operation
 from .conversation import Conversation
@@ -18,8 +18,6 @@ IDLE_SECONDS = 180
 MAX_CLIENTS = 2048
 _TICK_SECONDS = 0.2
 _TIDY_EVERY_TICKS = 25
-
-log = logging.getLogger(__name__)
 
 
 class Server:
@@ -44,7 +42,9 @@ class Server:
     def serve(self, idle_seconds: float = IDLE_SECONDS) -> None:
         session = self._session
         store = session.policies.store
-        threading.Thread(target=watch, args=(store, session.refresh, session.stopping), daemon=True).start()
+        threading.Thread(
+            target=watch, args=(store, session.refresh, session.stopping), name="config", daemon=True
+        ).start()
         threading.Thread(target=self._accept, name="accept", daemon=True).start()
         ticks = 0
         try:
@@ -74,7 +74,7 @@ class Server:
             try:
                 stream, _ = self._listener.accept()
             except OSError:
-                log.exception("accept failed")
+                log_fault("accepting a client")
                 time.sleep(_TICK_SECONDS)  # out of descriptors, until some client leaves
                 continue
             if self._session.stopping.is_set() or not self._seats.acquire(blocking=False):

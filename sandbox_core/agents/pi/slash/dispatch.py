@@ -8,6 +8,7 @@ from ....errors import SandgateError, UsageError
 from ....policy.text import visible
 from ....policy.types import Approval, Level
 from ..context import PiContext
+from ..messages import Completion
 from ..screens import Screen, Words, say
 from . import permission, playpen, sandbox
 
@@ -42,7 +43,7 @@ def split(typed: str) -> list[str]:
         return typed.split()
 
 
-def completions(context: PiContext, name: str, typed: str) -> list[dict[str, str]]:
+def completions(context: PiContext, name: str, typed: str) -> list[Completion]:
     """pi replaces all that was typed after the command with an item's value."""
     before, space, last = typed.rpartition(" ")
     options = _options(context, "permission" if name == "permissions" else name, before.split())
@@ -50,7 +51,7 @@ def completions(context: PiContext, name: str, typed: str) -> list[dict[str, str
         # Enter must run a word that is complete, and not swap it for a longer one.
         return []
     return [
-        {"value": before + space + option, "label": visible(option), "description": about}
+        Completion(value=before + space + option, label=visible(option), description=about)
         for option, about in options.items()
         if option.startswith(last) and visible(option) == option
     ]

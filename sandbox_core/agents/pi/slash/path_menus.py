@@ -4,6 +4,7 @@ from hashlib import sha256
 
 from ....errors import ConfigError, SaveError, UsageError
 from ....policy.types import Action, Scope
+from ....protocol.requests import GrantRule, Reload, RevokeRule
 from ..context import PiContext
 from ..reports import rule_line
 from ..screens import InputField, MenuChoice, Screen, Text, Words, paragraph, say
@@ -30,13 +31,13 @@ def add(context: PiContext, words: Words) -> Screen:
             MenuChoice(label, ("add", action, path, "--scope", name)) for name, label in _SCOPES.items()
         ]
         return Screen(f"Allow {action}: {path}", choices=choices, back=("settings",))
-    return say(context.call("grant", action=action, rule=path, scope=scope)["message"])
+    return say(context.ask(GrantRule(action=action, rule=path, scope=scope)).message)
 
 
 def remove(context: PiContext, words: Words) -> Screen:
     action, path, scope = _parts("remove", words)
-    if path and scope:
-        return say(context.call("revoke", action=action, rule=path, scope=scope)["message"])
+    if action and path and scope:
+        return say(context.ask(RevokeRule(action=action, rule=path, scope=scope)).message)
     rules = [
         (
             rule,
@@ -85,7 +86,7 @@ def _save(context: PiContext, scope: str, seen: str, text: str) -> Screen:
     except (ConfigError, SaveError) as error:
         again = MenuChoice("Go on editing", ("edit", scope, "again", _digest(current), text))
         return Screen("Nothing was saved", paragraph(error.message, "error"), choices=[again])
-    context.call("reload")
+    context.ask(Reload())
     return say(f"Saved {context.short(_file(context, scope))}.")
 
 

@@ -8,6 +8,7 @@ from ....config.flag_table import LEVELS
 from ....errors import UsageError
 from ....policy.types import FLAG, Action, Approval, Level, NetworkMode, Scope
 from ....protocol.replies import RuleInfo
+from ....protocol.requests import GrantRule, RevokeRule, Switch
 from ..context import Key, PiContext
 from ..reports import row, rule_line
 from ..screens import Screen, Words, say
@@ -130,10 +131,11 @@ def _set(context: PiContext, pairs: Words) -> Screen:
     level = Level(str(values["level",])) if ("level",) in values else None
     if level and context.policy.level is not level and context.options.level:
         # A flag or an earlier /sandbox outranks the file, and the user means this pi too.
-        context.call("switch", level=level.capped(context.policy.ceiling))
+        context.ask(Switch(level=level.capped(context.policy.ceiling)))
     saved = context.save(values) if values else ""
     notes = [
-        context.call("grant", action="write", rule=folder, scope="project")["message"] for folder in folders
+        context.ask(GrantRule(action=Action.WRITE, rule=folder, scope=Scope.PROJECT)).message
+        for folder in folders
     ]
     policy = context.policy
     if level and policy.level is not level:
@@ -178,9 +180,9 @@ def prefix_rules(context: PiContext, words: Words) -> Screen:
             outside = prefix[0] == "--outside"
             rule = shlex.join(prefix[outside:])
             return say(
-                context.call("grant", action="command", rule=rule, scope="project", escalated=outside)[
-                    "message"
-                ]
+                context.ask(
+                    GrantRule(action=Action.COMMAND, rule=rule, scope=Scope.PROJECT, escalated=outside)
+                ).message
             )
         case ["remove", *prefix] if prefix:
             named = [r for n, r in enumerate(rules, 1) if shlex.join(prefix) in (r.text, str(n))]
@@ -201,8 +203,9 @@ def prefix_rules(context: PiContext, words: Words) -> Screen:
 
 def _revoke(context: PiContext, rules: list[RuleInfo]) -> str:
     return "\n".join(
-        context.call(
-            "revoke", action=rule.action, rule=rule.text, scope=rule.scope, escalated=rule.escalated
-        )["message"]
+        context.ask(
+            RevokeRule(action=rule.action, rule=rule.text, scope=rule.scope, escalated=rule.escalated)
+        ).message
         for rule in rules
+        if rule.action and rule.scope
     )

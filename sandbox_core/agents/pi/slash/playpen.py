@@ -3,6 +3,7 @@
 import os
 
 from ....errors import UsageError
+from ....protocol.requests import Reload, Switch
 from .. import reports
 from ..context import PiContext
 from ..screens import InputField, MenuChoice, Screen, Text, Words, say
@@ -78,8 +79,8 @@ def _add(context: PiContext, root: str, name: str) -> Screen:
     if name not in context.editor.sandboxes():
         context.editor.add_sandbox(name)
     context.editor.add_project(name, root)
-    context.call("reload")
-    context.call("switch", sandbox=name)
+    context.ask(Reload())
+    context.ask(Switch(sandbox=name))
     return say(
         f"Added {context.short(root)} to {name} as a read-write project. {name} is the active sandbox."
     )

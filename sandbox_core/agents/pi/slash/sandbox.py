@@ -8,6 +8,7 @@ from ....backends.select import probe_all
 from ....config.flag_table import LEVELS
 from ....errors import UsageError
 from ....policy.types import FLAG, Level, NetworkMode
+from ....protocol.requests import BackendAction, Reload, Switch, Trust
 from .. import reports
 from ..context import PiContext
 from ..screens import MenuChoice, Screen, Text, Words, paragraph, say
@@ -76,7 +77,7 @@ def converse(context: PiContext, words: Words) -> Screen:
             return doctor(context)
         case ["stop" | "restart" | "rebuild" | "prune" as action]:
             _require_container(context, action)
-            return say(context.call("backend", action=action)["message"])
+            return say(context.ask(BackendAction(action=action)).message)
         case [toggle, "on" | "off" as state] if toggle in TOGGLES:
             return _toggle(context, toggle, state == "on")
         case [toggle, *_] if toggle in TOGGLES or toggle == "user-shell":
@@ -88,8 +89,10 @@ def converse(context: PiContext, words: Words) -> Screen:
     raise UsageError(f"/sandbox does not know {words[0]!r}. {advice}")
 
 
-def switch(context: PiContext, **change: object) -> Screen:
-    context.call("switch", **change)
+def switch(
+    context: PiContext, *, enabled: bool | None = None, level: Level | None = None, sandbox: str | None = None
+) -> Screen:
+    context.ask(Switch(enabled=enabled, level=level, sandbox=sandbox))
     status = context.status()
     if troubles := reports.troubles(status):
         return say("\n".join(troubles), "error")
@@ -105,7 +108,7 @@ def doctor(context: PiContext) -> Screen:
     status = context.status()
     lines = reports.summary(status)
     if _in_container(context):
-        lines += [Text(""), *paragraph(context.call("backend", action="doctor")["message"])]
+        lines += [Text(""), *paragraph(context.ask(BackendAction(action="doctor")).message)]
         return Screen("Doctor", lines)
     for name, checks in probe_all(context.locations, context.policy.backend).items():
         if status.backend and not status.backend.problem and name != status.backend.name:
@@ -160,7 +163,7 @@ def _reload(context: PiContext) -> Screen:
             "Nothing runs until it is fixed." if status.state == "broken" else "The last good config applies."
         )
         return say(f"{status.problem.message}\n{kept}", "error")
-    changes = context.call("reload")["changes"]
+    changes = context.ask(Reload()).changes
     waiting = ["Some of the project's entries wait for /sandbox trust."] if status.untrusted else []
     return say("\n".join([*(changes or ["The config is up to date."]), *waiting]))
 
@@ -170,7 +173,7 @@ def _trust(context: PiContext, digest: Words) -> Screen:
     if untrusted is None:
         return say("Nothing in this project's config waits for your trust.")
     if list(digest) == [untrusted.digest]:
-        context.call("trust", digest=untrusted.digest)
+        context.ask(Trust(digest=untrusted.digest))
         return say("The project's config now applies in full.")
     return Screen(
         "This project's config asks for more than your own gives",

@@ -2,14 +2,13 @@
 
 import base64
 import secrets
-from typing import Literal
-
-from pydantic import BaseModel, Field
 
 from ....backends.registry import CONTAINER
 from ....errors import RefusedError, UsageError
 from ....policy.model import Policy
-from ....session.server.call import Call, Result
+from ....protocol.requests import Run
+from ....session.server.call import Call
+from ..messages import Browse, Browsed
 from .file_operations import file_tools
 
 TIME_LIMIT_SECONDS = 120
@@ -35,20 +34,12 @@ TOOL = {
 }
 
 
-class Browse(BaseModel):
-    url: str = Field(min_length=1)
-    action: Literal["text", "html", "links", "screenshot", "eval"] | None = None
-    selector: str | None = None
-    expression: str | None = None
-
-
 def is_offered(policy: Policy) -> bool:
     backend = policy.backend
     return policy.confined and backend.kind.browser is not None and backend.container.network
 
 
-def browse(call: Call, asked: Browse) -> Result:
-    """The page's text goes ahead of the reply, as `output` events."""
+def browse(call: Call, asked: Browse) -> Browsed:
     policy = call.policy
     program = policy.backend.kind.browser
     if program is None or not is_offered(policy):
@@ -61,11 +52,11 @@ def browse(call: Call, asked: Browse) -> Result:
     picture = f"/tmp/screenshot-{secrets.token_hex(4)}.png"
     last = {"screenshot": picture, "eval": asked.expression}.get(action, asked.selector)
     argv = [program, action, asked.url, *filter(None, [last])]
-    ran = call.invoke("run", argv=argv, timeout=TIME_LIMIT_SECONDS)
-    late = f"The page took over {TIME_LIMIT_SECONDS} seconds." if ran["timed_out"] else ""
+    ran = call.invoke(Run.from_wire({"argv": argv, "timeout": TIME_LIMIT_SECONDS}))
+    late = f"The page took over {TIME_LIMIT_SECONDS} seconds." if ran.timed_out else ""
     images = []
-    if action == "screenshot" and not ran["status"]:
+    if action == "screenshot" and not ran.status:
         with file_tools(call, f"read {picture}") as files:
             data = base64.b64encode(files.read(picture)).decode()
         images.append({"type": "image", "mimeType": "image/png", "data": data})
-    return {"failed": bool(ran["status"]), "footer": ran["footer"] + late, "images": images}
+    return Browsed(failed=bool(ran.status), footer=ran.footer + late, images=images)

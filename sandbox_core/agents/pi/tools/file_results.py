@@ -2,9 +2,9 @@
 
 import posixpath
 from collections.abc import Sequence
-from typing import Any
 
 from ....files.base import Line
+from ..messages import ToolResult
 
 # pi's own limits.
 _MOST_LINE_CHARACTERS = 500
@@ -27,8 +27,8 @@ def image_type(data: bytes) -> str | None:
     return None
 
 
-def text_result(text: str, **details: object) -> dict[str, Any]:
-    return {"content": [{"type": "text", "text": text}], "details": details}
+def text_result(text: str, **details: object) -> ToolResult:
+    return ToolResult(content=[{"type": "text", "text": text}], details=details)
 
 
 def cut(text: str) -> tuple[str, list[str]]:
@@ -44,7 +44,7 @@ def with_notes(text: str, notes: Sequence[str]) -> str:
     return f"{text}\n\n[{'. '.join(notes)}]" if notes else text
 
 
-def grep_result(root: str, lines: Sequence[Line], limit: int | None) -> dict[str, Any]:
+def grep_result(root: str, lines: Sequence[Line], limit: int | None) -> ToolResult:
     """`limit` is given if there were more matches than it."""
     if not lines:
         return text_result("No matches found")

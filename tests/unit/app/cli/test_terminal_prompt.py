@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandbox_core.protocol.replies import Prompt
+from sandbox_core.protocol.replies import Prompt, RulePreview
 from sandgate_app.cli.terminal.prompt import QUIET_SECONDS, TerminalPrompt
 
 
@@ -21,12 +21,12 @@ class Scene:
         self.dialog = TerminalPrompt(self, self, prompt, "/home/u", clock=lambda: self.now)
         self.dialog.open(1, reset_colours=False)
 
-    def call(self, op, **fields):
-        if op == "answer":
-            self.answers.append((fields["answer"], fields["rule"]))
-        return {"covers": True}
+    def ask(self, request):
+        if request.op == "answer":
+            self.answers.append((request.answer, request.rule))
+        return RulePreview(covers=True)
 
-    send = call
+    post = ask
 
     def write(self, data):
         self.shown += data.decode()
