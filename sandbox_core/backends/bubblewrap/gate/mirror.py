@@ -13,14 +13,13 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ....gatekeeper import Gatekeeper
-from ....linux.fuse import protocol
+from ....linux.fuse import host, protocol
 from ....linux.fuse.callers import program_of
+from ....linux.fuse.host import failure
 from ....linux.fuse.protocol import FolderEntry, FuseCall, Op
 from ....policy.decide import decide
 from ....policy.model import Policy
 from ....policy.types import Action, Decision, Outcome, Quiet, Request
-from . import host
-from .host import failure
 from .nodes import Node, Nodes
 from .visibility import Visibility, VisibilityRules
 

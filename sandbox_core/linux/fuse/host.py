@@ -6,8 +6,8 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ....linux import syscalls
-from ....linux.fuse.protocol import FolderEntry, inode_number
+from .. import syscalls
+from .protocol import FolderEntry, inode_number
 
 
 def failure(number: int) -> OSError:
