@@ -15,16 +15,20 @@ class Mounted(NamedTuple):
     point: str
     kind: str
     source: str
+    # What is mounted below it spreads to its peers.
+    shared: bool
 
 
 def parse(table: bytes) -> Iterator[Mounted]:
     for line in table.split(b"\n"):
         before, separator, after = line.partition(b" - ")
         if separator:
-            _, _, device, _, point, *_ = before.split(b" ")
+            _, _, device, _, point, _, *tags = before.split(b" ")
             kind, source, *_ = map(os.fsdecode, after.split(b" "))
             point = _ESCAPE.sub(lambda escape: bytes([int(escape[1], 8)]), point)
-            yield Mounted(os.makedev(*map(int, device.split(b":"))), os.fsdecode(point), kind, source)
+            number = os.makedev(*map(int, device.split(b":")))
+            shared = any(tag.startswith(b"shared:") for tag in tags)
+            yield Mounted(number, os.fsdecode(point), kind, source, shared)
 
 
 def remote_devices() -> frozenset[int]:

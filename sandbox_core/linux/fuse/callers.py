@@ -8,7 +8,8 @@ _ENDING = (signal.SIGKILL, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.
 _ENDING_MASK = sum(1 << (number - 1) for number in _ENDING)
 
 
-def _fact(thread: int, name: str) -> str | None:
+def fact_about(thread: int, name: str) -> str | None:
+    """One of its files in /proc. None if the thread has gone, or is hidden from us."""
     try:
         with open(f"/proc/{thread}/{name}", "rb", buffering=0) as file:
             return file.read(8192).decode(errors="replace")
@@ -17,12 +18,12 @@ def _fact(thread: int, name: str) -> str | None:
 
 
 def program_of(thread: int) -> str | None:
-    name = _fact(thread, "comm")
+    name = fact_about(thread, "comm")
     return name.rstrip("\n") if name else None
 
 
 def is_told_to_end(thread: int) -> bool:
-    status = _fact(thread, "status")
+    status = fact_about(thread, "status")
     if status is None:
         return True
     fields = dict(line.split(":\t", 1) for line in status.split("\n") if line.startswith(("Sig", "Shd")))

@@ -1,22 +1,42 @@
-"""The host's files, reached without following a symlink, so that the file served is the file checked."""
+"""The host's files, reached without following a symlink, so that the file served is the file checked.
+
+The caller's kernel follows symlinks itself, so one met here was swapped in, and could lead anywhere.
+"""
 
 import errno
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from .. import syscalls
 from .protocol import FolderEntry, inode_number
+
+DOTS = (".", "..")
 
 
 def failure(number: int) -> OSError:
     return OSError(number, os.strerror(number))
 
 
-def _open(path: str, flags: int) -> int:
+class Descriptor:
+    """A descriptor for the length of a `with`. Nearly every call makes one, and a generator is slower."""
+
+    __slots__ = ("number",)
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+    def __enter__(self) -> int:
+        return self.number
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.number)
+
+
+def open_path(path: str, flags: int, mode: int = 0) -> int:
+    flags |= os.O_NOFOLLOW
     try:
-        return syscalls.openat2(syscalls.AT_FDCWD, path, flags | os.O_NOFOLLOW, syscalls.RESOLVE_NO_SYMLINKS)
+        return syscalls.openat2(syscalls.AT_FDCWD, path, flags, syscalls.RESOLVE_NO_SYMLINKS, mode)
     except OSError as error:
         # The kernel took something on the way for a folder. ESTALE makes it walk the path afresh.
         if error.errno in (errno.ELOOP, errno.ENOTDIR):
@@ -24,13 +44,8 @@ def _open(path: str, flags: int) -> int:
         raise
 
 
-@contextmanager
-def located(path: str) -> Iterator[int]:
-    descriptor = _open(path, os.O_PATH)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def located(path: str) -> Descriptor:
+    return Descriptor(open_path(path, os.O_PATH))
 
 
 def status(path: str) -> os.stat_result:
@@ -49,26 +64,23 @@ def permits(path: str, wanted: int) -> bool:
 
 
 def open_file(path: str) -> int:
-    """Only a regular file: opening a FIFO could wait, and opening a device could act."""
+    """To read, and only a regular file: opening a FIFO could wait, and opening a device could act."""
     with located(path) as descriptor:
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             raise failure(errno.EACCES)
         return os.open(f"/proc/self/fd/{descriptor}", os.O_RDONLY | os.O_NONBLOCK)
 
 
-def entries(path: str) -> list[FolderEntry]:
-    descriptor = _open(path, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+def entries(path: str, is_shown: Callable[[str, bool], bool] | None = None) -> list[FolderEntry]:
+    """The dots, and the names that `is_shown`, which is also told whether each is a folder."""
+    with Descriptor(open_path(path, os.O_DIRECTORY)) as descriptor, os.scandir(descriptor) as children:
         folder = os.fstat(descriptor)
-        itself = inode_number(folder.st_dev, folder.st_ino)
-        found = [FolderEntry(name, itself, stat.S_IFDIR) for name in (b".", b"..")]
-        with os.scandir(descriptor) as children:
-            for child in children:
-                inode = inode_number(folder.st_dev, child.inode())
-                found.append(FolderEntry(os.fsencode(child.name), inode, _kind(child)))
+        found = [FolderEntry(name, inode_number(folder.st_dev, folder.st_ino), stat.S_IFDIR) for name in DOTS]
+        for child in children:
+            kind = _kind(child)
+            if is_shown is None or is_shown(child.name, kind == stat.S_IFDIR):
+                found.append(FolderEntry(child.name, inode_number(folder.st_dev, child.inode()), kind))
         return found
-    finally:
-        os.close(descriptor)
 
 
 def _kind(child: os.DirEntry[str]) -> int:

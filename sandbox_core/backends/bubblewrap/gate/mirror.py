@@ -1,6 +1,5 @@
 """The file system that the gate shows: one method for each FUSE call.
 
-A method returns the reply's body, raises OSError, or returns a `Question` for the gatekeeper.
 Only opening a file and listing a folder ever ask. Programs open folders just to walk them.
 """
 
@@ -16,26 +15,23 @@ from ....gatekeeper import Gatekeeper
 from ....linux.fuse import host, protocol
 from ....linux.fuse.callers import program_of
 from ....linux.fuse.host import failure
-from ....linux.fuse.protocol import FolderEntry, FuseCall, Op
+from ....linux.fuse.nodes import Node, NodeTable
+from ....linux.fuse.protocol import SECOND, FolderEntry, FuseCall, MountTerms, Op
+from ....linux.fuse.server import MustWait
 from ....policy.decide import decide
 from ....policy.model import Policy
 from ....policy.types import Action, Decision, Outcome, Quiet, Request
-from .nodes import Node, Nodes
+from ..helper.relay import MAX_REQUEST_BYTES
+from .landmarks import Landmark, Landmarks
 from .visibility import Visibility, VisibilityRules
 
 # The session's descriptors are shared by all of its commands.
 MAX_OPEN_FILES = 1024
 
-_FOREVER = 2**31
+_FOREVER = 2**31 * SECOND
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 # The dynamic loader looks for it at the start of every program.
 _ALWAYS_SOUGHT = "/etc/ld.so.preload"
-
-
-@dataclass(frozen=True)
-class Question:
-    request: Request
-    then: Callable[[Decision], bytes]
 
 
 @dataclass(eq=False)
@@ -48,16 +44,18 @@ class _Handle:
 
 
 class Mirror:
+    terms = MountTerms(protocol.ASYNC_READ, background_calls=16, max_write=4096, max_call=MAX_REQUEST_BYTES)
+
     def __init__(self, policy: Policy, *, guarded: bool) -> None:
-        self.nodes = Nodes()
+        self.nodes = NodeTable("/")
+        self.landmarks = Landmarks()
         # None while the sandbox is being built or waits for a command. Nothing asks then.
         self.gatekeeper: Gatekeeper | None = None
         self._guarded = guarded
-        self._last_sight = VisibilityRules(policy)
+        self._last_rules = VisibilityRules(policy)
         self._handles: dict[int, _Handle] = {}
         self._handle_numbers = itertools.count(1)
-        self.methods: dict[int, Callable[[FuseCall], bytes | Question]] = {
-            Op.INIT: protocol.greeting,
+        self.handlers: dict[int, Callable[[FuseCall], bytes]] = {
             Op.LOOKUP: self._look_up,
             Op.GETATTR: self._get_attributes,
             Op.ACCESS: self._access,
@@ -76,9 +74,9 @@ class Mirror:
     @property
     def visibility_rules(self) -> VisibilityRules:
         gatekeeper = self.gatekeeper
-        if gatekeeper and (policy := gatekeeper.policy) is not self._last_sight.policy:
-            self._last_sight = VisibilityRules(policy)
-        return self._last_sight
+        if gatekeeper and (policy := gatekeeper.policy) is not self._last_rules.policy:
+            self._last_rules = VisibilityRules(policy)
+        return self._last_rules
 
     def close(self) -> None:
         for handle in self._handles.values():
@@ -86,19 +84,15 @@ class Mirror:
                 os.close(handle.descriptor)
         self._handles.clear()
 
-    def _node(self, call: FuseCall) -> Node:
-        if (node := self.nodes.by_number.get(call.node)) is None:
-            raise failure(errno.ESTALE)
-        return node
-
     def _note(self, call: FuseCall, path: str, folder: bool) -> None:
         if gatekeeper := self.gatekeeper:
             gatekeeper.check(Request(Action.READ, path, folder=folder), program_of(call.thread))
 
     def _look_up(self, call: FuseCall) -> bytes:
-        path = self._node(call).child(call.name())
-        if landmark := self.nodes.landmarks.get(path):
-            return self._landmark_entry(path, landmark.kind, landmark.passage)
+        parent, name = self.nodes[call.node], call.name()
+        path = parent.child(name)
+        if landmark := self.landmarks.get(path):
+            return self._landmark_entry(self.nodes.look_up(parent, name, landmark.kind, 0), landmark)
         try:
             found = host.status(path)
         except FileNotFoundError:
@@ -115,26 +109,27 @@ class Mirror:
         if concealed and not self.visibility_rules.leads_on(path):
             self._note(call, path, folder)
             raise failure(errno.ENOENT if visibility is Visibility.ABSENT else errno.EACCES)
-        node = self.nodes.look_up(path, kind, 0 if folder else found.st_ino)
+        node = self.nodes.look_up(parent, name, kind, found.st_ino)
         packed = protocol.blank_attributes(node.number, kind) if concealed else protocol.attributes(found)
         # The guard changes the host behind our back, so nothing else may be cached.
-        return protocol.entry(node.number, packed, name_seconds=int(folder), attribute_seconds=0)
+        return protocol.entry(node.number, packed, name_lasts=SECOND if folder else 0, attributes_last=0)
 
-    def _landmark_entry(self, path: str, kind: int, passage: bool) -> bytes:
-        node = self.nodes.look_up(path, kind, 0)
+    def _landmark_entry(self, node: Node, landmark: Landmark) -> bytes:
         try:
             packed = self._attributes(node)
         except OSError:
-            packed = protocol.blank_attributes(node.number, kind)
-        return protocol.entry(node.number, packed, _FOREVER, int(passage))
+            packed = protocol.blank_attributes(node.number, node.kind)
+        return protocol.entry(node.number, packed, _FOREVER, SECOND if landmark.passage else 0)
 
     def _get_attributes(self, call: FuseCall) -> bytes:
-        node = self._node(call)
+        node = self.nodes[call.node]
         if (number := call.getattr_handle()) is not None:
             found = os.fstat(self._still_readable(call, self._handles[number]))
             return protocol.attribute_reply(protocol.attributes(found), 0)
-        landmark = self.nodes.landmarks.get(node.path)
-        return protocol.attribute_reply(self._attributes(node), int(bool(landmark and landmark.passage)))
+        landmark = self.landmarks.get(node.path)
+        return protocol.attribute_reply(
+            self._attributes(node), SECOND if landmark and landmark.passage else 0
+        )
 
     def _attributes(self, node: Node) -> bytes:
         if node.descriptors:
@@ -151,7 +146,7 @@ class Mirror:
 
     def _access(self, call: FuseCall) -> bytes:
         """What would ask counts as permitted, or programs would give up before they could be held."""
-        node, (wanted,) = self._node(call), call.numbers("I")
+        node, wanted = self.nodes[call.node], call.word()
         visibility = self.visibility_rules.of(node.path, node.folder)
         if visibility in (Visibility.DENIED, Visibility.ABSENT):
             if node.folder and not wanted & ~os.X_OK and self.visibility_rules.leads_on(node.path):
@@ -169,30 +164,32 @@ class Mirror:
         return b""
 
     def _read_link(self, call: FuseCall) -> bytes:
-        return host.link_target(self._node(call).path)
+        return host.link_target(self.nodes[call.node].path)
 
     def _describe_volume(self, call: FuseCall) -> bytes:
-        with host.located(self._node(call).path) as descriptor:
+        with host.located(self.nodes[call.node].path) as descriptor:
             return protocol.volume(os.statvfs(descriptor))
 
-    def _question(self, node: Node, then: Callable[[Decision], bytes]) -> Question:
-        if (
-            self.visibility_rules.policy.files.host.sealed.match(node.path)
-            and not self.visibility_rules.policy.confined
-        ):
+    def _ask(self, call: FuseCall, node: Node, then: Callable[[Decision], bytes]) -> bytes:
+        rules = self.visibility_rules
+        if rules.policy.files.host.sealed.match(node.path) and not rules.policy.confined:
             raise failure(errno.EACCES)
         # No grant could help with what the user may not read either.
-        if self.visibility_rules.of(node.path, node.folder) is Visibility.NAMED and not host.permits(
-            node.path, os.R_OK
-        ):
+        if rules.of(node.path, node.folder) is Visibility.NAMED and not host.permits(node.path, os.R_OK):
             raise failure(errno.EACCES)
-        return Question(Request(Action.READ, node.path, folder=node.folder), then)
+        request = Request(Action.READ, node.path, folder=node.folder)
+        if (gatekeeper := self.gatekeeper) is None:
+            return then(decide(rules.policy, request))
+        answer = gatekeeper.ask(request, program_of(call.thread))
+        if answer.done() and not answer.cancelled() and not answer.exception():
+            return then(answer.result())
+        raise MustWait(answer, then)
 
-    def _open(self, call: FuseCall) -> bytes | Question:
-        if call.numbers("I")[0] & _WRITING:
+    def _open(self, call: FuseCall) -> bytes:
+        if call.word() & _WRITING:
             return self._refuse_write(call)
-        node = self._node(call)
-        return self._question(node, partial(self._open_decided, node, self.visibility_rules.policy))
+        node = self.nodes[call.node]
+        return self._ask(call, node, partial(self._open_decided, node, self.visibility_rules.policy))
 
     def _open_decided(self, node: Node, asked_under: Policy, decision: Decision) -> bytes:
         if not decision.allowed:
@@ -215,55 +212,50 @@ class Mirror:
         return number
 
     def _still_readable(self, call: FuseCall, handle: _Handle) -> int:
-        visibility_rules = self.visibility_rules
-        if handle.policy is not visibility_rules.policy:
-            if visibility_rules.of(handle.node.path, folder=False) is not Visibility.READABLE:
+        rules = self.visibility_rules
+        if handle.policy is not rules.policy:
+            if rules.of(handle.node.path, folder=False) is not Visibility.READABLE:
                 if gatekeeper := self.gatekeeper:
                     gatekeeper.remark(f"Access to {handle.node.path} was withdrawn while it was open.")
                 raise failure(errno.EACCES)
-            handle.policy = visibility_rules.policy
+            handle.policy = rules.policy
         return handle.descriptor
 
     def _read(self, call: FuseCall) -> bytes:
-        number, offset, size = call.numbers("QQI")
+        number, offset, size = call.transfer()
         return os.pread(self._still_readable(call, self._handles[number]), size, offset)
 
     def _open_folder(self, call: FuseCall) -> bytes:
-        node = self._node(call)
-        if node.path not in self.nodes.landmarks:
+        node = self.nodes[call.node]
+        if node.path not in self.landmarks:
             self._current(node)
         return protocol.opened(self._keep(_Handle(node)))
 
-    def _list(self, call: FuseCall) -> bytes | Question:
-        number, offset, size = call.numbers("QQI")
+    def _list(self, call: FuseCall) -> bytes:
+        number, offset, size = call.transfer()
         handle = self._handles[number]
         if offset and handle.policy is self.visibility_rules.policy:
             return protocol.listing(handle.entries, offset, size)
-        return self._question(handle.node, partial(self._list_decided, handle, offset, size))
+        return self._ask(call, handle.node, partial(self._list_decided, handle, offset, size))
 
     def _list_decided(self, handle: _Handle, offset: int, size: int, decision: Decision) -> bytes:
-        visibility_rules, node = self.visibility_rules, handle.node
+        rules, node = self.visibility_rules, handle.node
         if not decision.allowed and not decision.quiet:
             raise failure(errno.EACCES)
         shown = (Visibility.READABLE, Visibility.NAMED) if decision.allowed else (Visibility.READABLE,)
 
-        def is_shown(entry: FolderEntry) -> bool:
-            if entry.name in (b".", b".."):
-                return True
-            path = node.child(os.fsdecode(entry.name))
-            return (
-                visibility_rules.leads_on(path)
-                or visibility_rules.of(path, entry.kind == stat.S_IFDIR) in shown
-            )
+        def is_shown(name: str, folder: bool) -> bool:
+            path = node.child(name)
+            return rules.leads_on(path) or rules.of(path, folder) in shown
 
         # In the middle of a listing, keep its order: the program may be deleting what it has seen.
         if not offset or not handle.entries:
-            handle.entries = list(filter(is_shown, host.entries(node.path)))
-        handle.policy = visibility_rules.policy
+            handle.entries = host.entries(node.path, is_shown)
+        handle.policy = rules.policy
         return protocol.listing(handle.entries, offset, size)
 
     def _release(self, call: FuseCall) -> bytes:
-        handle = self._handles.pop(call.numbers("Q")[0])
+        handle = self._handles.pop(call.subject())
         if handle.descriptor >= 0:
             handle.node.descriptors.remove(handle.descriptor)
             os.close(handle.descriptor)
@@ -271,11 +263,11 @@ class Mirror:
 
     def _refuse_write(self, call: FuseCall) -> bytes:
         """Writes get this far only where there is no guard. The session asks about them afterwards."""
-        node, gatekeeper = self._node(call), self.gatekeeper
+        node, gatekeeper = self.nodes[call.node], self.gatekeeper
         if gatekeeper and not self._guarded:
-            offset = protocol.NAME_OFFSETS.get(Op(call.op))
-            path = node.path if offset is None else node.child(call.name(offset))
-            folder = node.folder if offset is None else call.op in (Op.MKDIR, Op.RMDIR)
+            named = call.op in protocol.NAME_OFFSETS
+            path = node.child(call.name()) if named else node.path
+            folder = call.op in (Op.MKDIR, Op.RMDIR) if named else node.folder
             request = Request(Action.WRITE, path, folder=folder, new_folder=call.op == Op.MKDIR)
             decision = gatekeeper.check(request, program_of(call.thread))
             if decision.outcome is Outcome.ASK and not decision.quiet:

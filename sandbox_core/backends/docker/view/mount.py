@@ -12,8 +12,11 @@ import shutil
 import socket
 import subprocess
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from ....linux import mount_table, syscalls
+from ....linux.fuse.server import FuseServer
 from ....locations import Locations, make_private_folder
 from ....policy.patterns import within
 from ..container import IMAGE_USER, ViewError
@@ -21,7 +24,6 @@ from ..engine import Engine, one_line
 from ..mounts import WORKSPACE, ContainerMount
 from ..tags import Tags
 from .files import Files
-from .server import ViewServer
 
 _CLEAN_UP = '"$0" -u -z -q -- "$1"; rmdir -- "$1"'
 
@@ -39,7 +41,7 @@ def choose_mounting(engine: Engine, locations: Locations) -> Mounting:
     program = shutil.which("fusermount3", path=engine.search_path)
     if program is None or not os.access("/dev/fuse", os.R_OK | os.W_OK):
         raise ViewError("FUSE is missing. Install fuse3, and make /dev/fuse readable and writable.")
-    if os.getuid() == 0 or re.search(r"^\s*user_allow_other\s*$", _text("/etc/fuse.conf"), re.MULTILINE):
+    if os.getuid() == 0 or re.search(rb"^\s*user_allow_other\s*$", _content("/etc/fuse.conf"), re.MULTILINE):
         return Mounting(program, allow_other=True, late=False)
     if engine.facts.rootless or _is_shared(locations.session_dir):
         return Mounting(program, allow_other=False, late=not engine.facts.rootless)
@@ -53,7 +55,7 @@ class ProjectView:
         # A reusable container keeps its mounts, so it needs the same folder each time.
         self._folder = f"{locations.session_dir}/view-{name or secrets.token_hex(4)}"
         self._parents = (locations.runtime_root, locations.session_dir)
-        self._server: ViewServer | None = None
+        self._server: FuseServer | None = None
         self.mount = ContainerMount(WORKSPACE, self._folder, writable=True, follows_host=mounting.late)
         self.cleanup: tuple[str, ...] = ("/bin/sh", "-c", _CLEAN_UP, mounting.fusermount, self._folder)
 
@@ -96,24 +98,33 @@ class ProjectView:
             devices = socket.recv_fds(ours, 1, 1, socket.MSG_CMSG_CLOEXEC)[1]
         if not devices:
             raise ViewError(f"The project could not be mounted with FUSE: {one_line(done.stderr)}")
-        os.set_inheritable(devices[0], False)
+        device = devices[0]
+        os.set_inheritable(device, False)
+        os.set_blocking(device, False)
         shown_owner = IMAGE_USER if os.getuid() == 0 else None
-        self._server = ViewServer(devices[0], Files(self._project, shown_owner), self._tags)
+        files = Files(self._project, self._tags, shown_owner)
+        self._server = FuseServer("container-view", files, device, partial(os.close, device), _clear_umask)
 
     def _unmount(self) -> None:
         subprocess.run([self._mounting.fusermount, "-u", "-z", "-q", "--", self._folder], capture_output=True)
 
 
-def _text(path: str) -> str:
+def _clear_umask() -> None:
+    """For this thread alone. The container's own umask has been applied to the modes that it sends."""
+    syscalls.unshare(syscalls.CLONE_FS)
+    os.umask(0)
+
+
+def _content(path: str) -> bytes:
     try:
-        return Path(path).read_text(errors="replace")
-    except OSError:
-        return ""
+        return Path(path).read_bytes()
+    except (FileNotFoundError, PermissionError):
+        return b""
 
 
 def _is_shared(path: str) -> bool:
     """Whether what is mounted below `path` spreads to its binds, as systemd arranges."""
-    rows = [line.split(" - ")[0].split() for line in _text("/proc/self/mountinfo").splitlines()]
-    around = [row for row in reversed(rows) if within(path, row[4])]
-    innermost = max(around, key=lambda row: len(row[4]), default=[])
-    return any(option.startswith("shared:") for option in innermost[6:])
+    table = mount_table.parse(_content("/proc/self/mountinfo"))
+    # Of two mounts on one point, the later is on top.
+    around = sorted((mount for mount in table if within(path, mount.point)), key=lambda m: len(m.point))
+    return bool(around) and around[-1].shared
