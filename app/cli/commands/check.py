@@ -1,12 +1,12 @@
 """`sandgate check`: one decision, explained."""
 
 import os
-import shlex
 
 from sandbox_core.errors import UsageError
 from sandbox_core.locations import Locations
 from sandbox_core.protocol.replies import Explanation
 from sandbox_core.protocol.requests import Explain
+from sandbox_core.wording.decisions import allow_command
 
 from ...text import from_home, visible
 from ..arguments import locations_of
@@ -43,9 +43,9 @@ def main(args: list[str]) -> int:
         output.field("rule    ", visible(result.rule), "cyan")
     output.field("source  ", visible(from_home(result.source, locations.home)))
     if result.proposal:
-        words = ["sandgate", "allow", action, result.proposal, *(["--escalated"] if escalated else [])]
+        words = ["--escalated"] if escalated else []
         words += ["--project", locations.project] if options.project != "." else []
-        output.line(("grant   ", "dim"), shlex.join([*words, "--scope", "project"]))
+        output.line(("grant   ", "dim"), allow_command(action, result.proposal, words))
     return _STATUSES[result.decision]
 
 

@@ -11,10 +11,11 @@ from collections.abc import Callable
 from typing import Any
 
 from sandbox_core.errors import SandgateError
-from sandbox_core.policy.types import Answer
+from sandbox_core.policy.types import Answer, Scope
 from sandbox_core.protocol.client import Client
 from sandbox_core.protocol.replies import Prompt, RulePreview
 from sandbox_core.protocol.requests import GiveAnswer, PausePrompt, PreviewRule
+from sandbox_core.wording.decisions import EXTENTS
 
 from ...text import from_home, visible, wrapped
 from ..output import Output
@@ -136,8 +137,7 @@ class TerminalPrompt:
         elif answer is Answer.ONCE:
             self._say("Allowed once.", "green")
         else:
-            place = "everywhere" if answer is Answer.GLOBAL else f"for this {answer.value}"
-            self._say(f"Allowed {place}: {self._rule}", "green")
+            self._say(f"Allowed {EXTENTS[Scope(answer)]}: {self._rule}", "green")
 
     def _edit(self, editing: bool) -> None:
         self._editing, self._line = editing, self._rule if editing else ""

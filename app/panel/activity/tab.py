@@ -9,6 +9,7 @@ from textual.containers import Vertical
 from sandbox_core.errors import SandgateError
 from sandbox_core.policy.types import Scope
 from sandbox_core.protocol.replies import CommandInfo
+from sandbox_core.wording.decisions import headline
 
 from ..kit import grants
 from ..kit.bar import Hint
@@ -160,7 +161,7 @@ class ActivityTab(PanelTab):
         self.screen.refresh_bindings()
 
     def _show_summary(self, line: FeedLine) -> None:
-        self.detail.border_title = safe(words.headline(line.entry))
+        self.detail.border_title = safe(headline(line.entry))
         rows = words.entry_summary(line.entry, self.decisions.size.width - 2, self.context)
         if isinstance(offer := self.offer, Offer):
             key, does = ("r", "revokes ") if offer.scope else ("g", "grants ")
@@ -201,7 +202,7 @@ class ActivityTab(PanelTab):
             ]
         elif offer:
             rows += [GAP, Row(dim(offer))]
-        scope = await self.context.ask(ChoiceDialog(self.context, words.headline(line.entry), rows, choices))
+        scope = await self.context.ask(ChoiceDialog(self.context, headline(line.entry), rows, choices))
         if scope and isinstance(offer, Offer):
             await (grants.revoke if offer.scope else grants.grant)(self.context, offer, Scope(scope))
 

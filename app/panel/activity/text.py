@@ -7,8 +7,9 @@ from textual.content import Content
 
 from sandbox_core.audit.entry import AuditEntry
 from sandbox_core.policy.network_hosts import endpoint
-from sandbox_core.policy.types import Outcome, Quiet
+from sandbox_core.policy.types import Outcome
 from sandbox_core.protocol.replies import CommandInfo, Live
+from sandbox_core.wording.decisions import placed
 
 from ..kit.sheet import GAP, Row, bullet, fact, quoted
 from ..kit.text import BLANK, OUTCOME_MARKS, clip, dim, duration, safe, safe_lines, size, spread
@@ -17,15 +18,6 @@ from .feed import FeedLine
 
 COLUMN = 6
 _ACTION_WORDS = {"connect": "net", "command": "run", "policy": "rule"}
-_OUTCOME_WORDS = {Outcome.ALLOW: "Allowed", Outcome.ASK: "Asked", Outcome.DENY: "Refused"}
-_QUIET_WORDS = {Quiet.ABSENT: "Hidden", Quiet.FILTERED: "Filtered", Quiet.REFUSED: "Quietly refused"}
-_DECIDERS = {
-    "rule": "by rule",
-    "user": "by you",
-    "reviewer": "by the reviewer",
-    "timeout": "by the timeout",
-    "nobody": "with nobody to ask",
-}
 _SHORT_DECIDERS = {"user": "you", "reviewer": "reviewer", "timeout": "timeout"}
 _STATE_MARKS = {"running": ("▶", "$success"), "held": ("‖", "$warning"), "background": ("&", "$secondary")}
 
@@ -55,13 +47,6 @@ def feed_line(line: FeedLine, width: int, context: Context) -> Content:
     return head + spread(target, tail, width - head.cell_length, keep_end=entry.action in ("read", "write"))
 
 
-def headline(entry: AuditEntry) -> str:
-    if entry.action == "policy":
-        return "Policy changed"
-    outcome = _QUIET_WORDS[entry.quiet] if entry.quiet else _OUTCOME_WORDS[entry.decision]
-    return f"{outcome} {_DECIDERS[entry.by]}"
-
-
 def _deciding_rule(entry: AuditEntry, context: Context) -> Row:
     source = context.source(entry.source) or entry.scope or ""
     rule = safe(context.short(entry.rule), "bold") if entry.rule else dim("none matched")
@@ -82,7 +67,7 @@ def entry_details(line: FeedLine, context: Context) -> Iterator[Row]:
     entry = line.entry
     yield quoted((safe_lines if entry.action == "command" else safe)(entry.target, "bold"), _mark(entry)[1])
     yield GAP
-    yield fact("What", entry.action + (" outside the sandbox" if entry.escalated else ""), COLUMN)
+    yield fact("What", placed(entry.action, entry.escalated), COLUMN)
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(entry.time))
     yield fact("When", when + (f", {line.count:,} times in all" if line.count > 1 else ""), COLUMN)
     if askers := " for ".join(name for name in (entry.program, entry.client) if name):

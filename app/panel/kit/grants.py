@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from sandbox_core.audit.entry import AuditEntry
-from sandbox_core.policy.types import Action, Outcome, Scope
+from sandbox_core.policy.types import Action, Answer, Outcome, Scope
+from sandbox_core.wording.decisions import placed
+from sandbox_core.wording.prompts import meaning
 
 from ..state.context import Context, Revert
 from .choices import Choice
@@ -20,13 +22,13 @@ class Offer:
 
     @property
     def words(self) -> str:
-        return f"{self.action} {self.rule}" + (" outside the sandbox" if self.escalated else "")
+        return placed(f"{self.action} {self.rule}", self.escalated)
 
 
 def scope_choices(context: Context) -> list[Choice]:
     locations = context.locations
     return [
-        Choice(Scope.SESSION, "Session", "until the agent exits", "s", "$success"),
+        Choice(Scope.SESSION, "Session", meaning(Answer.SESSION), "s", "$success"),
         Choice(Scope.PROJECT, "Project", context.short(locations.project_config), "p", "$success"),
         Choice(Scope.GLOBAL, "Global", context.short(locations.global_config), "g", "$success"),
     ]

@@ -14,6 +14,7 @@ from textual.screen import ModalScreen
 
 from sandbox_core.errors import SandgateError, SaveError
 from sandbox_core.policy.types import Answer
+from sandbox_core.wording import prompts
 
 from ...text import counted
 from ..kit.bar import WAITING, Hint, KeyBar
@@ -94,7 +95,7 @@ class PromptScreen(ModalScreen[None]):
             self._key_delay.arm()
             self._painted = None
             self.call_after_refresh(self._on_painted, waiting)
-            self.box.set_class(text.is_grave(waiting.prompt), "-grave")
+            self.box.set_class(prompts.is_grave(waiting.prompt), "-grave")
             self._show_body(waiting)
             self.scroller.scroll_home(animate=False, immediate=True)
             self.cautions.show(text.cautions(waiting.prompt))
@@ -270,6 +271,6 @@ class PromptScreen(ModalScreen[None]):
 
 
 def _title_line(waiting: OpenPrompt, position: str, width: int) -> Content:
-    title = text.title(waiting.prompt)
+    title = prompts.title(waiting.prompt)
     line = "─" * max(1, width - len(title) - len(position) - 4)
     return Content.assemble(safe(title, "bold"), f" {line} {position}")

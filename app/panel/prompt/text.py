@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from textual.content import Content
 
-from sandbox_core.policy.types import Action, Answer, Ground
+from sandbox_core.policy.types import Action, Answer
 from sandbox_core.protocol.replies import Prompt
+from sandbox_core.wording import prompts
 
 from ...text import from_home
 from ..kit.choices import Choice
@@ -15,27 +16,8 @@ from ..state.context import Context
 from .queue import OpenPrompt
 from .rule_editor import COLUMN, LONG_RULE
 
-_TITLES = {
-    Action.READ: "Read",
-    Action.WRITE: "Write",
-    Action.CONNECT: "Connect",
-    Action.TOOL: "Use a tool",
-    Action.COMMAND: "Run a command",
-}
-_DETAIL_NAMES = {Action.WRITE: "Changes", Action.TOOL: "Arguments", Action.COMMAND: "The agent says"}
 _DIFF_COLOURS = {"+": "$success", "-": "$error", "@": "$secondary"}
 _RISK_COLOURS = {"low": "$success", "medium": "$warning"}
-
-
-def title(prompt: Prompt) -> str:
-    if prompt.escalated:
-        return "Run outside the sandbox"
-    suffix = {Ground.SECRET: " a secret", Ground.PROTECTED: " a protected path"}.get(prompt.ground, "")
-    return _TITLES[prompt.action] + suffix
-
-
-def is_grave(prompt: Prompt) -> bool:
-    return prompt.escalated or prompt.ground in (Ground.SECRET, Ground.PROTECTED)
 
 
 def target_row(prompt: Prompt, home: str) -> Row:
@@ -43,7 +25,7 @@ def target_row(prompt: Prompt, home: str) -> Row:
         target = safe_lines(prompt.target, "bold")
     else:
         target = safe(from_home(prompt.target, home), "bold")
-    return quoted(target, "$error" if is_grave(prompt) else "$primary")
+    return quoted(target, "$error" if prompts.is_grave(prompt) else "$primary")
 
 
 def body(waiting: OpenPrompt, context: Context, cramped: bool) -> list[Row]:
@@ -71,7 +53,7 @@ def body(waiting: OpenPrompt, context: Context, cramped: bool) -> list[Row]:
     if safe(waiting.rule).cell_length > LONG_RULE:
         rows.append(fact("Rule", waiting.rule, COLUMN))
     if prompt.detail:
-        rows += [GAP, Row(dim(_DETAIL_NAMES.get(prompt.action, "Detail")))]
+        rows += [GAP, Row(dim(prompts.detail_name(prompt)))]
         rows += diff(prompt.detail) if prompt.action is Action.WRITE else [quoted(safe_lines(prompt.detail))]
     return [row for row in rows if row is not GAP] if cramped and (prompt.detail or prompt.review) else rows
 
@@ -91,21 +73,17 @@ def diff(text: str) -> list[Row]:
 
 
 def cautions(prompt: Prompt) -> list[Row]:
-    rows = []
-    if prompt.escalated:
-        text = "It runs outside the sandbox, with all your files, keys and network."
-        rows.append(bullet("!", safe(text, "bold $error"), "bold $error"))
-    if prompt.rerun:
-        text = "It already ran. A grant reruns it, so its side effects repeat."
-        rows.append(bullet("!", safe(text, "$warning"), "bold $warning"))
-    return rows
+    return [
+        bullet("!", safe(caution.text, "bold $error"), "bold $error")
+        if caution.grave
+        else bullet("!", safe(caution.text, "$warning"), "bold $warning")
+        for caution in prompts.cautions(prompt)
+    ]
 
 
 def choices(prompt: Prompt, short: Callable[[str], str]) -> list[Choice]:
     notes = {
-        Answer.ABORT: "keep it blocked",
-        Answer.ONCE: "just this time",
-        Answer.SESSION: "until the agent exits",
+        **{answer: prompts.meaning(answer) for answer in (Answer.ABORT, Answer.ONCE, Answer.SESSION)},
         Answer.PROJECT: short(prompt.project_file),
         Answer.GLOBAL: short(prompt.global_file),
     }

@@ -4,23 +4,11 @@ from ...errors import SandgateError, UsageError
 from ...policy.types import Action, Answer
 from ...protocol.replies import Prompt
 from ...protocol.requests import GiveAnswer, PausePrompt, PreviewRule
+from ...wording import prompts
+from ...wording.decisions import placed
 from .context import PiContext
 from .screens import InputField, MenuChoice, Screen, Text, Tone, Words, paragraph
 
-_TITLES = {
-    Action.READ: "Allow reading this?",
-    Action.WRITE: "Allow writing this?",
-    Action.CONNECT: "Allow this connection?",
-    Action.TOOL: "Run this tool? It runs outside the sandbox.",
-    Action.COMMAND: "Run this command in the sandbox?",
-}
-_LABELS = {
-    Answer.ABORT: "Abort    keep it blocked",
-    Answer.ONCE: "Once     allow it this time",
-    Answer.SESSION: "Session  allow the rule until pi restarts",
-    Answer.PROJECT: "Project  save the rule for this project",
-    Answer.GLOBAL: "Global   save the rule for every project",
-}
 _DIFF_TONES: dict[str, Tone] = {"+": "toolDiffAdded", "-": "toolDiffRemoved"}
 
 
@@ -58,28 +46,24 @@ def converse(context: PiContext, prompt: Prompt, words: Words, keyboard: bool) -
     raise UsageError("That is not a step of a prompt.")
 
 
-def _title(prompt: Prompt) -> str:
-    return "Run this command OUTSIDE the sandbox?" if prompt.escalated else _TITLES[prompt.action]
+def answer_label(answer: Answer) -> str:
+    return f"{answer.title():<9}{prompts.meaning(answer, 'pi')}"
 
 
 def _question(
     prompt: Prompt, rule: str, keyboard: bool, *, warning: str | None = None, guarded: bool = False
 ) -> Screen:
-    pinned = []
-    if prompt.escalated:
-        pinned.append(Text("It gets all of your files, keys and network.", "warning"))
-    if prompt.rerun:
-        pinned.append(Text("A grant runs the command again, and its side effects repeat.", "warning"))
+    pinned = [Text(caution.text, "warning") for caution in prompts.cautions(prompt)]
     if rule:
         pinned.append(Text(f"Rule  {rule}", "accent"))
     if warning:
         pinned += paragraph(warning, "warning")
-    choices = [MenuChoice(_LABELS[answer], ("choose", answer, rule)) for answer in prompt.answers]
+    choices = [MenuChoice(answer_label(answer), ("choose", answer, rule)) for answer in prompt.answers]
     edit = ("edit", rule) if Answer.SESSION in prompt.answers else None
     if edit and not keyboard:
         choices.append(MenuChoice("Edit the rule", edit))
     return Screen(
-        _title(prompt),
+        prompts.question(prompt),
         _request(prompt),
         pinned,
         choices,
@@ -99,10 +83,9 @@ def _request(prompt: Prompt) -> list[Text]:
         lines.append(Text(f"From  {program}{prompt.command}", "muted"))
     lines.append(Text(f"Why   {prompt.reason}", "muted"))
     if review := prompt.review:
-        rating = f"{review.risk} risk, {review.complexity} complexity. " if review.risk else ""
-        lines.append(Text(f"Review  {rating}{review.reason}", "warning"))
+        lines.append(Text(f"Review  {prompts.verdict(review)}", "warning"))
     if prompt.detail and is_command:
-        lines.append(Text(f"Note  {'' if prompt.rerun else 'The agent says: '}{prompt.detail}", "muted"))
+        lines.append(Text(f"Note  {prompts.detail_name(prompt)}: {prompt.detail}", "muted"))
     elif prompt.detail:
         tones = _DIFF_TONES if prompt.action is Action.WRITE else {}
         details = prompt.detail.expandtabs(4).split("\n")
@@ -123,10 +106,12 @@ def _editor(prompt: Prompt, accepted: str, typed: str, problem: str | None = Non
 
 def _confirmation(context: PiContext, prompt: Prompt, scope: str, rule: str) -> Screen:
     file = prompt.project_file if scope == Answer.PROJECT else prompt.global_file
-    outside = ", outside the sandbox" if prompt.escalated else ""
     return Screen(
         "Save this rule?",
-        [Text(f"Allow {prompt.action}{outside}: {rule}"), Text(f"In {context.short(file)}", "muted")],
+        [
+            Text(f"Allow {placed(prompt.action, prompt.escalated)}: {rule}"),
+            Text(f"In {context.short(file)}", "muted"),
+        ],
         choices=[MenuChoice("Save", ("save", scope, rule)), MenuChoice("Go back", ("show", rule))],
         back=("show", rule),
     )

@@ -16,6 +16,7 @@ from ...policy.types import Action, Answer, Grant, Outcome, Scope
 from ...protocol.events import ReviewWanted
 from ...protocol.replies import Prompt, ReviewInfo, RulePreview
 from ...review.reviewer import may_review, review
+from ...wording.decisions import ALLOWED_ONCE, not_approved
 from ..clients.peers import Peer
 from . import rules
 from .gatekeeper import HeldRequest
@@ -64,7 +65,7 @@ class Approvals:
             if answer in (Answer.ABORT, Answer.ONCE):
                 for held in cast(list[HeldRequest], self._queue.take(prompt_id)):
                     if answer is Answer.ONCE:
-                        held.approve_once("user", "The user allowed it once.")
+                        held.approve_once("user", ALLOWED_ONCE)
                     else:
                         held.refuse("user")
                 return
@@ -105,7 +106,7 @@ class Approvals:
     def _prompt(self, held: HeldRequest, reviewed: ReviewInfo | None) -> None:
         gatekeeper, request = held.gatekeeper, held.request
         if not self._queue.can_reach_user(gatekeeper.peer):
-            why = f"The reviewer did not approve it: {reviewed.reason}" if reviewed else None
+            why = not_approved(reviewed.reason) if reviewed else None
             held.refuse("reviewer" if reviewed else "nobody", why)
             return
         policy = gatekeeper.policy

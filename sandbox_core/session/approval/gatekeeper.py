@@ -8,31 +8,22 @@ from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field, replace
 
 from ...audit.entry import Decider
-from ...errors import SandgateError
+from ...errors import RefusedError, SandgateError
 from ...policy.decide import decide
 from ...policy.model import Policy
 from ...policy.quiet import is_cache_read
+from ...policy.text import visible
 from ...policy.types import Action, Decision, Ground, Outcome, Request, Scope
+from ...wording import decisions, refusals
+from ...wording.refusals import MAX_FOOTER_LINES, Refusal
 from ..clients.peers import Peer
+from . import rules
 from .journal import Journal
 from .policies import Policies
 
 # For one command. Beyond this it is still decided, but no longer logged.
 MAX_NOTED = 5000
 MAX_NOTICES = 200
-
-_REFUSALS: dict[Decider, str] = {
-    "user": "The user refused it.",
-    "timeout": "The prompt was not answered in time.",
-    "nobody": "Nobody was there to ask.",
-}
-
-
-@dataclass(frozen=True)
-class Refusal:
-    request: Request
-    decision: Decision
-    by: Decider
 
 
 @dataclass(eq=False)
@@ -54,7 +45,7 @@ class HeldRequest:
         return self.gatekeeper.peer
 
     def refuse(self, by: Decider, why: str | None = None) -> None:
-        reason = f"{self.decision.reason} {why or _REFUSALS[by]}"
+        reason = f"{self.decision.reason} {why or decisions.REFUSED_BY[by]}"
         self.settle(replace(self.decision, outcome=Outcome.DENY, reason=reason), by)
 
     def approve_once(self, by: Decider, reason: str) -> None:
@@ -147,7 +138,7 @@ class CommandGatekeeper:
             self._held.add(held)
         held.future.add_done_callback(lambda _: self._release(held))
         if self._closed:
-            held.refuse("nobody", "The command had ended.")
+            held.refuse("nobody", decisions.COMMAND_ENDED)
         elif self.refusing:
             held.refuse(self.refusing)
         else:
@@ -161,6 +152,23 @@ class CommandGatekeeper:
     def remark(self, sentence: str) -> None:
         if len(self.remarks) < MAX_NOTICES:
             self.remarks[sentence] = None
+
+    def describe(self, refusal: Refusal) -> str:
+        policy = self.policy
+        return refusals.describe(policy, refusal, rules.grantable(policy, refusal.request, refusal.decision))
+
+    def refused(self, request: Request, decision: Decision) -> RefusedError:
+        """The error for a request without which nothing runs."""
+        return RefusedError(self.describe(next(iter(self.refusals), Refusal(request, decision, "rule"))))
+
+    def account(self, with_remarks: bool) -> list[str]:
+        """The footer's lines."""
+        lines = [self.describe(refusal) for refusal in self.refusals[:MAX_FOOTER_LINES]]
+        if len(self.refusals) > MAX_FOOTER_LINES:
+            lines.append(refusals.more_refused(len(self.refusals) - MAX_FOOTER_LINES))
+        if with_remarks:
+            lines += map(visible, list(self.remarks)[:MAX_FOOTER_LINES])
+        return lines
 
     def conclude(
         self, held: HeldRequest, decision: Decision, by: Decider, scope: Scope | None, remember: bool
@@ -192,7 +200,7 @@ class CommandGatekeeper:
         """Withdraw what still waits, and refuse whatever would ask from now on."""
         self._closed = True
         for held in self.waiting:
-            held.refuse("nobody", "It was withdrawn before anyone answered.")
+            held.refuse("nobody", decisions.WITHDRAWN)
 
     def _release(self, held: HeldRequest) -> bool:
         with self._lock:

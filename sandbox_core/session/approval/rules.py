@@ -11,7 +11,7 @@ from ...policy.decide import decide
 from ...policy.model import Policy
 from ...policy.path_proposals import path_covers, path_warning, propose_path
 from ...policy.patterns import PathRule
-from ...policy.types import SESSION, Action, Ground, Proposal, Request
+from ...policy.types import SESSION, Action, Decision, Ground, Proposal, Request
 from ...protocol.replies import Explanation, RulePreview
 
 PATH_ACTIONS = (Action.READ, Action.WRITE)
@@ -74,17 +74,24 @@ def typed_request(policy: Policy, action: Action, target: str, escalated: bool =
     return path_request(action, os.path.join(policy.project, target))
 
 
+def grantable(policy: Policy, request: Request, decision: Decision) -> str | None:
+    """The proposed rule, if the request needs one and that one would allow it."""
+    if decision.allowed or decision.ground not in _GRANTABLE:
+        return None
+    rule = propose(policy, request).rule
+    return rule if rule and preview(policy, rule, request).covers else None
+
+
 def explain(policy: Policy, action: Action, target: str, escalated: bool = False) -> Explanation:
     request = typed_request(policy, action, target, escalated)
     decision = decide(policy, request)
-    proposal = propose(policy, request).rule if not decision.allowed and decision.ground in _GRANTABLE else ""
     return Explanation(
         decision=decision.outcome,
         rule=decision.rule,
         source=decision.source,
         reason=decision.reason,
         target=request.target,
-        proposal=proposal if proposal and preview(policy, proposal, request).covers else None,
+        proposal=grantable(policy, request, decision),
     )
 
 

@@ -19,11 +19,12 @@ from ...network.explanations import IGNORED_PROXY
 from ...policy.types import Action, Approval, Decision, Level, Outcome, Request
 from ...protocol.replies import RunResult
 from ...protocol.requests import Run
-from ..approval.gatekeeper import CommandGatekeeper, HeldRequest, Refusal
+from ...wording.decisions import RERUN_ONCE
+from ...wording.refusals import Refusal, footer
+from ..approval.gatekeeper import CommandGatekeeper, HeldRequest
 from ..clients.peers import Peer
 from ..clients.request import OpenRequest
 from .backend_pool import BackendPool
-from .footer import describe, footer
 from .jobs import MAX_JOBS, Job, Jobs
 from .streams import Streams
 
@@ -76,11 +77,8 @@ class _Run:
             # Its background jobs may still ask.
             if process := self._call.process:
                 process.ended.add_done_callback(lambda _: self._gatekeeper.close())
-        gatekeeper = self._gatekeeper
         if not result.aborted:
-            result.footer = footer(
-                gatekeeper.policy, gatekeeper.refusals, gatekeeper.remarks if result.status else ()
-            )
+            result.footer = footer(self._gatekeeper.account(with_remarks=bool(result.status)))
         return result
 
     def _approve_and_run(self) -> RunResult:
@@ -93,8 +91,7 @@ class _Run:
             request = Request(Action.COMMAND, self._line, escalated=escalated)
             decision = self._ask(request, params.justification)
             if not decision.allowed and not self._call.cancelled.is_set():
-                refusal = next(iter(self._gatekeeper.refusals), Refusal(request, decision, "rule"))
-                raise RefusedError(describe(policy, refusal))
+                raise self._gatekeeper.refused(request, decision)
         policy = self._gatekeeper.policy
         exempt = params.user and not policy.sandbox_user_shell and policy.ceiling is Level.YOLO
         if escalated or exempt or not policy.confined:
@@ -142,7 +139,7 @@ class _Run:
             if decision.outcome is not Outcome.ASK or decision.quiet:
                 continue
             if not may_prompt:
-                reason = f"{decision.reason} A command is run again only once."
+                reason = f"{decision.reason} {RERUN_ONCE}"
                 gatekeeper.refusals.append(Refusal(request, replace(decision, reason=reason), "rule"))
             elif not self._ask(request, rerun=True).allowed:
                 return False
@@ -158,11 +155,7 @@ class _Run:
             or not blamed
         ):
             return False
-        why = (
-            footer(gatekeeper.policy, gatekeeper.refusals, gatekeeper.remarks)
-            .replace("[sandgate] ", "")
-            .strip()
-        )
+        why = "\n".join(gatekeeper.account(with_remarks=True))
         return self._ask(Request(Action.COMMAND, self._line, escalated=True), why, rerun=True).allowed
 
     def _attempt(self, backend: Backend | None) -> RunResult:

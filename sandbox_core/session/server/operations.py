@@ -8,9 +8,9 @@ from ...policy.tools import tool_connections
 from ...policy.types import Action, Request
 from ...protocol import requests
 from ...protocol.replies import ConfigChanges, Explanation, Live, Report, RulePreview, RunResult, Status
+from ...wording.decisions import EXTENTS
 from ..approval import rules
-from ..approval.gatekeeper import HeldRequest, Refusal
-from ..commands.footer import describe
+from ..approval.gatekeeper import HeldRequest
 from ..status import session_status
 from .call import Call, Operations
 
@@ -70,8 +70,7 @@ def _tool(call: Call, asked: requests.ApproveTool) -> None:
         for step in (request, *tool_connections(gatekeeper.policy, request, asked.arguments)):
             decision = gatekeeper.ask(step, detail=arguments).result()
             if not decision.allowed:
-                refusal = next(iter(gatekeeper.refusals), Refusal(step, decision, "rule"))
-                raise RefusedError(describe(gatekeeper.policy, refusal))
+                raise gatekeeper.refused(step, decision)
 
 
 @OPERATIONS.handler(in_order=True)
@@ -106,19 +105,13 @@ def _refuse_command(call: Call, asked: requests.RefuseCommand) -> None:
 @OPERATIONS.handler(in_order=True)
 def _grant(call: Call, asked: requests.GrantRule) -> Report:
     call.session.grant(call.peer, asked.grant, asked.scope)
-    return Report(message=f"Allowed {asked.action} {asked.rule} {_extent(asked)}.")
+    return Report(message=f"Allowed {asked.action} {asked.rule} {EXTENTS[asked.scope]}.")
 
 
 @OPERATIONS.handler(in_order=True)
 def _revoke(call: Call, asked: requests.RevokeRule) -> Report:
     call.session.revoke(call.peer, asked.grant, asked.scope)
-    return Report(message=f"Revoked {asked.action} {asked.rule} {_extent(asked)}.")
-
-
-def _extent(asked: requests.RuleChange) -> str:
-    return {"session": "for this session", "project": "for this project", "global": "for all projects"}[
-        asked.scope
-    ]
+    return Report(message=f"Revoked {asked.action} {asked.rule} {EXTENTS[asked.scope]}.")
 
 
 @OPERATIONS.handler()

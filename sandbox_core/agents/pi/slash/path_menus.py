@@ -3,18 +3,17 @@
 from hashlib import sha256
 
 from ....errors import ConfigError, SaveError, UsageError
-from ....policy.types import Action, Scope
+from ....policy.types import Action, Answer, Scope
 from ....protocol.requests import GrantRule, Reload, RevokeRule
 from ..context import PiContext
+from ..prompt_dialog import answer_label
 from ..reports import rule_line
 from ..screens import InputField, MenuChoice, Screen, Text, Words, paragraph, say
 
 _ACTIONS = (Action.READ, Action.WRITE)
-_SCOPES = {
-    Scope.SESSION: "Session  until pi restarts",
-    Scope.PROJECT: "Project  saved for this project",
-    Scope.GLOBAL: "Global   saved for every project",
-}
+
+
+_SCOPES = {scope: answer_label(Answer(scope)) for scope in Scope}
 
 
 def add(context: PiContext, words: Words) -> Screen:

@@ -7,7 +7,6 @@ from ....errors import RefusedError
 from ....files.base import FileTools, Search
 from ....files.host import HostFiles
 from ....files.ripgrep import first_matches
-from ....session.commands.footer import describe
 from ....session.server.call import Call, Operations
 from ..messages import (
     FileContent,
@@ -40,7 +39,7 @@ def file_tools(call: Call, label: str) -> Iterator[FileTools]:
         except RefusedError:
             if not gatekeeper.refusals:
                 raise
-            raise RefusedError(describe(gatekeeper.policy, gatekeeper.refusals[-1])) from None
+            raise RefusedError(gatekeeper.describe(gatekeeper.refusals[-1])) from None
 
 
 @OPERATIONS.handler()

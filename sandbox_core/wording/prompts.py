@@ -1,0 +1,71 @@
+"""What a prompt says, wherever it is shown."""
+
+from dataclasses import dataclass
+
+from ..policy.types import Action, Answer, Ground
+from ..protocol.replies import Prompt, ReviewInfo
+
+# A title, and the same as a question.
+_ASKS = {
+    Action.READ: ("Read", "Allow reading this?"),
+    Action.WRITE: ("Write", "Allow writing this?"),
+    Action.CONNECT: ("Connect", "Allow this connection?"),
+    Action.TOOL: ("Use a tool", "Run this tool? It runs outside the sandbox."),
+    Action.COMMAND: ("Run a command", "Run this command in the sandbox?"),
+}
+_ESCALATED = ("Run outside the sandbox", "Run this command OUTSIDE the sandbox?")
+_GRAVE = {Ground.SECRET: " a secret", Ground.PROTECTED: " a protected path"}
+_DETAIL_NAMES = {Action.WRITE: "Changes", Action.TOOL: "Arguments", Action.COMMAND: "The agent says"}
+
+
+@dataclass(frozen=True)
+class Caution:
+    text: str
+    grave: bool
+
+
+def title(prompt: Prompt) -> str:
+    return _ESCALATED[0] if prompt.escalated else _ASKS[prompt.action][0] + _GRAVE.get(prompt.ground, "")
+
+
+def question(prompt: Prompt) -> str:
+    return (_ESCALATED if prompt.escalated else _ASKS[prompt.action])[1]
+
+
+def is_grave(prompt: Prompt) -> bool:
+    return prompt.escalated or prompt.ground in _GRAVE
+
+
+def cautions(prompt: Prompt) -> list[Caution]:
+    """What must be in view beside the answers."""
+    found = []
+    if prompt.escalated:
+        found.append(
+            Caution("It runs outside the sandbox, with all your files, keys and network.", grave=True)
+        )
+    if prompt.rerun:
+        found.append(Caution("It already ran. A grant reruns it, so its side effects repeat.", grave=False))
+    return found
+
+
+def detail_name(prompt: Prompt) -> str:
+    # After a failure the detail is Sandgate's own account of it, and no word of the agent's.
+    if prompt.action is Action.COMMAND and prompt.rerun:
+        return "What failed"
+    return _DETAIL_NAMES.get(prompt.action, "Detail")
+
+
+def verdict(review: ReviewInfo) -> str:
+    rating = f"{review.risk} risk, {review.complexity} complexity. " if review.risk else ""
+    return rating + review.reason
+
+
+def meaning(answer: Answer, asker: str = "the agent") -> str:
+    """A few words to stand beside an answer's name."""
+    return {
+        Answer.ABORT: "keep it blocked",
+        Answer.ONCE: "just this time",
+        Answer.SESSION: f"until {asker} exits",
+        Answer.PROJECT: "save the rule for this project",
+        Answer.GLOBAL: "save the rule for all projects",
+    }[answer]

@@ -1,0 +1,44 @@
+"""The panel, the terminal and pi warn of the same things in the same words."""
+
+import io
+import os
+
+import pytest
+
+from sandbox_core.agents.pi import prompt_dialog
+from sandbox_core.protocol.replies import Prompt
+from sandbox_core.wording import prompts
+from sandgate_app.cli.output import Output
+from sandgate_app.cli.terminal.prompt_text import describe
+
+OUTSIDE = "It runs outside the sandbox, with all your files, keys and network."
+RERUN = "It already ran. A grant reruns it, so its side effects repeat."
+
+
+def command(**fields):
+    return Prompt(id="1", action="command", target="make", rule="make", **fields)
+
+
+def on_a_terminal(prompt):
+    text = io.StringIO()
+    with open(os.devnull) as nowhere:
+        describe(Output(text, nowhere.fileno()), prompt, 1, "/home/u")
+    return " ".join(text.getvalue().split())
+
+
+def in_pi(prompt):
+    screen = prompt_dialog.converse(None, prompt, [], keyboard=True)
+    return " ".join([screen.title, *(line.text for line in screen.pinned)])
+
+
+@pytest.mark.parametrize("shown", [on_a_terminal, in_pi])
+@pytest.mark.parametrize("escalated", [False, True])
+@pytest.mark.parametrize("rerun", [False, True])
+def test_each_caution_is_shown_when_it_holds_and_only_then(shown, escalated, rerun):
+    text = shown(command(escalated=escalated, rerun=rerun))
+    assert (OUTSIDE in text, "OUTSIDE the sandbox?" in text, RERUN in text) == (escalated, escalated, rerun)
+
+
+def test_sandgates_account_of_a_failure_is_not_put_in_the_agents_mouth():
+    assert prompts.detail_name(command()) == "The agent says"
+    assert prompts.detail_name(command(rerun=True)) == "What failed"
