@@ -3,90 +3,127 @@
 import contextlib
 import os
 import signal
+import socket
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Sequence
 
 from ..errors import BackendError
 from .base import Command, Process
+from .start.interpreter import start_helper
+from .start.order import encode_order
 
 _BACKGROUND_POLL_SECONDS = 0.25
+# The pipe closes with no line if the session dies.
+_END_WITH_SESSION = 'read -r _ || kill -s KILL -- "-$1"'
+# The group is empty. macOS says EPERM for one of zombies, and any system for one that sudo took over.
+_GROUP_GONE = (ProcessLookupError, PermissionError)
 
-# Python cannot safely run code between fork and exec in a threaded process, so a fresh one takes the pty.
-_TAKE_TERMINAL = """
-import fcntl, os, signal, sys, termios
-for number in (signal.SIGPIPE, signal.SIGXFSZ):
-    signal.signal(number, signal.SIG_DFL)
-fcntl.ioctl(next(filter(os.isatty, (0, 1, 2))), termios.TIOCSCTTY, 0)
-try:
-    os.execvp(sys.argv[1], sys.argv[1:])
-except OSError as error:
-    print(f"sandgate: {sys.argv[1]}: {error.strerror}", file=sys.stderr)
-    sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
-"""
-# Reads the command's process group, then waits. The pipe closes with no second line if the session dies.
-_END_WITH_SESSION = 'read -r group && { read -r _ || kill -s KILL -- "-$group"; }'
+
+class Starter:
+    """The process that will become a command, and the watchdog that kills its group if the session dies."""
+
+    def __init__(self) -> None:
+        try:
+            self._start()
+        except OSError as error:
+            raise BackendError(f"Cannot start the command: {error.strerror}.") from None
+
+    def _start(self) -> None:
+        self._channel, theirs = socket.socketpair()
+        with theirs, contextlib.ExitStack() as on_failure:
+            on_failure.enter_context(self._channel)
+            self.child = start_helper(f"{__package__}.start.starter", theirs.fileno())
+            on_failure.callback(self.child.wait)
+            on_failure.callback(self.child.kill)
+            self._watchdog = subprocess.Popen(
+                ["/bin/sh", "-c", _END_WITH_SESSION, "sh", str(self.child.pid)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env={},
+                start_new_session=True,
+            )
+            on_failure.pop_all()
+
+    def run(self, order: bytes, streams: Sequence[int]) -> None:
+        try:
+            with self._channel:
+                socket.send_fds(self._channel, [b"!"], streams)
+                self._channel.sendall(order)
+                self._channel.shutdown(socket.SHUT_WR)
+                ready = self._channel.recv(1)
+        except OSError as error:
+            raise BackendError(f"Cannot start the command: {error.strerror}.") from None
+        if not ready:
+            raise BackendError("Cannot start the command: its helper ended.")
+
+    def close(self) -> None:
+        """For one whose command has ended, or never began."""
+        self._channel.close()
+        self.child.kill()
+        self.child.wait()
+        self._watchdog.communicate(b"\n")
+
+
+class SpareStarter:
+    """Keeps a starter waiting, so that the next command need not wait for an interpreter."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._waiting: Starter | None = None
+        self._closed = False
+
+    def prepare(self) -> None:
+        # If this fails, the next command reports why.
+        with self._lock, contextlib.suppress(BackendError):
+            if self._waiting is None and not self._closed:
+                self._waiting = Starter()
+
+    def take(self) -> Starter | None:
+        with self._lock:
+            starter, self._waiting = self._waiting, None
+        if starter and starter.child.poll() is not None:
+            starter.close()
+            return None
+        return starter
+
+    def close(self) -> None:
+        self._closed = True
+        if starter := self.take():
+            starter.close()
 
 
 class DirectProcess(Process):
     """Its process group stands for the command. A process that leaves the group is not followed."""
 
-    def __init__(self, command: Command, wrapper: Sequence[str] = ()) -> None:
+    def __init__(self, command: Command, wrapper: Sequence[str] = (), starter: Starter | None = None) -> None:
         super().__init__()
-        self._child: subprocess.Popen[bytes] | None = None
-        argv = [*wrapper, *command.argv]
-        if command.terminal:
-            argv = [sys.executable, "-I", "-S", "-c", _TAKE_TERMINAL, *argv]
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _END_WITH_SESSION],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={},
-            bufsize=0,
-            start_new_session=True,
-        )
-        try:
-            self._child = subprocess.Popen(
-                argv,
-                stdin=command.stdin,
-                stdout=command.stdout,
-                stderr=command.stderr,
-                cwd=command.cwd,
-                env=command.env,
-                umask=command.umask,
-                start_new_session=True,
-            )
-        except OSError as error:
-            self._watchdog.communicate()
-            self._failed_to_start(command, error, bool(wrapper))
-            return
-        assert self._watchdog.stdin
-        self._watchdog.stdin.write(b"%d\n" % self._child.pid)
-        threading.Thread(target=self._follow, args=(self._child,), name="direct", daemon=True).start()
+        self._starter = starter or Starter()
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self._starter.close)
+            if wrapper and not os.access(wrapper[0], os.X_OK):
+                raise BackendError(f"Cannot start the command: {wrapper[0]} is missing.")
+            streams = (command.stdin, command.stdout, command.stderr)
+            self._starter.run(encode_order(command, wrapper=wrapper), streams)
+            on_failure.pop_all()
+        threading.Thread(target=self._follow, name="direct", daemon=True).start()
 
     def signal(self, number: int) -> None:
-        if self._child and not self.ended.done():
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._child.pid, number)
+        if not self.ended.done():
+            with contextlib.suppress(*_GROUP_GONE):
+                os.killpg(self._starter.child.pid, number)
 
     def kill(self) -> None:
         self.signal(signal.SIGKILL)
 
-    def _failed_to_start(self, command: Command, error: OSError, wrapped: bool) -> None:
-        if wrapped or error.filename == command.cwd:
-            raise BackendError(f"Cannot start the command: {error.filename}: {error.strerror}.")
-        os.write(command.stderr, os.fsencode(f"sandgate: {command.argv[0]}: {error.strerror}\n"))
-        self.exited.set_result(127 if isinstance(error, FileNotFoundError) else 126)
-        self.ended.set_result(None)
-
-    def _follow(self, child: subprocess.Popen[bytes]) -> None:
+    def _follow(self) -> None:
+        child = self._starter.child
         self.exited.set_result(child.wait())
-        with contextlib.suppress(ProcessLookupError, PermissionError):
+        with contextlib.suppress(*_GROUP_GONE):
             while True:
                 os.killpg(child.pid, 0)
                 time.sleep(_BACKGROUND_POLL_SECONDS)
-        self._watchdog.communicate(b"\n")
+        self._starter.close()
         self.ended.set_result(None)

@@ -5,8 +5,6 @@ import marshal
 import os
 import select
 import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -14,15 +12,11 @@ from typing import Any
 
 from ...errors import BackendError
 from ...network.ports.host_ports import listeners_seen_by
+from ..start.interpreter import start_helper
 from . import bwrap
 from .helper.channel import DONE, FAILED, JOB, MAKE_SOCKET, Channel
 
 _LISTENING = "0A"
-# `-I -S` keeps the project folder, the environment and every `.pth` file out of the helpers.
-_START = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from sandbox_core.backends.bubblewrap.helper.launcher import main; main()"
-)
 
 
 def is_readable(descriptor: int, seconds: float = 0) -> bool:
@@ -151,16 +145,8 @@ class Launcher:
 
 def _keep(channel: Channel, started: Future[int]) -> None:
     """The launcher dies with the thread that started it, so this one does nothing else."""
-    package_parent = os.path.abspath(__file__).rsplit(os.sep, __name__.count(".") + 1)[0]
     try:
-        process = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-X", "utf8", "-c", _START, package_parent],
-            stdin=channel.fileno(),
-            stdout=subprocess.DEVNULL,
-            cwd="/",
-            env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
-            start_new_session=True,
-        )
+        process = start_helper(f"{__package__}.helper.launcher", channel.fileno())
     except OSError as error:
         started.set_exception(error)
         return

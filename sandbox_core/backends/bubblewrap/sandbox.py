@@ -1,21 +1,21 @@
 """One sandbox, from the session's side. It is built before it is needed, and runs one command at a time."""
 
 import contextlib
-import marshal
 import os
 import signal
 import socket
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
 
-from ...errors import BackendError, UsageError
+from ...errors import BackendError
 from ...gatekeeper import Gatekeeper
 from ...linux.guard.isolation import Isolation
 from ...linux.guard.service import Guard
 from ...network.base import CommandNetwork
 from ...policy.model import Policy
 from ..base import Command, Process
+from ..start.order import encode_order
 from . import bwrap
 from .gate.server import Gate
 from .helper import channel
@@ -112,7 +112,7 @@ class BwrapSandbox:
         return self.is_sound()
 
     def run(self, command: Command, gatekeeper: Gatekeeper, network: CommandNetwork) -> SandboxProcess:
-        order = _order(command, {**command.env, **network.env})
+        order = encode_order(command, network.env)
         streams = [command.stdin, command.stdout, command.stderr]
         if command.terminal and self._live_mounts:
             self._live_mounts.show_terminal(streams)
@@ -257,15 +257,3 @@ def _settle(job: SandboxProcess, outcome: int | BackendError | None) -> None:
     elif isinstance(outcome, int) and not job.exited.done():
         job.exited.set_result(int(outcome))
     job.ended.set_result(None)
-
-
-def _order(command: Command, env: Mapping[str, str]) -> bytes:
-    try:
-        argv, cwd = [os.fsencode(word) for word in command.argv], os.fsencode(command.cwd)
-        # The kernel takes a variable with no name, though Python will not pass one on.
-        variables = {os.fsencode(name): os.fsencode(env[name]) for name in env if name and "=" not in name}
-    except UnicodeEncodeError:
-        raise UsageError("The command or its environment holds text that is not valid Unicode.") from None
-    if not argv or b"\0" in b"".join((*argv, cwd, *variables, *variables.values())):
-        raise UsageError("A command needs a program, and neither it nor its environment can contain NUL.")
-    return marshal.dumps((argv, cwd, variables, command.umask, command.terminal))

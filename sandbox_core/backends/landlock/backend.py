@@ -6,7 +6,6 @@ import os
 import shutil
 import tempfile
 import threading
-from dataclasses import replace
 
 from ...checks import Check
 from ...errors import BackendError
@@ -24,6 +23,7 @@ from ...policy.model import Policy
 from ...policy.network import shares_host_network
 from ...policy.settings import BackendSettings
 from ..base import Abilities, Backend, Command, Process
+from ..start.order import encode_order
 from .launcher import SpawnerClient
 from .process import LandlockProcess
 from .reads import ReadPlan, plan_reads, require_enforceable
@@ -126,10 +126,11 @@ class LandlockBackend(Backend):
         with contextlib.ExitStack() as on_failure:
             network = self._network.attach(gatekeeper, command.env, guarded=True, shared=shared)
             on_failure.callback(network.close)
+            order = encode_order(command, network.env)
+            streams = (command.stdin, command.stdout, command.stderr)
             ruleset = build_ruleset(reads, self._version, command.stdin)
             try:
-                command = replace(command, env={**command.env, **network.env})
-                started = launcher.launch(command, ruleset, self._trap, deny_filter())
+                started = launcher.launch(order, streams, ruleset, self._trap, deny_filter())
             finally:
                 os.close(ruleset)
             on_failure.callback(started.line.close)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from tempfile import TemporaryDirectory
 
 from ...checks import Check
-from ...errors import BackendError
+from ...errors import BackendError, SandgateError
 from ...gatekeeper import Gatekeeper
 from ...host.survey import survey
 from ...locations import Locations
@@ -20,7 +20,7 @@ from ...policy.model import Policy
 from ...policy.patterns import within
 from ...policy.settings import BackendSettings
 from ..base import Abilities, Backend, Command, Process
-from ..direct import DirectProcess
+from ..direct import DirectProcess, SpareStarter
 from ..restricted import Access, Restrictions
 from .denial_log import DenialLog, refused_requests
 from .profile import Launch, Profile, compile_profile, uses_tls_services
@@ -146,10 +146,12 @@ class SeatbeltBackend(Backend):
         self._processes: set[Process] = set()
         self._restrictions: Restrictions | None = None
         self._accepted: Policy | None = None
+        self._spare = SpareStarter()
         self._closed = False
 
     def prepare(self, policy: Policy) -> None:
         """Seatbelt's own failure looks like a command's, so each policy is tried once by itself."""
+        self._spare.prepare()
         if self._accepted is not policy:
             profile = compile_profile(policy, self._launch(policy))
             if complaint := _attempt(self._sandbox_exec, profile, *_EXEC, "true"):
@@ -170,10 +172,11 @@ class SeatbeltBackend(Backend):
             with self._lock:
                 if self._closed:
                     raise BackendError("The sandbox has been closed. Run the command again.")
-                child = DirectProcess(replace(command, env={**command.env, **link.env}), wrapper)
+                command = replace(command, env={**command.env, **link.env})
+                child = DirectProcess(command, wrapper, self._spare.take())
                 process = _Command(child, gatekeeper, policy, self._log, tag)
                 self._processes.add(process)
-        except BackendError:
+        except SandgateError:
             self._log.take(tag)
             link.close()
             raise
@@ -181,6 +184,7 @@ class SeatbeltBackend(Backend):
         def release(_: Future[None]) -> None:
             self._processes.discard(process)
             link.close()
+            self._spare.prepare()
 
         process.ended.add_done_callback(release)
         return process
@@ -192,6 +196,7 @@ class SeatbeltBackend(Backend):
         for process in processes:
             process.kill()
         wait([process.ended for process in processes], _PATIENCE_SECONDS)
+        self._spare.close()
         self._network.close()
         self._log.close()
 

@@ -23,6 +23,21 @@ def ancestors(pid: int) -> list[int]:
     return found
 
 
+def descendants(pid: int) -> dict[int, int]:
+    """Each process below this one, with its group."""
+    children: dict[int, list[tuple[int, int]]] = {}
+    for other in all_processes():
+        with contextlib.suppress(OSError, ValueError):
+            parent, group = map(int, process_fields(other)[1:3])
+            children.setdefault(parent, []).append((other, group))
+    found, pending = {}, [pid]
+    while pending:
+        for child, group in children.pop(pending.pop(), ()):
+            found[child] = group
+            pending.append(child)
+    return found
+
+
 def pid_namespace(pid: int) -> str | None:
     try:
         return os.readlink(f"/proc/{pid}/ns/pid")

@@ -5,21 +5,17 @@ command left a mark on it.
 """
 
 import contextlib
-import errno
-import fcntl
-import marshal
 import os
 import resource
 import select
 import signal
-import termios
 
+from ...start.child import Order, become, lead_session
 from .channel import CLOSED, ENDED, EXITED, FAILED, RUN, Channel, close_all
 from .forking import describe
 
 _ALL_CHILDREN = 0x40000000
 _RESOURCE_LIMITS = 16
-_NOT_HERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
 class CommandLoop:
@@ -49,34 +45,27 @@ class CommandLoop:
                 if kind == CLOSED:
                     return
                 if kind == RUN:
-                    self._start(data, streams)
+                    self._start(Order(data, streams))
                 elif self._busy:
                     self._signal(int(data))
 
-    def _start(self, data: bytes, streams: list[int]) -> None:
-        argv, cwd, env, umask, wants_terminal = marshal.loads(data)
-        terminal = next(filter(os.isatty, streams), None) if wants_terminal else None
+    def _start(self, order: Order) -> None:
         try:
-            if terminal is not None:
-                self._take_terminal(terminal)
+            if order.terminal is not None:
+                self._take_terminal(order.terminal)
             child = os.fork()
         except OSError as error:
             self._channel.send(FAILED, describe(error))
             raise SystemExit from None
         if child == 0:
-            status = 126
-            try:
-                status = _become(argv, cwd, env, umask, streams, terminal)
-            finally:
-                os._exit(status)
-        close_all(streams)
+            become(order, parent_has_terminal=True)
+        close_all(order.streams)
         self._group, self._busy, self._first_is_running = child, True, True
 
     def _take_terminal(self, terminal: int) -> None:
         """We lead the terminal's session. If the command did, its exit would hang up on its jobs."""
         self._has_terminal = True
-        os.setsid()
-        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+        lead_session(terminal)
         signal.signal(signal.SIGHUP, lambda number, frame: None)
 
     def _signal(self, number: int) -> None:
@@ -128,56 +117,3 @@ def _marks() -> object:
         )
     except OSError:
         return object()
-
-
-def _become(
-    argv: list[bytes],
-    cwd: bytes,
-    env: dict[bytes, bytes],
-    umask: int,
-    streams: list[int],
-    terminal: int | None,
-) -> int:
-    """Turn into the command, or say why not and return the status that a shell would."""
-    if terminal is None:
-        os.setsid()
-    else:
-        signal.signal(signal.SIGHUP, signal.SIG_DFL)
-        os.setpgid(0, 0)
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])
-        os.tcsetpgrp(terminal, os.getpid())
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    for number, stream in enumerate(streams):
-        os.dup2(stream, number)
-    os.umask(umask)
-    try:
-        os.chdir(cwd)
-    except OSError as error:
-        os.write(2, b"sandgate: cannot enter %s: %s\n" % (cwd, os.strerror(error.errno or 0).encode()))
-        return 126
-    failure = _execute(argv, env)
-    reason = "command not found" if failure == errno.ENOENT and b"/" not in argv[0] else os.strerror(failure)
-    os.write(2, b"sandgate: %s: %s\n" % (argv[0], reason.encode()))
-    return 127 if failure == errno.ENOENT else 126
-
-
-def _execute(argv: list[bytes], env: dict[bytes, bytes]) -> int:
-    """`execvp` on the command's own PATH. It returns only with an error number."""
-    name = argv[0]
-    if not name:
-        return errno.ENOENT
-    folders = env.get(b"PATH", os.fsencode(os.defpath)).split(b":")
-    failure = errno.ENOENT
-    for program in [name] if b"/" in name else [(folder or b".") + b"/" + name for folder in folders]:
-        try:
-            try:
-                os.execve(program, argv, env)
-            except OSError as error:
-                if error.errno != errno.ENOEXEC:
-                    raise
-                os.execve("/bin/sh", [b"/bin/sh", program, *argv[1:]], env)
-        except OSError as error:
-            # A folder on PATH that cannot be searched does not make a missing program a forbidden one.
-            if b"/" in name or (error.errno not in _NOT_HERE and os.path.lexists(program)):
-                failure = error.errno or errno.ENOENT
-    return failure

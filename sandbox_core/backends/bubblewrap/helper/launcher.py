@@ -8,6 +8,7 @@ import socket
 from functools import partial
 
 from ....linux import syscalls
+from ...start.child import reset_signals
 from . import mounts, relay
 from .channel import CLOSED, DONE, FAILED, MAKE_SANDBOX, MAKE_SOCKET, REHEARSE, Channel, close_all
 from .forking import SetupStep, describe, die_with_parent, fork
@@ -19,7 +20,7 @@ def main() -> None:
     """Standard input is the channel. Its first message brings the namespaces."""
     channel = Channel(os.dup(0))
     os.dup2(1, 0)
-    _reset_signals()
+    reset_signals()
     _, _, namespaces = channel.receive()
     try:
         with SetupStep("joining the namespaces that bubblewrap made"):
@@ -36,13 +37,6 @@ def main() -> None:
     gc.freeze()
     channel.send(DONE)
     _serve(channel)
-
-
-def _reset_signals() -> None:
-    """Commands inherit this, whatever Python or the session's own parent ignored or blocked."""
-    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
-        signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
 def _serve(channel: Channel) -> None:

@@ -1,0 +1,23 @@
+"""An order: a command as the bytes that `child` reads. Its streams travel beside it, as descriptors."""
+
+import marshal
+import os
+from collections.abc import Mapping, Sequence
+
+from ...errors import UsageError
+from ..base import Command
+from .limits import command_limits
+
+
+def encode_order(command: Command, more_env: Mapping[str, str] = {}, wrapper: Sequence[str] = ()) -> bytes:
+    """`wrapper` is a program, with its arguments, that is to run the command."""
+    env = {**command.env, **more_env}
+    try:
+        argv, cwd = [os.fsencode(word) for word in (*wrapper, *command.argv)], os.fsencode(command.cwd)
+        # The kernel takes a variable with no name, though Python will not pass one on.
+        variables = {os.fsencode(name): os.fsencode(env[name]) for name in env if name and "=" not in name}
+    except UnicodeEncodeError:
+        raise UsageError("The command or its environment holds text that is not valid Unicode.") from None
+    if not command.argv or b"\0" in b"".join((*argv, cwd, *variables, *variables.values())):
+        raise UsageError("A command needs a program, and neither it nor its environment can contain NUL.")
+    return marshal.dumps((argv, cwd, variables, command.umask, command_limits(), command.terminal))
