@@ -14,7 +14,7 @@ from sandbox_core.host.survey import survey
 from sandbox_core.policy.decide import decide
 from sandbox_core.policy.types import Action, Grant, Outcome, Request, Scope
 
-FIXTURES = Path(__file__).parents[2] / "fixtures" / "config"
+FIXTURES = Path(__file__).parents[3] / "fixtures" / "config"
 
 WIDENINGS = {
     "enabled": False,
