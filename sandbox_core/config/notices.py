@@ -32,13 +32,13 @@ def changes(before: Snapshot, after: Snapshot) -> list[str]:
 
 def warnings(snapshot: Snapshot) -> list[str]:
     found = [warning for layer in _by_source(snapshot).values() for warning in layer.warnings]
-    found += [
+    return [
+        *found,
         *_overridden(snapshot.global_layers),
         *_overridden(snapshot.project_layers),
         *_idle_limits(snapshot),
+        *_switched_off(snapshot.global_layers),
     ]
-    found += _switched_off(snapshot.global_layers)
-    return [*found, snapshot.record.problem] if snapshot.record.problem else found
 
 
 def _by_source(snapshot: Snapshot) -> dict[str, Layer]:

@@ -1,8 +1,9 @@
 """The config of one project, kept current. Any thread may use a store."""
 
 import threading
-from collections import OrderedDict
+import time
 from dataclasses import replace
+from functools import lru_cache
 
 from ..errors import ConfigError, SaveError, UsageError
 from ..locations import Locations
@@ -10,7 +11,8 @@ from ..policy.model import Policy
 from ..policy.types import Grant
 from . import notices
 from .flags import Options
-from .load.snapshot import Reader, Snapshot, load
+from .load.reader import Reader, WallClock
+from .load.snapshot import Snapshot, load
 from .load.sources import ConfigFile, config_files
 from .resolve.policy import build, select, with_grants
 from .saving import save_lock
@@ -25,15 +27,17 @@ _CACHED_POLICIES = 32
 class ConfigStore:
     """It reads the files when made. A broken file never raises there: see `problem`."""
 
-    def __init__(self, locations: Locations) -> None:
+    def __init__(self, locations: Locations, clock: WallClock = time) -> None:
         self.locations = locations
         self.problem: ConfigError | None = None
         self._lock = threading.RLock()
-        self._reader = Reader()
+        self._clock = clock
+        self._reader = Reader(clock)
         self._snapshot: Snapshot | None = None
+        self._record = TrustRecord()
         self._vetted = Vetted((), {})
         self._vetting_used = False
-        self._policies: OrderedDict[object, Policy] = OrderedDict()
+        self._policies = lru_cache(_CACHED_POLICIES)(self._make)
         # What has ever waited here. Emptying a file and restoring it must not pass for an edit.
         self._has_waited: set[Wish] = set()
         self._edited_unwatched = False
@@ -69,13 +73,7 @@ class ConfigStore:
     ) -> Policy:
         """The same object until something changes. Raises UsageError for a grant that makes no sense."""
         with self._lock:
-            key = (options, grants, agent_paths)
-            if key not in self._policies:
-                self._policies[key] = self._make(options, grants, agent_paths)
-                if len(self._policies) > _CACHED_POLICIES:
-                    self._policies.popitem(last=False)
-            self._policies.move_to_end(key)
-            return self._policies[key]
+            return self._policies(options, grants, agent_paths)
 
     def merged(self, options: Options) -> Merged:
         """Every setting that applies, with its source."""
@@ -114,11 +112,11 @@ class ConfigStore:
         snapshot = self._good()
         # A build follows symlinks as they are now, so they must be vetted as they are now.
         if self._vetting_used:
-            self._vetted = vet(snapshot)
+            self._vetted = vet(snapshot, self._record)
         self._vetting_used = True
         merged, name, locked = select(snapshot, self._vetted.layers, options)
         policy = build(snapshot, merged, name, options, agent_paths)
-        warnings = [*notices.warnings(snapshot), *policy.warnings]
+        warnings = [*notices.warnings(snapshot), *filter(None, [self._record.problem]), *policy.warnings]
         if count := len(self._vetted.waiting):
             what = "1 setting that waits" if count == 1 else f"{count:,} settings that wait"
             warnings.insert(0, f"The project's config has {what} for your trust. Run `sandgate trust`.")
@@ -126,7 +124,7 @@ class ConfigStore:
 
     def _reload(self, accept_edits: bool) -> list[str]:
         before, was_broken = self._snapshot, self.problem is not None
-        self._reader = Reader()
+        self._reader = Reader(self._clock)
         try:
             after = load(self.locations, self._reader.read)
         except ConfigError as error:
@@ -135,25 +133,26 @@ class ConfigStore:
             outcome = "The last good policy still applies." if before else "Nothing runs until it is fixed."
             return [f"{error.message} {outcome}"]
         sentences = ["The config is valid again."] if was_broken else []
-        vetted = vet(after)
+        record = TrustRecord.load(self.locations, self._reader.read)
+        vetted = vet(after, record)
         if before is not None:
             sentences += notices.changes(before, after)
             if accept_edits and not self._edited_unwatched and vetted.waiting:
                 try:
                     if self._accept_edit(before, vetted):
-                        after = replace(after, record=TrustRecord.load(self.locations, self._reader.read))
-                        vetted = vet(after)
+                        record = TrustRecord.load(self.locations, self._reader.read)
+                        vetted = vet(after, record)
                 except SaveError as error:
                     sentences.append(error.message)
-            sentences += _trust_changes(self._vetted, vetted, after.record)
-        self._snapshot, self._vetted, self.problem = after, vetted, None
+            sentences += _trust_changes(self._vetted, vetted, record)
+        self._snapshot, self._record, self._vetted, self.problem = after, record, vetted, None
         self._vetting_used = self._edited_unwatched = False
         self._has_waited.update(vetted.waiting)
-        self._policies.clear()
+        self._policies.cache_clear()
         return sentences
 
     def _accept_edit(self, before: Snapshot, vetted: Vetted) -> bool:
-        old = wish_set(before.project_layers, self.locations) | self._has_waited | before.record.declined
+        old = wish_set(before.project_layers, self.locations) | self._has_waited | self._record.declined
         new = added(old, vetted.waiting)
         self._accept(new)
         return bool(new)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import watchfiles
 
+from ..faults import log_fault
 from ..policy.patterns import parents
 from .store import ConfigStore
 
@@ -19,16 +20,29 @@ _QUIET_MILLISECONDS = 100
 _MAX_LINKS = 40
 
 
-def watch(store: ConfigStore, on_change: Callable[[], object], stop_event: threading.Event) -> None:
+def watch(
+    store: ConfigStore,
+    on_change: Callable[[], object],
+    stop_event: threading.Event,
+    check_seconds: float = _CHECK_SECONDS,
+) -> None:
     """Call `on_change`, which should refresh the store, whenever a file differs. Blocks until stopped."""
     while not stop_event.is_set():
         try:
-            _Wait(store, stop_event).run()
+            _Wait(store, stop_event).run(check_seconds)
         except (OSError, RuntimeError, UnicodeError):
             # The kernel has no watches left, or a folder vanished or has a name that is not text.
-            stop_event.wait(_CHECK_SECONDS)
-        if not stop_event.is_set() and store.stale():
-            on_change()
+            stop_event.wait(check_seconds)
+        except Exception:  # noqa: BLE001
+            log_fault("watching the config")
+            stop_event.wait(check_seconds)
+        try:
+            if not stop_event.is_set() and store.stale():
+                on_change()
+        except Exception:  # noqa: BLE001
+            # Were this thread to end, a rule that the user tightens later would not reach running commands.
+            log_fault("reloading the config")
+            stop_event.wait(check_seconds)
 
 
 class _Wait:
@@ -40,7 +54,7 @@ class _Wait:
         self._names = _names(store)
         self._started = False
 
-    def run(self) -> None:
+    def run(self, check_seconds: float) -> None:
         folders = {os.path.dirname(name) for name in self._names}
         for events in watchfiles.watch(
             *folders,
@@ -48,7 +62,7 @@ class _Wait:
             debounce=5 * _QUIET_MILLISECONDS,
             step=_QUIET_MILLISECONDS,
             stop_event=self,
-            rust_timeout=int(_CHECK_SECONDS * 1000),
+            rust_timeout=int(check_seconds * 1000),
             yield_on_timeout=True,
             recursive=False,
             ignore_permission_denied=True,

@@ -1,8 +1,7 @@
-"""Everything that was on disk at one moment: the layers, the ignore files and the trust record."""
+"""Everything that was on disk at one moment: the layers and the ignore files."""
 
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,6 @@ from ...policy.types import Scope
 from ..jsonc.text import read_bytes
 from ..schema.entry_checks import project_root
 from ..schema.layers import IGNORE_FILES, Layer
-from ..trust.record import TrustRecord
 from .ignore_files import IgnoreFile
 from .named import check_narrowing, definitions
 from .sources import (
@@ -25,13 +23,6 @@ from .sources import (
     to_layer,
 )
 
-# File systems round their times, so a second save this soon can leave the same stamp.
-_COARSEST_CLOCK_NS = 2_000_000_000
-# An editor that saves in place empties the file first, and an empty file denies nothing.
-_TRUNCATION_SECONDS = 0.1
-
-_Stamp = tuple[int, ...]
-
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
@@ -43,59 +34,12 @@ class Snapshot:
     member_layers: Mapping[str, tuple[Layer, ...]]
     # By path, with those that do not exist yet.
     ignore_files: Mapping[str, IgnoreFile]
-    record: TrustRecord
 
     def projects_moved(self) -> bool:
         """Whether a symlink now leads a project's root to a folder whose files were not read."""
         sandboxes = (sandbox for sandbox, _ in definitions(self.global_layers).values())
         projects = (project for sandbox in sandboxes for project in sandbox.get("projects", ()))
         return any(project_root(p, self.locations.home) not in self.member_layers for p in projects)
-
-
-class Reader:
-    """Reads files, and can later tell cheaply whether any has changed."""
-
-    def __init__(self) -> None:
-        self._stamps: dict[str, _Stamp] = {}
-        self._unsettled: dict[str, bytes | None] = {}
-
-    @property
-    def paths(self) -> tuple[str, ...]:
-        return tuple(self._stamps)
-
-    def read(self, path: str) -> bytes | None:
-        stamp = self._stamps[path] = _stamp(path)
-        content = read_bytes(path)
-        if content == b"" and _age(stamp) < _TRUNCATION_SECONDS * 1e9:
-            time.sleep(_TRUNCATION_SECONDS)
-            stamp = self._stamps[path] = _stamp(path)
-            content = read_bytes(path)
-        if _age(stamp) < _COARSEST_CLOCK_NS:
-            self._unsettled[path] = content
-        return content
-
-    def changed(self) -> bool:
-        if any(_stamp(path) != stamp for path, stamp in self._stamps.items()):
-            return True
-        for path, content in list(self._unsettled.items()):
-            settled = _age(self._stamps[path]) >= _COARSEST_CLOCK_NS
-            if read_bytes(path) != content:
-                return True
-            if settled:
-                del self._unsettled[path]
-        return False
-
-
-def _stamp(path: str) -> _Stamp:
-    try:
-        found = os.stat(path)
-    except OSError as error:
-        return (0, error.errno or 0)
-    return (found.st_ctime_ns, found.st_mtime_ns, found.st_size, found.st_ino, found.st_dev)
-
-
-def _age(stamp: _Stamp) -> int:
-    return abs(time.time_ns() - stamp[0])
 
 
 def load(locations: Locations, read: Callable[[str], bytes | None] = read_bytes) -> Snapshot:
@@ -122,8 +66,7 @@ def load(locations: Locations, read: Callable[[str], bytes | None] = read_bytes)
         path: IgnoreFile(path, read(path) or b"", fold_case=sys.platform == "darwin")
         for path in dict.fromkeys(_ignore_paths(locations, global_layers, project_layers, members))
     }
-    record = TrustRecord.load(locations, read)
-    return Snapshot(locations, tuple(files), global_layers, project_layers, members, ignore_files, record)
+    return Snapshot(locations, tuple(files), global_layers, project_layers, members, ignore_files)
 
 
 def _ignore_paths(

@@ -24,7 +24,7 @@ from ..resolve.file_rules import allowances, is_dot
 from ..resolve.policy import build, merge
 from ..schema.grants import meaning
 from ..schema.layers import ALLOW_READ, ALLOW_WRITE, Key, Layer, default_values, whole
-from .record import Wish, wishes
+from .record import TrustRecord, Wish, wishes
 
 _OFF_IS_SAFER = (False, True)
 # Each setting's values, from the strictest to the loosest.
@@ -85,7 +85,7 @@ class Vetted:
         return hashlib.sha256(json.dumps(sorted(self.waiting)).encode()).hexdigest()[:32]
 
 
-def vet(snapshot: Snapshot) -> Vetted:
+def vet(snapshot: Snapshot, record: TrustRecord) -> Vetted:
     names = definitions(snapshot.global_layers)
     baselines = [_Baseline(snapshot, name) for name in names] or [_Baseline(snapshot, None)]
     layers, waiting = [], {}
@@ -93,7 +93,7 @@ def vet(snapshot: Snapshot) -> Vetted:
         held: dict[Key, set[str]] = {}
         for wish, value in wishes(layer, snapshot.locations):
             is_entry = isinstance(layer.values[wish.key], list)
-            if wish in snapshot.record.accepted:
+            if wish in record.accepted:
                 continue
             if not all(
                 base.has(wish, value) if is_entry else base.permits(wish.key, value) for base in baselines

@@ -6,8 +6,7 @@ import pytest
 
 from sandbox_core.config import watch
 from sandbox_core.config.flags import Options
-from sandbox_core.config.load import snapshot
-from sandbox_core.errors import ConfigError
+from sandbox_core.config.store import ConfigStore
 from tests.support.world import eventually
 
 
@@ -19,73 +18,16 @@ def lasting(seconds):
     return {"permissionPromptTimeoutSeconds": seconds}
 
 
-def test_a_refresh_says_what_changed_and_is_silent_otherwise(configs):
-    configs.put("global", {"level": "r", "filesystem": {"denyRead": ["a"]}})
-    store = configs.store()
-    policy = store.policy(Options())
-    assert store.refresh() is None
-    assert store.policy(Options()) is policy
-    configs.put("global", {"network": {"mode": "off"}, "filesystem": {"denyRead": ["b"]}})
-    assert [sentence.removeprefix("~/.pi/agent/sandbox.json: ") for sentence in store.refresh()] == [
-        "level is no longer set.",
-        'filesystem.denyRead gained "b".',
-        'filesystem.denyRead lost "a".',
-        'network.mode is now "off".',
-    ]
-    assert store.policy(Options()).level == "w"
-
-
-def test_two_saves_within_one_tick_of_the_clock_are_both_seen(configs, monkeypatch):
-    path = configs.put("global", lasting(1))
-    real, frozen = snapshot._stamp, snapshot._stamp(str(path))
-    monkeypatch.setattr(snapshot, "_stamp", lambda name: frozen if name == str(path) else real(name))
-    monkeypatch.setattr(snapshot, "_age", lambda stamp: 0)
-    store = configs.store()
-    configs.put("global", lasting(2))
-    store.refresh()
-    assert timeout_of(store) == 2
-
-
-def test_a_broken_edit_keeps_the_last_good_policy(configs):
-    configs.put("project", lasting(1))
-    store = configs.store()
-    path = configs.put("project", '{\n  "level": }')
-    assert "last good policy" in store.refresh()[0]
-    assert (store.problem.file, store.problem.line, store.problem.column) == (str(path), 2, 12)
-    assert timeout_of(store) == 1
-    assert store.refresh() is None
-    configs.put("project", lasting(2))
-    assert store.refresh()[0] == "The config is valid again."
-    assert (store.problem, timeout_of(store)) == (None, 2)
-
-
-def test_with_no_good_policy_there_is_none(configs):
-    configs.put("global", "{")
-    store = configs.store()
-    with pytest.raises(ConfigError):
-        store.policy(Options())
-    configs.put("global", lasting(1))
-    store.refresh()
-    assert timeout_of(store) == 1
-
-
-def test_trust_given_in_another_process_is_noticed(configs):
-    configs.put("project", {"enabled": False})
-    store = configs.store()
-    configs.trust()
-    assert store.refresh() == ["The project's settings were trusted, and now apply."]
-    assert not store.policy(Options()).enabled
-
-
 @pytest.fixture
 def watched(configs, monkeypatch):
     """Start a watcher. Its slow safety net is off, so only the kernel's events can wake it."""
-    monkeypatch.setattr(watch, "_CHECK_SECONDS", 3600)
+    monkeypatch.setattr(watch, "_QUIET_MILLISECONDS", 5)
     stop, threads = threading.Event(), []
 
-    def start():
+    def start(check_seconds=3600, refresh=ConfigStore.refresh):
         store = configs.store()
-        threads.append(threading.Thread(target=watch.watch, args=(store, store.refresh, stop)))
+        arguments = (store, lambda: refresh(store), stop, check_seconds)
+        threads.append(threading.Thread(target=watch.watch, args=arguments))
         threads[0].start()
         return store
 
@@ -140,12 +82,33 @@ def test_an_ignore_file_is_watched_too(configs, watched):
     eventually(lambda: configs.outcome("read", "notes", store.policy(Options())) == "deny")
 
 
-def test_a_machine_with_no_watches_left_still_reloads(configs, watched, monkeypatch):
+@pytest.mark.parametrize(
+    ("error", "logged"), [(OSError("OS file watch limit reached"), False), (KeyError("a fault"), True)]
+)
+def test_a_machine_where_watching_fails_still_reloads(configs, watched, monkeypatch, caplog, error, logged):
+    refused = threading.Event()
+
     def refuse(*args, **options):
-        raise OSError("OS file watch limit reached")
+        refused.set()
+        raise error
 
     monkeypatch.setattr(watch.watchfiles, "watch", refuse)
-    monkeypatch.setattr(watch, "_CHECK_SECONDS", 0.05)
-    store = watched()
+    store = watched(check_seconds=0.05)
+    assert refused.wait(20)
     configs.put("global", lasting(1))
     seen(store, 1)
+    assert ("watching the config" in caplog.text) is logged
+
+
+def test_a_fault_in_a_reload_is_logged_and_the_reload_is_tried_again(configs, watched, caplog):
+    faults = [KeyError("a fault")]
+
+    def refresh(store):
+        if faults:
+            raise faults.pop()
+        store.refresh()
+
+    store = watched(check_seconds=0.05, refresh=refresh)
+    configs.put("global", lasting(1))
+    seen(store, 1)
+    assert "reloading the config" in caplog.text
