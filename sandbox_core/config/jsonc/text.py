@@ -1,6 +1,5 @@
 """A config file's bytes as text, in whichever encoding an editor saved it."""
 
-import codecs
 import json
 import os
 import re
@@ -13,15 +12,6 @@ from ...policy.text import visible
 MAX_FILE_BYTES = 4 * 1024 * 1024
 
 LINE_BREAK = re.compile(r"\r\n|\n|\r")
-
-# UTF-32's little-endian mark starts with UTF-16's, so it goes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 
 
 @dataclass(frozen=True)
@@ -55,23 +45,17 @@ def require_size(size: int, path: str) -> None:
 
 
 def decode(content: bytes, path: str) -> tuple[str, Encoding]:
-    encoding = _encoding_of(content)
-    body = content[len(encoding.mark) :]
+    name = json.detect_encoding(content).removesuffix("-sig")
+    if name in ("utf-16", "utf-32"):
+        # Under these names a save would take this machine's byte order, and not the file's.
+        name += "-le" if content[0] == 0xFF else "-be"
+    body = content.removeprefix("\ufeff".encode(name))
     try:
-        return body.decode(encoding.name), encoding
+        return body.decode(name), Encoding(name, content[: len(content) - len(body)])
     except UnicodeDecodeError as error:
-        before = body[: error.start].decode(encoding.name, "replace")
-        problem = f"This is not valid {encoding.name.upper()}. Save the file as UTF-8."
+        before = body[: error.start].decode(name, "replace")
+        problem = f"This is not valid {name.upper()}. Save the file as UTF-8."
         raise ConfigError(problem, path, *line_and_column(before, len(before))) from None
-
-
-def _encoding_of(content: bytes) -> Encoding:
-    for mark, name in _MARKS:
-        if content.startswith(mark):
-            return Encoding(name, mark)
-    if content[:2].count(0) == 1 and len(content) > 1:
-        return Encoding("utf-16-be" if content[0] == 0 else "utf-16-le")
-    return Encoding()
 
 
 def line_and_column(text: str, offset: int) -> tuple[int, int]:
