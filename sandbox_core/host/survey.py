@@ -81,9 +81,8 @@ def _own(locations: Locations) -> Iterator[PathRule]:
     for temp in dict.fromkeys(filter(os.path.isabs, ("/tmp", locations.environ.get("TMPDIR", "")))):
         caches = (f"{temp}/jiti", f"{temp}/node-compile-cache")
         yield from _rules(locations, caches, "the compiled copy of its bridge to pi")
-    code = [os.path.dirname(os.path.dirname(__file__))]
-    if (app := find_spec("sandgate_app")) and app.origin:
-        code.append(os.path.dirname(app.origin))
+    packages = (find_spec(name) for name in ("sandbox_core", "sandgate_app"))
+    code = [os.path.dirname(package.origin) for package in packages if package and package.origin]
     # A `.pth` file or a module planted in its interpreter would run in the next session.
     for prefix in dict.fromkeys((sys.prefix, sys.base_prefix)):
         version = f"python{sys.version_info.major}.{sys.version_info.minor}"

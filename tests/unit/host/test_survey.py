@@ -3,6 +3,8 @@ import subprocess
 
 import pytest
 
+import sandbox_core
+import sandgate_app
 from sandbox_core.host.environment import command_environment
 from sandbox_core.host.links import followed
 from sandbox_core.host.survey import survey
@@ -120,3 +122,10 @@ def test_every_link_on_the_way_to_the_config_is_sandgates_own(world):
     own = survey(world.locations, {}).own
     assert own.match(str(world.home / "middle.json"))
     assert own.match(str(target))
+
+
+def test_both_packages_are_sandgates_own_wherever_the_survey_lies(world, monkeypatch):
+    monkeypatch.setattr("sandbox_core.host.survey.__file__", f"{world.outside}/a/b/survey.py")
+    own = survey(world.locations, {}).own
+    assert {*sandbox_core.__path__, *sandgate_app.__path__} <= {rule.anchor for rule in own}
+    assert not own.match(f"{world.outside}/a/b/survey.py")
