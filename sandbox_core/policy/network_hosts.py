@@ -173,12 +173,6 @@ class HostEntry:
     def covers(self, host: str, port: int) -> bool:
         return self.port in (None, port) and self.pattern in patterns_covering(host)
 
-    def includes(self, other: "HostEntry") -> bool:
-        """Whether this entry covers all that `other` does."""
-        if other.pattern == LOCALHOST and self.pattern in LOOPBACK_ADDRESSES:
-            return False
-        return self.port in (None, other.port) and self.pattern in patterns_covering(other.pattern)
-
 
 def parse_host_entry(text: str) -> HostEntry:
     """Read an entry of `allowedDomains` or `deniedDomains`."""

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
 from .model import Policy, ToolDeclaration
+from .network_hosts import endpoint
 from .types import (
     BUILT_IN,
     FLAG,
@@ -157,9 +158,9 @@ def _host_and_port(text: str) -> str | None:
     try:
         # Browsers and Node read a backslash as a slash, which ends the host.
         url = urlsplit(text.strip().replace("\\", "/"))
-        host, port = url.hostname, url.port or _PORTS.get(url.scheme)
+        host, port = url.hostname, url.port
     except ValueError:
         return None
     if not host or url.scheme not in _PORTS:
         return None
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return endpoint(host, port or _PORTS[url.scheme])

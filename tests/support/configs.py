@@ -8,7 +8,7 @@ from sandbox_core.config.flags import parse_flags
 from sandbox_core.config.store import ConfigStore
 from sandbox_core.host.requests import path_request
 from sandbox_core.policy.decide import decide
-from sandbox_core.policy.network import connect_request
+from sandbox_core.policy.network_hosts import connect_request
 from sandbox_core.policy.types import Action, Request
 
 PLAYPEN_FILE = "extensions/pi-playpen/config.jsonc"

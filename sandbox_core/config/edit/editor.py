@@ -177,39 +177,22 @@ class ConfigEditor:
         root = self._root(folder)
         if not os.path.isdir(root):
             raise UsageError(f"{root} is not a folder. Create it, or name another.")
+        self._sandbox(sandbox)
+        file, keys = self._place(Scope.GLOBAL, ("sandboxes", sandbox, "projects"))
 
-        def edit(document: Document, keys: KeyPath, index: int | None) -> Document:
-            if index is not None:
-                return splice.put(document, (*keys, index, "access"), access)
-            project, current = (
-                {"root": _plain(self._entry_for(root)), "access": access},
-                _found(document, keys),
-            )
+        def edit(document: Document) -> Document:
+            to_layer(file, document, self.locations.home)
+            current = _found(document, keys)
+            roots = [project_root(project, self.locations.home) for project in current or ()]
+            if root in roots:
+                return splice.put(document, (*keys, roots.index(root), "access"), access)
+            project = {"root": _plain(self._entry_for(root)), "access": access}
             if current is None:
                 return splice.put(document, keys, [project])
             return splice.put(document, (*keys, len(current)), project)
 
-        self._edit_project(sandbox, root, edit)
+        self._edit(file, edit)
         return root
-
-    def remove_project(self, sandbox: str, folder: str) -> bool:
-        def edit(document: Document, keys: KeyPath, index: int | None) -> Document:
-            return document if index is None else splice.delete(document, (*keys, index))
-
-        return self._edit_project(sandbox, self._root(folder), edit)
-
-    def _edit_project(
-        self, sandbox: str, root: str, edit: Callable[[Document, KeyPath, int | None], Document]
-    ) -> bool:
-        self._sandbox(sandbox)
-        file, keys = self._place(Scope.GLOBAL, ("sandboxes", sandbox, "projects"))
-
-        def locate(document: Document) -> Document:
-            to_layer(file, document, self.locations.home)
-            roots = [project_root(project, self.locations.home) for project in _found(document, keys) or ()]
-            return edit(document, keys, roots.index(root) if root in roots else None)
-
-        return self._edit(file, locate)
 
     def _sandbox(self, name: str) -> None:
         if name not in (known := self.sandboxes()):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ...errors import ConfigError, SaveError, UsageError
+from ...faults import logged
 from ...locations import Locations
 from ...policy.types import Scope
 from ..jsonc.parser import Document, parse
@@ -67,7 +68,7 @@ def rewrite(file: ConfigFile, locations: Locations, change: Rewrite, meant: Mean
                 replace_file(file.path, content)
         except SaveError:
             if trusted != record:
-                with suppress(SaveError):
+                with logged("taking back the trust for a save that failed", SaveError):
                     record.save(locations)
             raise
         return new != old
@@ -101,7 +102,7 @@ def _record_after(
     elsewhere: set[Wish] = set()
     for other in config_files(locations):
         if other.scope is Scope.PROJECT and other != file:
-            with suppress(ConfigError):
+            with suppress(ConfigError):  # The store reports a broken file.
                 elsewhere |= wish_set([load_layer(other, locations.home)], locations)
     removed = added(after | elsewhere, before)
     new = (added(before | elsewhere, after) - record.declined) | asked

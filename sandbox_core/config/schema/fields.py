@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.alias_generators import to_camel
 
 from ...errors import UsageError
-from ...policy.network import parse_host_entry
+from ...policy.network_hosts import parse_host_entry
 from ...policy.patterns import MAX_ENTRY_LENGTH
 from ...policy.types import Level
 from ..flags import CONTAINER_NAME, MEMORY_SIZE

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from ...errors import UsageError
 from ...locations import Locations
-from ...policy.network import is_socket_path, parse_host_entry
+from ...policy.network_hosts import is_socket_path, parse_host_entry
 from ...policy.patterns import PathRule
 from ...policy.types import Action, Grant
 from ..jsonc.parser import KeyPath

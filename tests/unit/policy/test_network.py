@@ -194,17 +194,6 @@ def test_a_url_is_a_target_but_not_a_rule():
         parse_host_entry("https://example.com/path")
 
 
-def test_one_entry_includes_another():
-    def includes(one, other):
-        return parse_host_entry(one).includes(parse_host_entry(other))
-
-    assert includes("*.example.com", "*.a.example.com:443")
-    assert includes("localhost", "127.0.0.1:80")
-    assert not includes("*.example.com", "*")
-    assert not includes("example.com:443", "example.com")
-    assert not includes("127.0.0.1", "localhost")
-
-
 def test_a_container_is_offline_until_its_network_is_on():
     def docker(network):
         backend = BackendSettings(kind_named("docker"), container=ContainerSettings(network=network))

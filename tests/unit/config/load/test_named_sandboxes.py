@@ -264,8 +264,8 @@ def test_sandboxes_and_projects_can_be_added_and_removed(configs):
     assert (configs.policy().sandbox_name, configs.outcome("write", "x")) == ("a", "allow")
     editor.add_project("a", "~/work/project/", "read-only")
     assert editor.sandboxes()["a"] == {"projects": [{**HERE, "access": "read-only"}]}
-    assert editor.remove_project("a", ".")
-    assert not editor.remove_project("a", ".")
+    assert editor.unset(Scope.GLOBAL, ("sandboxes", "a", "projects", 0))
+    assert not editor.unset(Scope.GLOBAL, ("sandboxes", "a", "projects", 0))
     editor.remove_sandbox("a")
     assert configs.policy().sandbox_name == "b"
     for mistake in (
