@@ -8,8 +8,9 @@ from .jsonc.parser import dotted
 from .jsonc.text import shown
 from .load.named import definitions
 from .load.snapshot import Snapshot
+from .schema.declaration import Key
 from .schema.entry_checks import project_root
-from .schema.layers import Key, Layer, whole
+from .schema.layers import Layer, whole
 
 _MOST_CHANGES = 30
 _MOST_ENTRIES = 5

@@ -15,7 +15,9 @@ from ...text import from_home, width
 from ..output import Output
 
 _WIDEST_COLUMN = 52
-_START_FULL = (dotted(ALLOW_READ), dotted(ALLOW_WRITE))
+_START_FULL = [
+    dotted(key) for key, default in default_values().items() if isinstance(default, list) and default
+]
 
 
 def show(store: ConfigStore, options: Options, *, as_json: bool) -> int:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from sandbox_core.config.schema.declaration import Kind, Setting
 from sandbox_core.policy.types import DEFAULT, Scope
 from sandbox_core.protocol.replies import RuleInfo
-
-from .fields import FormField, Kind
 
 Keys = tuple[str | int, ...]
 
@@ -47,7 +46,7 @@ class File:
 class FormLine:
     role: LineRole
     title: str
-    field: FormField
+    field: Setting
     keys: Keys = ()
     value: Any = None
     # A file's path, or DEFAULT.
@@ -59,7 +58,7 @@ class FormLine:
         return self.role, self.keys, self.title
 
 
-def page(root: FormField, keys: Keys, files: Sequence[File], scope: Scope) -> list[FormLine]:
+def page(root: Setting, keys: Keys, files: Sequence[File], scope: Scope) -> list[FormLine]:
     """`files` run from the weakest to the strongest."""
     field = root
     for key in keys:
@@ -68,7 +67,7 @@ def page(root: FormField, keys: Keys, files: Sequence[File], scope: Scope) -> li
     return lines[1:] if lines and lines[0].role is LineRole.GAP else lines
 
 
-def grant_lines(root: FormField, grants: Sequence[RuleInfo]) -> list[FormLine]:
+def grant_lines(root: Setting, grants: Sequence[RuleInfo]) -> list[FormLine]:
     lines = [FormLine(LineRole.GRANT, grant.text, root, (grant.list,), grant=grant) for grant in grants]
     return (
         [FormLine(LineRole.HEADING, "Session grants", root), *lines, FormLine(LineRole.GAP, "", root)]
@@ -78,7 +77,7 @@ def grant_lines(root: FormField, grants: Sequence[RuleInfo]) -> list[FormLine]:
 
 
 def _section(
-    section: FormField, keys: Keys, files: Sequence[File], scope: Scope, title: str
+    section: Setting, keys: Keys, files: Sequence[File], scope: Scope, title: str
 ) -> Iterator[FormLine]:
     needs_heading = True
     for name, field in section.fields.items():
@@ -96,15 +95,13 @@ def _section(
         yield from _lines(field, (*keys, name), files)
 
 
-def _lines(field: FormField, keys: Keys, files: Sequence[File]) -> Iterator[FormLine]:
+def _lines(field: Setting, keys: Keys, files: Sequence[File]) -> Iterator[FormLine]:
     setters = [file for file in files if file.at(keys) is not None]
     if known := field.hints.get("keys"):
         yield FormLine(LineRole.GAP, "", field)
         yield FormLine(LineRole.HEADING, field.title, field, keys)
-        for name, description in known.items():
-            yield from _lines(
-                FormField(Kind.SWITCH, name, description, bool, default=True), (*keys, name), files
-            )
+        for name in known:
+            yield from _lines(field.below(name), (*keys, name), files)
     elif field.kind is Kind.MAP:
         yield FormLine(LineRole.HOLDER, field.title, field, keys)
         members = {name: file for file in setters for name in file.at(keys)}

@@ -6,9 +6,10 @@ from pydantic import BeforeValidator, ConfigDict
 
 from ...policy.types import Approval
 from ..jsonc.parser import Document
+from ..schema.declaration import Key
 from ..schema.fields import AnyLevel, LiteralPath, Positive, Prefix, Section, Text, Texts
-from ..schema.layers import ALLOW_WRITE, Key
-from ..schema.models import Reviewer
+from ..schema.layers import ALLOW_WRITE
+from ..schema.sections import Reviewer
 from ..schema.validation import validate
 
 

@@ -6,9 +6,10 @@ from pydantic import Field
 
 from ...errors import UsageError
 from ..jsonc.parser import Document, KeyPath, dotted
+from ..schema.declaration import Key
 from ..schema.fields import Hosts, LiteralPaths, Section, Text, Texts
-from ..schema.layers import Key, flatten
-from ..schema.models import Narrowing, Project
+from ..schema.layers import flatten
+from ..schema.sections import Narrowing, Project
 from ..schema.validation import validate
 
 

@@ -23,7 +23,8 @@ from ..resolve.file_rules import allowances, is_dot
 from ..schema.entry_checks import project_root
 from ..schema.grants import check_grant, list_for, meaning
 from ..schema.layers import ALLOW_READ, ALLOW_WRITE, Layer
-from ..schema.models import Access
+from ..schema.models import SETTINGS
+from ..schema.sections import Access
 from .transaction import Meant, as_utf8, checked, editing, read_text, rewrite
 
 Keys = str | Sequence[str | int]
@@ -75,7 +76,7 @@ class ConfigEditor:
             to_layer(file, document, self.locations.home)
             current = _found(document, keys)
             if current is None:
-                kept = ["."] if self._at_default(scope, keys) and not is_dot(str(item)) else []
+                kept = [] if is_dot(str(item)) else self._default_in_force(scope, keys)
                 return splice.put(document, keys, [*kept, item])
             if positions := self._positions(keys, current, item):
                 spelled.append(_as_list(current)[positions[0]])
@@ -221,12 +222,13 @@ class ConfigEditor:
             return file, playpen.their_keys(keys) if file.dialect == PLAYPEN else keys
         return ConfigFile(path, Scope(scope), SANDGATE), keys
 
-    def _at_default(self, scope: Scope, keys: KeyPath) -> bool:
+    def _default_in_force(self, scope: Scope, keys: KeyPath) -> list[str]:
         """A global list serves every project, so this project's files have no say in it."""
-        if keys not in (ALLOW_READ, ALLOW_WRITE):
-            return False
+        default = next((setting.default for key, setting in SETTINGS.items() if key == keys), None)
+        if not default or not isinstance(default, list):
+            return []
         layers = self.layers(Scope.GLOBAL) + (self.layers(Scope.PROJECT) if scope == Scope.PROJECT else [])
-        return all(keys not in layer.values for layer in layers)
+        return default if all(keys not in layer.values for layer in layers) else []
 
     def _positions(self, keys: KeyPath, current: Any, item: Any) -> list[int]:
         wanted = meaning(keys, item, self.locations)

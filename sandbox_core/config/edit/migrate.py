@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from ...policy.types import Scope
 from ..jsonc import splice
 from ..jsonc.parser import Document, dotted, parse
-from ..schema.layers import Key, whole
+from ..schema.declaration import Key
+from ..schema.layers import whole
 from .editor import ConfigEditor
 
 

@@ -10,9 +10,10 @@ from ...policy.types import Scope
 from ..dialects import permission, playpen
 from ..jsonc.parser import Document, parse
 from ..jsonc.text import decode, read_bytes, shown
+from ..schema.declaration import Key
 from ..schema.entry_checks import check_projects, doubts
-from ..schema.layers import Key, Layer, flatten
-from ..schema.models import SandboxFile
+from ..schema.layers import Layer, flatten
+from ..schema.models import SETTINGS, SandboxFile, setting_at
 from ..schema.unknown_keys import UnknownKey, closest
 from ..schema.validation import validate
 
@@ -98,12 +99,12 @@ def narrowing_layer(file: ConfigFile, document: Document, home: str) -> Layer:
 
 def _read_ours(document: Document, scope: Scope) -> tuple[dict[Key, Any], list[str]]:
     data, warnings = validate(document, SandboxFile)
-    if scope is Scope.PROJECT and data.get("sandboxes"):
-        problem = "A project's file cannot define sandboxes. Move them to the global sandbox.json."
-        raise document.error(("sandboxes",), problem, at_key=True)
-    if scope is Scope.GLOBAL and data.get("bySandbox"):
-        problem = "bySandbox belongs in a project's file. Here, set these keys on the project in sandboxes."
-        raise document.error(("bySandbox",), problem, at_key=True)
+    values = flatten(data)
+    for key in values:
+        setting = setting_at(key)
+        if setting.hints.get("scope", scope) != scope:
+            problem = setting.declared.misplaced or f"It belongs in the {setting.hints['scope']} file."
+            raise document.error(key if key in SETTINGS else key[:-1], problem, at_key=True)
     for name in data.get("presets", {}):
         if name not in PRESETS:
             near = closest(name, tuple(PRESETS))
@@ -111,4 +112,4 @@ def _read_ours(document: Document, scope: Scope) -> tuple[dict[Key, Any], list[s
             raise document.error(
                 ("presets", name), f"There is no preset {shown(name)}. {advice}", at_key=True
             )
-    return flatten(data), warnings
+    return values, warnings

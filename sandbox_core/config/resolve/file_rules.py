@@ -16,8 +16,9 @@ from ...policy.text import visible
 from ...policy.types import BUILT_IN, DEFAULT, FLAG, Entry
 from ..load.named import Members, denials
 from ..load.snapshot import Snapshot
+from ..schema.declaration import Key
 from ..schema.entry_checks import FROM_ROOT
-from ..schema.layers import ALLOW_READ, ALLOW_WRITE, DENY_READ, DENY_WRITE, IGNORE_FILES, Key, Merged
+from ..schema.layers import ALLOW_READ, ALLOW_WRITE, DENY_READ, DENY_WRITE, IGNORE_FILES, Merged
 from .system_temp import system_temp
 
 

@@ -4,7 +4,6 @@ import os
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ...backends.registry import CONTAINER, kind_named
 from ...locations import Locations
@@ -16,7 +15,7 @@ from ..load import named
 from ..load.snapshot import Snapshot
 from ..schema.fields import bare_host
 from ..schema.grants import list_for
-from ..schema.layers import ALLOWED_DOMAINS, DENIED_DOMAINS, UNIX_SOCKETS, Key, Layer, Merged
+from ..schema.layers import ALLOWED_DOMAINS, DENIED_DOMAINS, UNIX_SOCKETS, Layer, Merged
 from .file_rules import allowances, audit_path, build_files, follow
 
 CEILING = "PI_SANDBOX_LEVEL"
@@ -39,7 +38,7 @@ def select(
     defaults = [layer.values.get(("defaultSandbox",)) for layer in (*snapshot.global_layers, *trusted)]
     names = list(named.definitions(snapshot.global_layers))
     name, locked = named.choose(names, options.sandbox, next(filter(None, reversed(defaults)), None))
-    merged = merge(snapshot, name, [*trusted, _flag_layer(options)])
+    merged = merge(snapshot, name, [*trusted, Layer(FLAG, options.values())])
     _settle(merged, options)
     return merged, name, locked
 
@@ -117,27 +116,6 @@ def with_grants(policy: Policy, grants: Sequence[Grant], locations: Locations) -
     return replace(
         policy, files=files, network=network, tools=tools, prefixes=prefixes, warnings=tuple(warnings)
     )
-
-
-def _flag_layer(options: Options) -> Layer:
-    # Asking for a level or a sandbox by name is asking for the sandbox.
-    enabled = True if options.enabled is None and (options.level or options.sandbox) else options.enabled
-    values: dict[Key, Any] = {
-        ("enabled",): enabled,
-        ("level",): options.level,
-        ("approvalPolicy",): options.approval,
-        ("backend",): options.backend,
-        ("review", "reviewer"): {True: "auto_review", False: "user", None: None}[options.auto_review],
-        ("review", "model"): options.review_model,
-        ("container", "network"): options.container_network,
-        ("container", "mountCwd"): options.mount_cwd,
-        ("container", "mountSkills"): options.mount_skills,
-        ("container", "mountSsh"): options.mount_ssh,
-        ("container", "memory"): options.memory,
-        ("container", "cpus"): options.cpus,
-        ("container", "name"): options.container_name,
-    }
-    return Layer(FLAG, {key: value for key, value in values.items() if value is not None})
 
 
 def _settle(merged: Merged, options: Options) -> None:

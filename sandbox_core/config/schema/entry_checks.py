@@ -10,13 +10,10 @@ from ...policy.patterns import PathRule, within
 from ..jsonc.parser import Document, KeyPath, dotted
 from ..jsonc.text import shown
 from .fields import bare_host
-from .layers import Layer, nest
+from .layers import UNIX_SOCKETS, Layer, nest
+from .models import LIST_FORMATS
 
 _MAX_DOUBTS = 20
-
-_DENY_LISTS = ("denyRead", "denyWrite")
-_PATH_LISTS = ("allowRead", "allowWrite", *_DENY_LISTS)
-_HOST_LISTS = ("allowedDomains", "deniedDomains")
 
 FROM_ROOT = re.compile(r"/|(~|\$HOME|\$\{HOME\})(/|$)")
 _OTHER_GLOB = re.compile(r"\?|\{[^{},]*,[^{}]*\}|\[\w-\w|\*[^*/]*\[|\][^*/\]]*\*|^!")
@@ -46,19 +43,20 @@ def _entries(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
 
 
 def _doubt(name: str, text: str) -> str | None:
-    if name in _HOST_LISTS and _URL_WITH_PATH.search(text):
+    holds = LIST_FORMATS.get(name)
+    if holds == "host" and _URL_WITH_PATH.search(text):
         return f"is a URL. Rules see only hosts, so it stands for all of {shown(bare_host(text))}"
-    if name not in _PATH_LISTS:
+    if holds not in ("path", "deny-path") or name == UNIX_SOCKETS[-1]:
         return None
     if text != text.strip():
         return "starts or ends with a space, which counts as part of the name"
     if _UNEXPANDED.match(text):
         return "is taken literally. Only ~ and $HOME are expanded"
-    if name in _DENY_LISTS and _OTHER_GLOB.search(text):
+    if holds == "deny-path" and _OTHER_GLOB.search(text):
         return "matches ?, [ ], { } and ! literally. Only * and **/ are wildcards"
-    if name in _DENY_LISTS and re.search(r"\\[^*]", text) and not re.match(r"[A-Za-z]:", text):
+    if holds == "deny-path" and re.search(r"\\[^*]", text) and not re.match(r"[A-Za-z]:", text):
         return "has a backslash, which counts as part of the name. Separate folders with /"
-    if name in _DENY_LISTS and ", " in text:
+    if holds == "deny-path" and ", " in text:
         return "is one entry, commas and all. Give each path its own quotes"
     return None
 

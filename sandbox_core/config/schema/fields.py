@@ -14,7 +14,9 @@ from ...errors import UsageError
 from ...policy.network_hosts import parse_host_entry
 from ...policy.patterns import MAX_ENTRY_LENGTH
 from ...policy.types import Level
-from ..flags import CONTAINER_NAME, MEMORY_SIZE
+
+_MEMORY_SIZE = r"(?i)(?=[0-9.]*[1-9])[0-9]{1,15}(\.[0-9]{1,9})?([kmgt]i?b?|b)?"
+_CONTAINER_NAME = r"[a-zA-Z0-9][a-zA-Z0-9_.-]{0,127}"
 
 
 class Section(BaseModel):
@@ -26,12 +28,6 @@ class Section(BaseModel):
     @classmethod
     def _without_nulls(cls, value: Any) -> Any:
         return {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
-
-
-def setting(default: Any, title: str, description: str, *, alias: str | None = None, **hints: Any) -> Any:
-    """A field. `hints` go into the JSON Schema, from which the panel builds its forms."""
-    named: dict[str, Any] = {"alias": alias} if alias else {}
-    return Field(default, title=title, description=description, json_schema_extra=hints or None, **named)
 
 
 def listed(value: Any) -> Any:
@@ -105,9 +101,9 @@ def _url(value: str) -> str:
     return value
 
 
-def _matching(pattern: re.Pattern[str], wanted: str) -> Callable[[str], str]:
+def _matching(pattern: str, wanted: str) -> Callable[[str], str]:
     def check(value: str) -> str:
-        if not pattern.fullmatch(value):
+        if not re.fullmatch(pattern, value):
             raise ValueError(f"must be {wanted}")
         return value
 
@@ -130,10 +126,10 @@ Url = Annotated[Text, AfterValidator(_url)]
 AnyLevel = Annotated[Level, BeforeValidator(_short_level)]
 Number = Annotated[float, Field(ge=0, le=1e9), BeforeValidator(_not_a_switch)]
 Positive = Annotated[float, Field(gt=0, le=1e9), BeforeValidator(_not_a_switch)]
-Memory = Annotated[str, AfterValidator(_matching(MEMORY_SIZE, "a size such as 512m or 4g"))]
-ContainerName = Annotated[str, AfterValidator(_matching(CONTAINER_NAME, "letters, digits, _, . and -"))]
-Image = Annotated[str, AfterValidator(_matching(re.compile(r"\w[\w./:@-]*"), "an image such as node:22"))]
-Variable = Annotated[str, AfterValidator(_matching(re.compile(r"[\w*.-]+"), "a variable's name"))]
+Memory = Annotated[str, AfterValidator(_matching(_MEMORY_SIZE, "a size such as 512m or 4g"))]
+ContainerName = Annotated[str, AfterValidator(_matching(_CONTAINER_NAME, "letters, digits, _, . and -"))]
+Image = Annotated[str, AfterValidator(_matching(r"\w[\w./:@-]*", "an image such as node:22"))]
+Variable = Annotated[str, AfterValidator(_matching(r"[\w*.-]+", "a variable's name"))]
 Prefix = Annotated[Text, AfterValidator(_prefix), BeforeValidator(_joined)]
 
 Texts = Annotated[list[Text], BeforeValidator(listed)]

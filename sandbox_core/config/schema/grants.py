@@ -9,8 +9,10 @@ from ...policy.network_hosts import is_socket_path, parse_host_entry
 from ...policy.patterns import PathRule
 from ...policy.types import Action, Grant
 from ..jsonc.parser import KeyPath
+from .declaration import Key
 from .fields import bare_host
-from .layers import ALLOW_READ, ALLOW_WRITE, ALLOWED_DOMAINS, UNIX_SOCKETS, Key
+from .layers import ALLOW_READ, ALLOW_WRITE, ALLOWED_DOMAINS, UNIX_SOCKETS
+from .models import LIST_FORMATS
 
 
 def list_for(grant: Grant) -> Key:
@@ -38,19 +40,19 @@ def check_grant(grant: Grant, locations: Locations) -> None:
 
 def meaning(keys: KeyPath, entry: object, locations: Locations) -> Hashable:
     """Equal for two spellings of one rule, such as `~/a/` and `$HOME/a`."""
-    name = keys[-1]
+    holds = LIST_FORMATS.get(str(keys[-1]))
     if isinstance(entry, list) and all(isinstance(word, str) for word in entry):
         return tuple(entry)
     if not isinstance(entry, str):
         return repr(entry)
-    if name in ("allowRead", "allowWrite", "denyRead", "denyWrite", "allowUnixSockets"):
-        deny = name in ("denyRead", "denyWrite")
+    if holds in ("path", "deny-path"):
+        deny = holds == "deny-path"
         rule = PathRule.parse(entry, "", base=locations.project, home=locations.home, deny=deny)
         rule = rule.respelled(fold_case=False)
         return rule.anchor, rule.head, rule.pieces, rule.wild
-    if name in ("allowedDomains", "deniedDomains"):
+    if holds == "host":
         return str(parse_host_entry(bare_host(entry)))
-    if name in ("approvedPrefixes", "escalatedPrefixes"):
+    if holds == "command":
         try:
             return tuple(shlex.split(entry))
         except ValueError:

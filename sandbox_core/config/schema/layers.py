@@ -10,9 +10,8 @@ from typing import Any
 
 from ...policy.types import DEFAULT, Entry, Scope
 from ..jsonc.parser import Document
-from .models import SandboxFile
-
-Key = tuple[str, ...]
+from .declaration import Key, Kind
+from .models import SETTINGS, SandboxFile
 
 ALLOW_READ = ("filesystem", "allowRead")
 ALLOW_WRITE = ("filesystem", "allowWrite")
@@ -24,7 +23,7 @@ DENIED_DOMAINS = ("network", "deniedDomains")
 UNIX_SOCKETS = ("network", "allowUnixSockets")
 
 # The objects whose members are each one setting, however much they hold.
-_MAPS = ("tools", "sandboxes", "bySandbox")
+_MAPS = {key for key, setting in SETTINGS.items() if setting.kind is Kind.MAP}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,7 @@ def flatten(data: Mapping[str, Any]) -> dict[Key, Any]:
 
 def _leaves(data: Mapping[str, Any], above: Key) -> Iterator[tuple[Key, Any]]:
     for name, value in data.items():
-        if isinstance(value, dict) and not (above and above[0] in _MAPS):
+        if isinstance(value, dict) and above not in _MAPS:
             yield from _leaves(value, (*above, name))
         else:
             yield (*above, name), value
@@ -71,7 +70,7 @@ def whole(value: Any) -> Any:
 
 
 def default_values() -> dict[Key, Any]:
-    return flatten(SandboxFile().model_dump(mode="json", by_alias=True))
+    return {key: setting.default for key, setting in SETTINGS.items() if key not in _MAPS}
 
 
 class Merged:
@@ -98,6 +97,6 @@ class Merged:
         return SandboxFile.model_validate(nest(kept))
 
     def entries(self, key: Key) -> tuple[Entry, ...]:
-        if key not in self._lists and key in (ALLOW_READ, ALLOW_WRITE):
-            return (Entry(".", DEFAULT),)
-        return tuple(self._lists.get(key, {}).values())
+        if key not in self._lists:
+            return tuple(Entry(text, DEFAULT) for text in SETTINGS[key].default)
+        return tuple(self._lists[key].values())

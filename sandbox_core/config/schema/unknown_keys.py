@@ -12,13 +12,15 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel
 
 from ..jsonc.parser import KeyPath
+from .declaration import Kind
+from .models import SETTINGS
+from .trust_rules import Narrows
 
 # Ignoring one of these, wherever it stands, would lose a rule that its author relies on.
 _HOMES = {
-    "denyRead": "filesystem",
-    "denyWrite": "filesystem",
-    "ignoreFiles": "filesystem",
-    "deniedDomains": "network",
+    key[-1]: key
+    for key, setting in SETTINGS.items()
+    if setting.kind is Kind.LIST and isinstance(setting.declared.trust, Narrows)
 }
 _SYNONYMS = {"allowed": "allow", "denied": "deny", "blocked": "deny", "block": "deny", "hosts": "domains"}
 # Two slips turn a short key into another word, so only keys this long may have them.
@@ -38,7 +40,7 @@ class UnknownKey:
         if near := closest(name, self.known):
             return near
         misplaced = closest(name, tuple(_HOMES))
-        return misplaced and f"{_HOMES[misplaced]}.{misplaced}"
+        return misplaced and ".".join(_HOMES[misplaced])
 
 
 def unknown_keys(value: Any, annotation: Any, keys: KeyPath = ()) -> Iterator[UnknownKey]:

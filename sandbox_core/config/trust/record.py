@@ -11,13 +11,12 @@ from ...locations import Locations
 from ...policy.patterns import PathRule
 from ..jsonc.text import MAX_FILE_BYTES, read_bytes
 from ..saving import replace_file
-from ..schema.layers import ALLOW_READ, ALLOW_WRITE, UNIX_SOCKETS, Key, Layer
+from ..schema.declaration import Key
+from ..schema.layers import Layer
+from ..schema.models import setting_at
+from ..schema.trust_rules import Narrows
 
 VERSION = 1
-
-_PATH_KEYS = (ALLOW_READ, ALLOW_WRITE, UNIX_SOCKETS, ("auditLog",))
-# These can only take access away, so they need no record.
-_NARROWING = ("denyRead", "denyWrite", "ignoreFiles", "deniedDomains")
 
 
 class Wish(NamedTuple):
@@ -33,10 +32,11 @@ class Wish(NamedTuple):
 def wishes(layer: Layer, locations: Locations) -> Iterator[tuple[Wish, Any]]:
     """Each part of a layer that might widen the policy, with its value."""
     for key, value in layer.values.items():
-        if key[0] == "bySandbox" or (key[-1] in _NARROWING and isinstance(value, list)):
+        setting = setting_at(key)
+        if isinstance(setting.declared.trust, Narrows):
             continue
         items = value if isinstance(value, list) else [value]
-        targets = _targets(items, locations) if key in _PATH_KEYS else {}
+        targets = _targets(items, locations) if setting.hints.get("format") == "path" else {}
         for item in items:
             yield Wish(key, json.dumps(item), targets.get(item, "") if targets else ""), item
 

@@ -1,7 +1,7 @@
 """Which parts of a project's files apply at once, and which wait for the user.
 
 A wish applies unasked only if it is shown to be harmless under the global policy, in every named
-sandbox. So a setting that this module has never heard of waits.
+sandbox. So a setting that has no trust rule waits.
 """
 
 import hashlib
@@ -16,61 +16,16 @@ from ...policy.paths import decide_read, decide_write
 from ...policy.protected import protection
 from ...policy.types import Action, Entry, Ground, Level, Request
 from ..flags import Options
-from ..jsonc.parser import dotted
 from ..jsonc.text import shown
 from ..load.named import definitions
 from ..load.snapshot import Snapshot
 from ..resolve.file_rules import allowances, is_dot
 from ..resolve.policy import build, merge
+from ..schema.declaration import Key
 from ..schema.grants import meaning
-from ..schema.layers import ALLOW_READ, ALLOW_WRITE, Key, Layer, default_values, whole
+from ..schema.layers import ALLOW_READ, ALLOW_WRITE, Layer, whole
+from ..schema.models import SETTINGS, setting_at
 from .record import TrustRecord, Wish, wishes
-
-_OFF_IS_SAFER = (False, True)
-# Each setting's values, from the strictest to the loosest.
-_ORDERS: dict[str, tuple[object, ...]] = {
-    "enabled": (True, False),
-    "sandboxUserShell": (True, False),
-    "level": ("r", "w", "yolo"),
-    "network.mode": ("off", "ask", "open"),
-    "unknownTools": ("deny", "ask", "allow"),
-    "review.reviewer": ("user", "auto_review"),
-    "allowSystemTemp": _OFF_IS_SAFER,
-    "network.allowLocalBinding": _OFF_IS_SAFER,
-    "network.allowAllUnixSockets": _OFF_IS_SAFER,
-    "network.forwardSshAgent": _OFF_IS_SAFER,
-    "container.network": _OFF_IS_SAFER,
-    "container.mountCwd": _OFF_IS_SAFER,
-    "container.mountSkills": _OFF_IS_SAFER,
-    "container.mountSsh": _OFF_IS_SAFER,
-}
-# `never` denies what would ask, but runs the commands that `untrusted` asks about: neither is stricter.
-_STRICTER_APPROVALS = {
-    "on-failure": ("on-request", "untrusted", "never"),
-    "on-request": ("untrusted", "never"),
-}
-_NO_ACCESS = ("permissionPromptTimeoutSeconds", "statusLine", "review.timeoutSeconds")
-
-_ENTRY_SENTENCES = {
-    "filesystem.allowRead": "Read {}",
-    "filesystem.allowWrite": "Write {}",
-    "network.allowedDomains": "Connect to {}",
-    "network.allowUnixSockets": "Connect to the socket {}",
-    "allowedTools": "Run the tool {}",
-    "approvedPrefixes": "Run commands that start with {} without asking",
-    "escalatedPrefixes": "Run commands that start with {} outside the sandbox",
-    "passEnv": "Pass the variable {} to commands",
-}
-_CONSEQUENCES = {
-    "enabled": "switches the sandbox off",
-    "sandboxUserShell": "runs your ! commands outside the sandbox",
-    "bubblewrapCommand": "runs that program outside the sandbox",
-    "auditLog": "appends to that file",
-    "review.baseUrl": "sends your commands there, and lets it approve them",
-    "review.apiKeyEnv": "sends that variable to the reviewer",
-    "network.forwardSshAgent": "lets commands use your SSH keys",
-    "container.mountSsh": "lets commands use your SSH keys",
-}
 
 
 @dataclass(frozen=True)
@@ -98,7 +53,7 @@ def vet(snapshot: Snapshot, record: TrustRecord) -> Vetted:
             if not all(
                 base.has(wish, value) if is_entry else base.permits(wish.key, value) for base in baselines
             ):
-                waiting[wish] = _sentence(wish, value, is_entry)
+                waiting[wish] = _question(wish, value)
                 held.setdefault(wish.key, set()).add(value if is_entry else "")
         values = dict(layer.values)
         for key, entries in held.items():
@@ -111,17 +66,9 @@ def vet(snapshot: Snapshot, record: TrustRecord) -> Vetted:
     return Vetted(tuple(layers), waiting)
 
 
-def _sentence(wish: Wish, value: Any, is_entry: bool) -> str:
-    name = dotted(wish.key)
+def _question(wish: Wish, value: Any) -> str:
     what = shown(whole(value)) + (f" (a symlink to {shown(wish.target)})" if wish.target else "")
-    if is_entry:
-        return f"{_ENTRY_SENTENCES.get(name, 'Add {}').format(what)} ({name})"
-    if wish.key[0] == "tools":
-        return (
-            f"Run the tool {shown(wish.key[1])} with the capabilities {shown(value['capabilities'])} (tools)"
-        )
-    consequence = _CONSEQUENCES.get("enabled" if (name, value) == ("level", "yolo") else name)
-    return f"Set {name} to {what}" + (f", which {consequence}" if consequence else "")
+    return setting_at(wish.key).declared.trust.question(wish.key, value, what)
 
 
 class _Baseline:
@@ -134,19 +81,10 @@ class _Baseline:
         self._meanings: dict[Key, set[Hashable]] = {}
 
     def permits(self, key: Key, value: Any) -> bool:
-        name = ".".join(key)
-        current = self._merged.scalars.get(key, self._defaults.get(key))
-        if key[0] == "tools":
-            # Every capability is one more check that the tool has to pass.
-            return current is not None and set(value["capabilities"]) >= set(current["capabilities"])
-        if key[0] == "presets":
-            return current is not False or value is False
-        if value == current or name in _NO_ACCESS:
-            return True
-        if name == "approvalPolicy":
-            return value in _STRICTER_APPROVALS.get(str(current), ())
-        order = _ORDERS.get(name)
-        return order is not None and order.index(value) < order.index(current)
+        setting = setting_at(key)
+        default = setting.default if key in SETTINGS else setting.below(key[-1]).default
+        current = self._merged.scalars.get(key, default)
+        return value == current or setting.declared.trust.is_safer(value, current)
 
     def has(self, wish: Wish, text: str) -> bool:
         """Whether adding this entry to its list would allow nothing new."""
@@ -176,10 +114,6 @@ class _Baseline:
             if policy.files.host.secrets.below(path) or (writing and protection(policy, path, subtree=True)):
                 return False
         return True
-
-    @cached_property
-    def _defaults(self) -> dict[Key, Any]:
-        return default_values()
 
     @cached_property
     def _policy(self) -> Policy:

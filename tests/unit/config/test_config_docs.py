@@ -1,15 +1,21 @@
 import re
 
 from sandbox_core.config.flags import FLAGS
-from sandbox_core.config.schema.layers import default_values
+from sandbox_core.config.schema.models import SETTINGS
 from sandbox_core.host.survey import PRESETS
+from scripts.settings import generated
 from tests.support.world import REPOSITORY
 
 MANUAL = (REPOSITORY / "docs/configuration.md").read_text()
 
 
+def test_what_is_generated_from_the_settings_is_current():
+    stale = [path.name for path, content in generated().items() if path.read_text() != content]
+    assert not stale, "A setting has changed. Run `python -m scripts.settings`."
+
+
 def test_the_manual_names_every_key_and_preset():
-    names = [*map(".".join, default_values()), *PRESETS]
+    names = [*map(".".join, SETTINGS), *PRESETS]
     assert [name for name in names if f"`{name}`" not in MANUAL] == []
 
 

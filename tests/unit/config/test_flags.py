@@ -7,6 +7,7 @@ from sandbox_core.config.flags import FLAGS, parse_flags, split_flags
 from sandbox_core.errors import UsageError
 from sandbox_core.policy.settings import ContainerSettings
 from sandbox_core.policy.types import Approval, Level
+from tests.support.world import REPOSITORY
 
 
 def test_other_programs_arguments_are_left_alone():
@@ -17,9 +18,18 @@ def test_other_programs_arguments_are_left_alone():
     )
 
 
-def test_the_flag_table_is_light_enough_for_the_hot_path():
-    code = "import sys, sandbox_core.config.flag_table; print({'dataclasses', 'pydantic'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-I", "-c", code], text=True) == "set()\n"
+def test_flags_are_light_enough_for_the_hot_path_and_for_starting_an_agent():
+    code = """if True:
+        import sys
+        import sandbox_core.config.flag_table
+        print({"dataclasses", "enum", "pydantic", "re"} & set(sys.modules))
+        from sandbox_core.config.flags import parse_flags
+        parse_flags(["--sandbox", "r", "--sandbox-network", "--add-dir", "a"])
+        print({"pydantic"} & set(sys.modules))
+    """
+    # Without `site`, whose hooks for an editable install load some of these.
+    found = subprocess.check_output([sys.executable, "-S", "-c", code], cwd=REPOSITORY, text=True)
+    assert found == "set()\nset()\n"
 
 
 @pytest.mark.parametrize("flag", FLAGS, ids=lambda flag: flag.name)
@@ -38,6 +48,10 @@ def test_every_flag_changes_the_options(flag):
         (["--sandbox-memory", "lots"], "such as 512m"),
         (["--sandbox-memory", "0g"], "such as 512m"),
         (["--sandbox-cpus", "nan"], "such as 2"),
+        (["--sandbox-cpus", "0"], "such as 2"),
+        (["--sandbox-cpus", "1e1"], "such as 2"),
+        (["--sandbox-cpus", "4097"], "such as 2"),
+        (["--auto-review-model", "m" * 5000], "takes plain text"),
         (["--sandbox-name", "-rm"], "letters, digits"),
         (["--no-sandbox=maybe"], "takes no value"),
         (["--sandox"], "not a flag"),
