@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import UsageError
+from ..locations import CEILING_VARIABLE
 from ..policy.types import Level
 from .flag_table import FLAGS, LEVELS, Flag, find_flag, split_flags
 
@@ -43,7 +44,7 @@ _SHORTHANDS: dict[str, dict[str, Any]] = {
 
 
 def parse_flags(argv: Sequence[str] = (), ceiling: str | None = None) -> Options:
-    """`argv` holds policy flags only, and `ceiling` is the value of PI_SANDBOX_LEVEL."""
+    """`argv` holds policy flags only, and `ceiling` is `Locations.ceiling`."""
     ours, rest = split_flags(list(argv))
     if rest:
         raise UsageError(f"{rest[0]!r} is not a flag that Sandgate knows. `sandgate --help` lists them.")
@@ -84,7 +85,7 @@ def parse_flags(argv: Sequence[str] = (), ceiling: str | None = None) -> Options
 def _ceiling(text: str | None) -> Level:
     name = (text or "").strip().lower()
     if name and name not in LEVELS:
-        raise UsageError(f"PI_SANDBOX_LEVEL is {text!r}. Set it to r, w or yolo, or unset it.")
+        raise UsageError(f"{CEILING_VARIABLE} is {text!r}. Set it to r, w or yolo, or unset it.")
     return Level(name or Level.YOLO)
 
 

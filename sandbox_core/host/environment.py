@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
+from ..locations import CEILING_VARIABLE
 from ..policy.decide import decide
 from ..policy.model import Policy
 from ..policy.types import Action, Request
@@ -48,5 +49,5 @@ def command_environment(policy: Policy, env: Mapping[str, str]) -> dict[str, str
     already_set = {name.lower() for name in kept}
     kept.update({name: value for name, value in quieting.items() if name.lower() not in already_set})
     kept.update({name: temp for name in ("TMP", "TEMP") if name in kept}, TMPDIR=temp)
-    kept["PI_SANDBOX_LEVEL"] = policy.level.value
+    kept[CEILING_VARIABLE] = policy.level.value
     return kept

@@ -53,7 +53,7 @@ def main(args: list[str]) -> int:
     if options.files:
         return _validate_files(options.files, locations)
     store = ConfigStore(locations)
-    chosen = parse_flags(flags, locations.environ.get("PI_SANDBOX_LEVEL"))
+    chosen = parse_flags(flags, locations.ceiling)
     if options.action == "show":
         return show(store, chosen, as_json=options.json)
     policy = store.policy(chosen)

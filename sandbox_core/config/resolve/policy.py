@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ...backends.registry import CONTAINER, kind_named
-from ...locations import Locations
+from ...locations import CEILING_VARIABLE, Locations
 from ...policy.model import NetworkRules, Policy, Prefix, ToolDeclaration, ToolRules
 from ...policy.settings import BackendSettings, ContainerSettings, ReviewSettings
 from ...policy.types import FLAG, SESSION, Approval, Capability, Entry, Grant, Level
@@ -17,8 +17,6 @@ from ..schema.fields import bare_host
 from ..schema.grants import list_for
 from ..schema.layers import ALLOWED_DOMAINS, DENIED_DOMAINS, UNIX_SOCKETS, Layer, Merged
 from .file_rules import allowances, audit_path, build_files, follow
-
-CEILING = "PI_SANDBOX_LEVEL"
 
 
 def merge(snapshot: Snapshot, name: str | None, above: Iterable[Layer] = ()) -> Merged:
@@ -129,11 +127,11 @@ def _settle(merged: Merged, options: Options) -> None:
         force("backend", CONTAINER.name, FLAG)
     level = Level(merged.scalars.get(("level",), Level.WRITE))
     if level.capped(options.ceiling) is not level:
-        force("level", options.ceiling, CEILING)
+        force("level", options.ceiling, CEILING_VARIABLE)
     if options.ceiling is not Level.YOLO:
         for name in ("enabled", "sandboxUserShell"):
             if merged.scalars.get((name,)) is False:
-                force(name, True, CEILING)
+                force(name, True, CEILING_VARIABLE)
 
 
 def _network(merged: Merged, locations: Locations) -> NetworkRules:
