@@ -6,19 +6,30 @@ so that `sandgate run` and the helper processes can import this package for almo
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .errors import BackendError, ConfigError, RefusedError, SandgateError, SessionError
-    from .library import Result, Sandbox, load_policy, request_for
+    from .errors import (
+        BackendError,
+        ConfigError,
+        RefusedError,
+        SandgateError,
+        SaveError,
+        SessionError,
+        UsageError,
+    )
+    from .library import Approver, Result, Sandbox, load_policy, request_for
     from .policy.decide import decide
     from .policy.model import Policy
-    from .policy.types import Action, Answer, Decision, Outcome, Request
+    from .policy.types import Action, Answer, Decision, Ground, Level, Outcome, Request
     from .protocol.replies import Prompt
 
 __all__ = [
     "Action",
     "Answer",
+    "Approver",
     "BackendError",
     "ConfigError",
     "Decision",
+    "Ground",
+    "Level",
     "Outcome",
     "Policy",
     "Prompt",
@@ -27,7 +38,9 @@ __all__ = [
     "Result",
     "Sandbox",
     "SandgateError",
+    "SaveError",
     "SessionError",
+    "UsageError",
     "decide",
     "load_policy",
     "request_for",
