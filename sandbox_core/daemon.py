@@ -57,13 +57,14 @@ def _serve(locations: Locations) -> None:
     os.umask(umask)
 
     # Only the process that won the lock pays for these.
-    from .agents.pi.operations import OPERATIONS as PI_OPERATIONS
+    from .agents.registry import all_agents
     from .session.core import Session
     from .session.server.listener import IDLE_SECONDS, Server
     from .session.server.operations import OPERATIONS
 
     session = Session(locations)
-    server = Server(session, {**OPERATIONS, **PI_OPERATIONS}, umask)
+    for_agents = {name: served for agent in all_agents() for name, served in agent.operations().items()}
+    server = Server(session, for_agents | OPERATIONS, umask)
 
     def stop(*_: object) -> None:
         # From a thread, since the handler may have interrupted the holder of the event's lock.

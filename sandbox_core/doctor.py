@@ -1,8 +1,9 @@
 """The doctor's checks of the config, the session and the agents. Backends have probes of their own."""
 
 import shutil
+from collections.abc import Iterator
 
-from .agents.pi import loader
+from .agents.registry import all_agents
 from .backends.registry import kind_named
 from .checks import Check
 from .config.flags import Options, parse_flags
@@ -17,7 +18,7 @@ from .protocol.client import Client
 def try_basics(locations: Locations, flags: list[str]) -> tuple[list[Check], BackendSettings]:
     """The checks that concern no backend, and the settings with which to try the backends."""
     config, settings = _try_config(locations, parse_flags(flags, locations.ceiling))
-    return [config, _try_session(locations), *_try_agent(locations)], settings
+    return [config, _try_session(locations), *_try_agents(locations)], settings
 
 
 def _try_config(locations: Locations, options: Options) -> tuple[Check, BackendSettings]:
@@ -48,13 +49,11 @@ def _try_session(locations: Locations) -> Check:
         return Check("Session", True, f"Process {client.session_pid} answers.")
 
 
-def _try_agent(locations: Locations) -> list[Check]:
-    if (pi := shutil.which("pi")) is None:
-        fix = "npm install -g @earendil-works/pi-coding-agent"
-        return [Check("pi", False, "It is not on your PATH. `sandgate run` works without it.", fix, False)]
-    if loader.installed_path(locations).exists():
-        bridge = Check("Bridge", True, "Every pi loads it, subagents too.", required=False)
-    else:
-        detail = "Only `sandgate pi` loads it, so plain `pi` and subagents have no sandbox."
-        bridge = Check("Bridge", False, detail, "sandgate setup pi", required=False)
-    return [Check("pi", True, pi, required=False), bridge]
+def _try_agents(locations: Locations) -> Iterator[Check]:
+    for agent in all_agents():
+        if program := shutil.which(agent.name):
+            yield Check(agent.name, True, program, required=False)
+            yield from agent.checks(locations)
+        else:
+            detail = "It is not on your PATH. `sandgate run` works without it."
+            yield Check(agent.name, False, detail, agent.install_command, required=False)

@@ -1,9 +1,11 @@
-"""The subcommands, each with its line in `--help`. A name is also its module's name."""
+"""The subcommands, each with its line in `--help`. A name is also its module's, or an agent's."""
+
+from sandbox_core.agents import NAMES as AGENTS
 
 GROUPS = {
     "Start": {
         "panel": "Open the panel (the default)",
-        "pi": "Start pi in the sandbox; in tmux, with the panel beside it",
+        **{name: f"Start {name} in the sandbox; in tmux, with the panel beside it" for name in AGENTS},
         "run": "Run one command in the sandbox",
         "demo": "Take a short tour in a temporary project",
     },
@@ -21,7 +23,7 @@ GROUPS = {
     },
     "Manage": {
         "config": "Show, edit or validate the config",
-        "setup": "Install the bridge for every pi",
+        "setup": f"Install the bridge for every {' or '.join(AGENTS)}",
         "container": "Manage the container backend",
         "completion": "Print the completion script for bash, zsh or fish",
         "stop": "End the session and everything in it",

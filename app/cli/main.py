@@ -3,14 +3,11 @@
 import os
 import sys
 
+from sandbox_core.agents import NAMES as AGENTS
 from sandbox_core.errors import SandgateError, UsageError
 
 from .catalog import GROUPS, SUMMARIES
-
-BAD_USAGE = 2
-FAILED = 125
-_INTERRUPTED = 130
-_PIPE_CLOSED = 141
+from .exit_status import BAD_USAGE, FAILED, INTERRUPTED, PIPE_CLOSED
 
 _WINDOWS = (
     "sandgate: Windows has no sandbox that Sandgate can use, so nothing was run.\n"
@@ -40,10 +37,10 @@ def main(argv: list[str] | None = None) -> int:
         # For `run`, every lower status belongs to the command.
         return BAD_USAGE if isinstance(error, UsageError) and name != "run" else FAILED
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        return INTERRUPTED
     except BrokenPipeError:
         _discard_output()
-        return _PIPE_CLOSED
+        return PIPE_CLOSED
     except OSError as error:
         from .output import complain
 
@@ -76,6 +73,10 @@ def _subcommand(argv: list[str]) -> tuple[str, list[str]]:
 
 
 def _dispatch(name: str, args: list[str]) -> int:
+    if name in AGENTS:
+        from .commands import agent
+
+        return agent.main(name, args)
     if name in SUMMARIES:
         status: int = __import__(f"{__package__}.commands.{name}", fromlist=["main"]).main(args)
         return status

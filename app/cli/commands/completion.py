@@ -5,6 +5,7 @@ description; or `:files`, `:folders` or `:command N` to leave the work to the sh
 words before that command.
 """
 
+from sandbox_core.agents import NAMES as AGENTS
 from sandbox_core.config.flag_table import FLAGS, Flag
 
 from ..catalog import SUMMARIES
@@ -75,7 +76,7 @@ def _verbs(*verbs: str) -> tuple[Flag, ...]:
 
 # The subcommands that parse their arguments by themselves.
 _ELSEWHERE = {
-    "pi": Syntax(takes_policy_flags=True),
+    **dict.fromkeys(AGENTS, Syntax(takes_policy_flags=True)),
     "container": Syntax(
         (
             *_verbs(
@@ -86,7 +87,7 @@ _ELSEWHERE = {
         (Flag("--json", "status: print JSON"), Flag("--scope", "which file", "SCOPE", ("project", "global"))),
         takes_policy_flags=True,
     ),
-    "setup": Syntax(_verbs("pi"), (Flag("--remove", "uninstall the bridge"),)),
+    "setup": Syntax(_verbs(*AGENTS), (Flag("--remove", "uninstall the bridge"),)),
     "config": Syntax(
         _verbs("show", "edit", "validate", "schema", "migrate"),
         (
@@ -137,7 +138,7 @@ def suggestions(before: list[str], current: str) -> list[str]:
         return _described(SUMMARIES, current)
     if words == ["run"]:
         return [f":command {len(before)}"]
-    if words[0] == "pi" or (len(words) == 2 and words[1] in ("read", "write")):
+    if words[0] in AGENTS or (len(words) == 2 and words[1] in ("read", "write")):
         return [":files"]
     return _choices(syntax.words[len(words) - 1], current) if len(words) <= len(syntax.words) else []
 

@@ -16,6 +16,7 @@ from sandbox_core.locations import Locations
 from sandbox_core.protocol import wire
 from sandbox_core.protocol.client import Client
 
+from ..exit_status import TIMED_OUT
 from ..folders import working_folder
 
 TYPE_CHECKING = False
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 else:
     import _signal as signal  # the same calls and numbers, without the enums
 
-TIMED_OUT = 124
 _LONGEST_TIMEOUT = 365 * 24 * 3600
 
 _FORWARDED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)

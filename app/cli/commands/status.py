@@ -6,7 +6,7 @@ from sandbox_core.protocol.replies import BackendInfo, RuleInfo, Status
 
 from ...text import counted, from_home, visible, width
 from ..arguments import locations_of
-from ..main import FAILED
+from ..exit_status import FAILED
 from ..output import Output
 from ..state import current_status
 from ..syntax import parse

@@ -4,7 +4,7 @@ import re
 import pytest
 from pydantic import ValidationError
 
-from sandbox_core.agents.pi.operations import OPERATIONS as PI_OPERATIONS
+from sandbox_core.agents.registry import all_agents
 from sandbox_core.errors import ConfigError, PromptClosedError, SandgateError, UsageError
 from sandbox_core.protocol import events, requests, wire
 from sandbox_core.protocol.replies import Live, Problem, RunResult
@@ -72,7 +72,8 @@ def test_the_manual_has_every_operation_field_and_event():
 
 
 def test_no_agent_takes_over_an_operation_of_the_session():
-    assert PI_OPERATIONS and not PI_OPERATIONS.keys() & OPERATIONS.keys()
+    names = [*OPERATIONS, *(name for agent in all_agents() for name in agent.operations())]
+    assert len(set(names)) == len(names) > len(OPERATIONS)
 
 
 def test_an_event_of_a_later_release_is_passed_over():

@@ -1,7 +1,6 @@
 """The panel, the terminal and pi warn of the same things in the same words."""
 
 import io
-import os
 
 import pytest
 
@@ -21,8 +20,7 @@ def command(**fields):
 
 def on_a_terminal(prompt):
     text = io.StringIO()
-    with open(os.devnull) as nowhere:
-        describe(Output(text, nowhere.fileno()), prompt, 1, "/home/u")
+    describe(Output(text), prompt, 1, "/home/u")
     return " ".join(text.getvalue().split())
 
 

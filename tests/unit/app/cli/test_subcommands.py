@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from sandbox_core.agents import NAMES as AGENTS
 from sandbox_core.audit.entry import AuditEntry
 from sandbox_core.audit.log import AuditLog
 from sandgate_app.cli.catalog import SUMMARIES
@@ -104,7 +105,8 @@ def test_every_subcommand_exists_and_has_help(sandgate):
     overview = sandgate("--help")[1]
     for name in SUMMARIES:
         assert f"  {name} " in overview
-        assert callable(importlib.import_module(f"sandgate_app.cli.commands.{name}").main)
+        module = "agent" if name in AGENTS else name
+        assert callable(importlib.import_module(f"sandgate_app.cli.commands.{module}").main)
     for name in SYNTAX:
         status, text, _ = sandgate("help", name)
         assert (status, text.startswith(f"usage: sandgate {name}")) == (0, True)

@@ -1,0 +1,68 @@
+"""`sandgate AGENT`: start an agent in the sandbox, and in tmux with the panel beside it."""
+
+import os
+import shutil
+import signal
+
+from sandbox_core.agents.registry import agent_named
+from sandbox_core.config.flags import FLAGS, parse_flags, split_flags
+from sandbox_core.errors import UsageError
+from sandbox_core.locations import CEILING_VARIABLE, CONFIG_FOLDER_VARIABLE, Locations
+
+from ..output import Output
+from ..tmux import open_panel
+
+
+def main(name: str, args: list[str]) -> int:
+    agent = agent_named(name)
+    flags, rest = split_flags(args)
+    if not {"-h", "--help"}.isdisjoint(_options(rest)):
+        return _print_help(name)
+    parse_flags(flags, os.environ.get(CEILING_VARIABLE))
+    project = _take(rest, "--project") or "."
+    if agent_dir := _take(rest, "--agent-dir"):
+        os.environ[CONFIG_FOLDER_VARIABLE] = os.path.abspath(os.path.expanduser(agent_dir))
+    locations = Locations(project)
+    locations.require_project()
+    program = shutil.which(name)
+    if program is None:
+        raise UsageError(f"{name} is not on your PATH. Install it with `{agent.install_command}`.")
+    if os.environ.get("TMUX") and os.isatty(0) and os.isatty(1) and agent.is_interactive(rest):
+        open_panel(locations, name)
+    argv = [name, *agent.confined_arguments(locations, flags, rest)]
+    program = os.path.abspath(program)
+    os.chdir(locations.project)
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    return os.execv(program, argv)
+
+
+def _options(words: list[str]) -> list[str]:
+    return words[: words.index("--")] if "--" in words else words
+
+
+def _take(words: list[str], name: str) -> str | None:
+    """Remove an option from `words`, and give its value."""
+    for index, word in enumerate(_options(words)):
+        found, equals, value = word.partition("=")
+        if found == name:
+            del words[index]
+            if not equals and index < len(words):
+                value = words.pop(index)
+            if not value:
+                raise UsageError(f"{name} needs a folder.")
+            return value
+    return None
+
+
+def _print_help(name: str) -> int:
+    output = Output()
+    output.line(("usage: ", "bold"), f"sandgate {name} [--project DIR] [FLAG…] [{name.upper()}'S ARGUMENT…]")
+    output.line()
+    output.field("", f"Starts {name} in the sandbox. In tmux it also opens the panel, unless one is open.")
+    output.field("", f"All other arguments go to {name}: see `{name} --help`.")
+    output.heading("Flags")
+    for flag in FLAGS:
+        output.line((f"  {flag.name} {flag.metavar}", "cyan"))
+        output.field("      ", flag.help + (f": {', '.join(flag.choices)}" if flag.choices else ""))
+    return 0
