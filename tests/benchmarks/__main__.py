@@ -41,10 +41,9 @@ def main() -> int:
         print(f"\n## {name}\n", flush=True)
         load = os.getloadavg()[0]
         rows = importlib.import_module(f"tests.benchmarks.bench_{name}").measure()
-        text = f"{table(rows)}\n\nLoad average at the start: {load:.1f}."
-        print(text, flush=True)
+        print(f"{table(rows)}\n\nLoad average at the start: {load:.1f}.", flush=True)
         if options.publish:
-            publish(name, text)
+            publish(name, table(rows, targets=False))
         missed |= any(row.met is False for row in rows)
     return int(missed and options.strict)
 

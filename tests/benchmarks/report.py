@@ -55,11 +55,13 @@ def _target(row: Row) -> str:
     return ", ".join(bounds) + {True: ": met", False: ": **missed**", None: ""}[row.met]
 
 
-def table(rows: Sequence[Row]) -> str:
+def table(rows: Sequence[Row], *, targets: bool = True) -> str:
     """Markdown that also lines up in a terminal."""
     contenders = list(dict.fromkeys(name for row in rows for name in row.figures))
     lines = [["Work", *contenders, "Target"]]
     lines += [[row.work, *(_cell(row, name) for name in contenders), _target(row)] for row in rows]
+    if not targets:
+        lines = [line[:-1] for line in lines]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     printed = ["| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines]
