@@ -18,6 +18,7 @@ from itertools import pairwise
 from typing import BinaryIO
 
 from ..errors import FileError
+from ..faults import logged
 from ..policy.text import shortened
 from ..policy.types import Action, Outcome
 from .entry import AuditEntry
@@ -72,7 +73,7 @@ class AuditLog:
     def _close(self) -> None:
         descriptor, self._descriptor = self._descriptor, None
         if descriptor is not None:
-            with contextlib.suppress(OSError):
+            with logged("closing the audit log", OSError):
                 os.close(descriptor)
 
     def _write(self, line: bytes) -> None:

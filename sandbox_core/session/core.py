@@ -203,6 +203,7 @@ class Session:
     def _policies_of(self, peers: list[Peer | None]) -> list[Policy]:
         found = []
         for peer in peers:
+            # With a broken config there is none, and the status says why.
             with contextlib.suppress(SandgateError):
                 found.append(self.policies.of(peer))
         return list(dict.fromkeys(found))

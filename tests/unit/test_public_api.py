@@ -6,30 +6,16 @@ import pytest
 import sandbox_core
 from tests.support.world import REPOSITORY
 
-RELEASED = [
-    "Action",
-    "Answer",
-    "BackendError",
-    "ConfigError",
-    "Decision",
-    "Outcome",
-    "Policy",
-    "Prompt",
-    "RefusedError",
-    "Request",
-    "Result",
-    "Sandbox",
-    "SandgateError",
-    "SessionError",
-    "decide",
-    "load_policy",
-    "request_for",
-]
+RELEASED = {
+    *("Action", "Answer", "Decision", "Outcome", "Policy", "Prompt", "Request", "Result", "Sandbox"),
+    *("BackendError", "ConfigError", "RefusedError", "SandgateError", "SessionError"),
+    *("decide", "load_policy", "request_for"),
+}
 
 
 def test_every_released_name_is_still_there_and_every_name_is_in_the_manual():
     manual = (REPOSITORY / "docs" / "library.md").read_text()
-    assert set(RELEASED) <= set(sandbox_core.__all__)
+    assert set(sandbox_core.__all__) >= RELEASED
     for name in sandbox_core.__all__:
         assert getattr(sandbox_core, name) and re.search(rf"`{name}\b", manual), name
 

@@ -20,6 +20,12 @@ INSTALL_FIX = (
 START_FIX = "Start Docker, and check that `docker info` works for your user."
 
 
+class EngineDownError(BackendError):
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem} {START_FIX}")
+        self.problem = problem
+
+
 @dataclass(frozen=True)
 class EngineFacts:
     version: str
@@ -69,8 +75,8 @@ class Engine:
                 output, errors = client.communicate(data, patience)
             except subprocess.TimeoutExpired:
                 client.kill()
-                raise BackendError(
-                    f"Docker did not answer `docker {arguments[0]}` in {patience:g} seconds. {START_FIX}"
+                raise EngineDownError(
+                    f"Docker did not answer `docker {arguments[0]}` in {patience:g} seconds."
                 ) from None
         return subprocess.CompletedProcess(
             arguments, client.returncode, output.decode(errors="replace"), errors.decode(errors="replace")
@@ -101,7 +107,7 @@ class Engine:
             info = {}
         if done.returncode or not info.get("ServerVersion"):
             complaint = " ".join(info.get("ServerErrors") or ()) or done.stderr
-            raise BackendError(f"Docker does not answer, so nothing runs: {one_line(complaint)} {START_FIX}")
+            raise EngineDownError(f"Docker does not answer, so nothing runs: {one_line(complaint)}")
         endpoint = self.environ.get("DOCKER_HOST") or self._context_endpoint()
         remote = not endpoint.startswith("unix://")
         return EngineFacts(

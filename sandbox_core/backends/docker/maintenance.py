@@ -3,14 +3,14 @@
 import json
 import threading
 import time
-from contextlib import suppress
 
 from ...checks import Check
 from ...errors import BackendError
+from ...faults import logged
 from ...locations import Locations
 from ...policy.settings import ContainerSettings
 from .container import IMAGE_LABEL, LABEL, ViewError, labels_of
-from .engine import INSTALL_FIX, START_FIX, Engine, one_line
+from .engine import INSTALL_FIX, START_FIX, Engine, EngineDownError, one_line
 from .image import BUILD_FIX, image_id
 from .lifecycle import view_maker
 
@@ -48,7 +48,8 @@ def checks(locations: Locations, settings: ContainerSettings, *, tools: bool) ->
         found = [Check("engine", True, f"Docker {engine.facts.version} answers.")]
         image = engine.inspect("image", settings.image)
     except BackendError as error:
-        return [Check("engine", False, error.message.removesuffix(START_FIX).strip(), START_FIX)]
+        problem = error.problem if isinstance(error, EngineDownError) else error.message
+        return [Check("engine", False, problem.strip(), START_FIX)]
     try:
         view_maker(engine, locations)
         found.append(Check("project view", True, "FUSE can check each call in a mounted project.", "", False))
@@ -127,7 +128,7 @@ class Usage:
 
     def _renew(self, name: str) -> None:
         try:
-            with suppress(BackendError):
+            with logged("measuring a container", BackendError):
                 text = measure(self._engine, name)
                 self._last = (name, time.monotonic(), text)
         finally:

@@ -16,6 +16,7 @@ from collections.abc import Callable, Mapping
 from typing import IO
 
 from ...errors import BackendError
+from ...faults import logged
 from ..base import Command, Process
 from .container import DockerContainer
 from .engine import failure
@@ -209,8 +210,8 @@ class ContainerProcess(Process):
         self.signal(signal.SIGPIPE)
 
     def _deliver(self, number: int) -> None:
-        # A command that is still starting has no process yet.
-        with contextlib.suppress(BackendError, ValueError):
+        with logged("signalling a command in a container", BackendError, ValueError):
+            # A command that is still starting has no process yet.
             while not self._send(number, self._tag, self._tag) and not self.exited.done():
                 self._killed.wait(_TICK_SECONDS)
 
@@ -226,7 +227,7 @@ class ContainerProcess(Process):
         """Kill whatever belongs to no live command. If that fails, as under a fork bomb, stop it all."""
         clean = not self._container.running
         killed: set[str] = set()
-        with contextlib.suppress(BackendError):
+        with logged("killing a container's processes", BackendError):
             for _ in range(0 if clean else _KILL_ROUNDS):
                 began = self._client.poll() is not None or any(stream.started for stream in self._streams)
                 found = self._send(signal.SIGKILL, 0, *self._tags.highest_and_live())

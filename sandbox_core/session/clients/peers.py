@@ -87,7 +87,10 @@ class Peers:
 
 def umask_of(pid: int, default: int) -> int:
     """A client's umask, where the system shows it. Its commands inherit it."""
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/status", "rb") as status:
+    with (
+        contextlib.suppress(FileNotFoundError, ProcessLookupError, PermissionError),
+        open(f"/proc/{pid}/status", "rb") as status,
+    ):
         for line in status:
             if line.startswith(b"Umask:"):
                 return int(line.split()[1], 8)

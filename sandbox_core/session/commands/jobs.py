@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 from ...audit.masking import masked
 from ...backends.base import Backend, Process
+from ...faults import logged
 from ...protocol.replies import CommandInfo
 from ..approval.gatekeeper import CommandGatekeeper
 
@@ -79,7 +80,11 @@ class Jobs:
     def _make_handle(self, job: Job) -> str | None:
         path = f"{self._private_temp}/sandgate-job-{job.gatekeeper.command_id}"
         # Commands write in this folder, so never follow or reuse a name that is already there.
-        with contextlib.suppress(OSError), open(path, "xb") as file:
+        with (
+            logged("making a job's file", OSError),
+            contextlib.suppress(FileExistsError, FileNotFoundError),
+            open(path, "xb") as file,
+        ):
             file.write(os.fsencode(job.shown_command) + b"\n")
             return path
         return None
@@ -88,5 +93,5 @@ class Jobs:
         with self._lock:
             self._jobs.discard(job)
             if job.handle:
-                with contextlib.suppress(OSError):
+                with logged("removing a job's file", OSError), contextlib.suppress(FileNotFoundError):
                     os.unlink(job.handle)

@@ -1,6 +1,5 @@
 """One command from approval to footer."""
 
-import contextlib
 import os
 import re
 import shlex
@@ -13,6 +12,7 @@ from dataclasses import dataclass, replace
 from ...backends.base import Backend, Command, Process
 from ...backends.direct import DirectProcess
 from ...errors import RefusedError, UsageError
+from ...faults import logged
 from ...host.environment import command_environment
 from ...locations import Locations, make_private_folder
 from ...network.explanations import IGNORED_PROXY
@@ -228,7 +228,7 @@ class _Run:
         status = process.exited.result()
         aborted = self._call.cancelled.is_set()
         if timed_out or aborted:
-            with contextlib.suppress(TimeoutError):
+            with logged("waiting for a killed command to end", TimeoutError):
                 process.ended.result(_KILL_SECONDS)
         return RunResult(status=status, timed_out=timed_out, aborted=aborted)
 

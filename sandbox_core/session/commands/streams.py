@@ -15,6 +15,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
+from ...faults import logged
 from ...protocol.events import Stream
 from ..clients.request import OpenRequest
 
@@ -121,7 +122,7 @@ def _unread_bytes(pipe: int) -> int:
 
 def _write_all(descriptor: int, data: bytes) -> bool:
     rest = memoryview(data)
-    with contextlib.suppress(OSError):
+    with logged("passing output on", OSError), contextlib.suppress(ConnectionError):
         while rest:
             try:
                 rest = rest[os.write(descriptor, rest) :]

@@ -2,12 +2,15 @@
 
 import contextlib
 import os
-import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 
+from ...faults import logged
 from ...locations import Locations
 from ...protocol.discovery import RECORD, session_folders, try_lock
+
+_MOUNT_TABLE = "/proc/self/mountinfo"
 
 
 def clear_own(locations: Locations) -> None:
@@ -17,16 +20,14 @@ def clear_own(locations: Locations) -> None:
 
 def remove_own(locations: Locations) -> None:
     _clear(locations.session_dir, locations.private_temp)
-    with contextlib.suppress(OSError):
-        os.rmdir(locations.session_dir)
+    _remove_empty(locations.session_dir)
 
 
 def remove_dead_sessions(locations: Locations) -> None:
     for folder in session_folders(locations):
         if folder != locations.session_dir and (lock := try_lock(folder)) is not None:
             _clear(folder, f"{locations.temp_root}/{os.path.basename(folder)}")
-            with contextlib.suppress(OSError):
-                os.rmdir(folder)
+            _remove_empty(folder)
             os.close(lock)
 
 
@@ -36,7 +37,7 @@ def _clear(session_dir: str, private_temp: str, keep: tuple[str, ...] = ()) -> N
         _unmount(mount)
     # A mount that stayed shows the user's own files, which must not be walked.
     if not _mounts_below(session_dir):
-        with contextlib.suppress(OSError):
+        with _tidying():
             for name in sorted(os.listdir(session_dir), key=lambda name: name == RECORD):
                 if name not in keep:
                     _remove(f"{session_dir}/{name}")
@@ -44,7 +45,7 @@ def _clear(session_dir: str, private_temp: str, keep: tuple[str, ...] = ()) -> N
 
 def _remove(path: str) -> None:
     if os.path.islink(path) or not os.path.isdir(path):
-        with contextlib.suppress(OSError):
+        with _tidying():
             os.unlink(path)
         return
     with contextlib.suppress(RecursionError):
@@ -55,14 +56,25 @@ def _remove(path: str) -> None:
         subprocess.run(["/bin/rm", "-rf", path], capture_output=True)
 
 
+def _remove_empty(folder: str) -> None:
+    with _tidying():
+        os.rmdir(folder)
+
+
+@contextlib.contextmanager
+def _tidying() -> Iterator[None]:
+    with logged("removing what a session left", OSError), contextlib.suppress(FileNotFoundError):
+        yield
+
+
 def _mounts_below(folder: str) -> list[str]:
-    try:
-        with open("/proc/self/mountinfo", errors="surrogateescape") as table:
-            escaped = [line.split(" ")[4] for line in table]
-    except OSError:
+    if not os.path.exists(_MOUNT_TABLE):
         return []
-    mounts = (re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), mount) for mount in escaped)
-    return sorted((mount for mount in mounts if mount.startswith(folder + "/")), reverse=True)
+    from ...linux import mount_table
+
+    with open(_MOUNT_TABLE, "rb") as table:
+        points = [mount.point for mount in mount_table.parse(table.read())]
+    return sorted((point for point in points if point.startswith(folder + "/")), reverse=True)
 
 
 def _unmount(mount: str) -> None:
