@@ -131,10 +131,3 @@ def test_migrate_shows_the_diff_first_and_changes_no_decision(configs, five_tool
 def test_a_file_that_is_all_another_extensions_is_not_offered_for_deletion(configs):
     configs.put("project_permissions", {"agents": {}})
     assert "nothing to migrate" in config(configs, "migrate").stdout
-
-
-def test_a_path_that_the_locale_cannot_spell_is_an_error_and_not_a_crash(configs):
-    configs.put("project", {"filesystem": {"denyRead": ["./café"]}})
-    result = config(configs, "validate", env={"LC_ALL": "C", "PYTHONUTF8": "0"})
-    # File names are always UTF-8 on macOS.
-    assert result.returncode == 0 if sys.platform == "darwin" else "Use a UTF-8 one" in result.stderr

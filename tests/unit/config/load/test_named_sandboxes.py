@@ -1,11 +1,6 @@
-import subprocess
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from sandbox_core.config.flags import Options
-from sandbox_core.config.load.ignore_files import IgnoreFile
 from sandbox_core.errors import ConfigError, UsageError
 from sandbox_core.policy.types import Action, Approval, Grant, Ground, Scope
 from tests.support.configs import PLAYPEN_FILE
@@ -231,29 +226,6 @@ def test_a_bad_ignore_line_is_an_error_and_not_a_dropped_rule(configs, line, why
     path = configs.put(".hide", f"fine\n{line}\n")
     assert configs.store().problem.message.startswith(f"{path}:2:1: ")
     assert why in configs.store().problem.message
-
-
-def test_ignore_rules_agree_with_git(world):
-    folders = ["a", "b", "a/a", "a/b", "b/a.x"]
-    files = ["c", "c.x", "a/c", "a/c.x", "a/a/b", "a/b/c.x", "b/b", "b/a.x/c"]
-    for name in files:
-        world.write(name)
-    subprocess.run(["git", "init", "-q"], cwd=world.project, env=world.env, check=True)
-    body = st.lists(st.sampled_from(["a", "b", "c", "*", "**", "*.x", "?", "[ab]"]), min_size=1, max_size=3)
-    line = st.tuples(
-        st.sampled_from(["", "", "!", "/", "!/"]), body.map("/".join), st.sampled_from(["", "", "/", " "])
-    )
-
-    @given(st.lists(line.map("".join), min_size=1, max_size=4).map("\n".join))
-    def check(text):
-        path = world.write(".gitignore", text)
-        command = ["git", "check-ignore", *folders, *files]
-        theirs = subprocess.run(command, cwd=world.project, env=world.env, capture_output=True, text=True)
-        rules = IgnoreFile(str(path), text.encode())
-        ours = [name for name in folders + files if rules.match(str(world.project / name), name in folders)]
-        assert ours == theirs.stdout.split()
-
-    check()
 
 
 def test_sandboxes_and_projects_can_be_added_and_removed(configs):

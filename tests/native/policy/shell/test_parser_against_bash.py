@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from sandbox_core.policy.shell.parser import parse
 from sandbox_core.policy.shell.words import NotUnderstood
 
+pytestmark = pytest.mark.native
+
 # With no PATH, every command reaches this handler, which records it in one write and runs nothing.
 RECORDER = """
 command_not_found_handle() {
