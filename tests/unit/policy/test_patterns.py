@@ -89,8 +89,8 @@ def test_many_stars_do_not_backtrack():
 
 names = st.text("ab.", min_size=1, max_size=3).filter(lambda name: name not in (".", ".."))
 paths = st.lists(names, min_size=1, max_size=5).map(lambda parts: "/p/" + "/".join(parts))
-segments = st.sampled_from(["**", "*", "a", "b", "ab", "*a", "*ab", "b*", "aa*", "a*b", "*b*", "*a*b"])
-globs = st.lists(segments, min_size=1, max_size=4).map("/".join)
+SEGMENTS = ["**", "*", "a", "b", "ab", "*a", "*ab", "b*", "aa*", "a*b", "*b*", "*a*b"]
+globs = st.lists(st.sampled_from(SEGMENTS), min_size=1, max_size=4).map("/".join)
 
 
 def by_regex(glob, path):
@@ -106,9 +106,10 @@ def test_globs_agree_with_a_regular_expression(glob, path):
     assert rule(glob).covers(path) == by_regex(glob, path)
 
 
-@given(st.lists(globs, min_size=30, max_size=60), paths)
-def test_the_index_finds_what_trying_every_rule_finds(entries, path):
-    rules = [rule(entry) for entry in entries]
+@given(st.randoms(use_true_random=True), paths)
+def test_the_index_finds_what_trying_every_rule_finds(random, path):
+    lengths = random.choices(range(1, 5), k=random.randint(30, 60))
+    rules = [rule("/".join(random.choices(SEGMENTS, k=length))) for length in lengths]
     assert set(RuleSet(rules).matches(path)) == {one for one in rules if one.covers(path)}
 
 

@@ -18,6 +18,8 @@ VALUES = st.recursive(
     max_leaves=10,
 )
 OBJECTS = st.dictionaries(TEXTS, VALUES, min_size=1, max_size=4)
+# One seed for an example. Drawing each choice through Hypothesis would take most of the time.
+RANDOMS = st.randoms(use_true_random=True)
 GAPS = ["", "", " ", "\t", "\n", "\n  ", "\r\n    ", " // ¶{} ,]\n", "/* ¶{} */", "\n/* ¶{}\n */ ", "//¶{}\r"]
 
 
@@ -57,7 +59,7 @@ def is_subsequence(short, long):
     return all(character in rest for character in short)
 
 
-@given(VALUES, st.randoms())
+@given(VALUES, RANDOMS)
 def test_comments_and_layout_never_change_the_value(value, random):
     assert parse(dressed(value, random), "f").value == value
 
@@ -73,7 +75,7 @@ def test_any_bytes_give_a_value_or_a_placed_error(content):
         json.dumps(document.value, allow_nan=False, ensure_ascii=False).encode()
 
 
-@given(OBJECTS, st.randoms(), st.data())
+@given(OBJECTS, RANDOMS, st.data())
 def test_a_damaged_file_is_refused_or_read_as_json_reads_it(value, random, data):
     text = json.dumps(value)
     at = random.randrange(len(text))
@@ -88,7 +90,7 @@ def test_a_damaged_file_is_refused_or_read_as_json_reads_it(value, random, data)
         assert re.search("duplicate|half of a Unicode|too large", error.message)
 
 
-@given(OBJECTS, VALUES, st.randoms())
+@given(OBJECTS, VALUES, RANDOMS)
 def test_adding_keeps_every_character(value, new, random):
     text = dressed(value, random)
     keys, container = random.choice([(k, v) for k, v in places(value) if isinstance(v, dict | list)])
@@ -100,7 +102,7 @@ def test_adding_keeps_every_character(value, new, random):
     assert splice.delete(edited, (*keys, key)).value == value
 
 
-@given(OBJECTS, VALUES, st.randoms())
+@given(OBJECTS, VALUES, RANDOMS)
 def test_replacing_touches_only_that_value(value, new, random):
     document = parse(dressed(value, random), "f")
     keys, _ = random.choice(list(places(value))[1:])
@@ -111,7 +113,7 @@ def test_replacing_touches_only_that_value(value, new, random):
     assert edited.trail(keys)[-1].value == new
 
 
-@given(OBJECTS, st.randoms())
+@given(OBJECTS, RANDOMS)
 def test_removing_keeps_every_comment_outside_the_entry(value, random):
     document = parse(dressed(value, random), "f")
     keys, _ = random.choice(list(places(value))[1:])
