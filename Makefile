@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Most tests wait for another process, so more workers than cores still helps.
-PARALLEL ?= -n 3 --dist loadfile
+# Handing the tests out one at a time lets the workers finish together.
+PARALLEL ?= -n 4 --dist load --maxschedchunk 1
 # Without cached bytecode, each worker compiles the tests and pytest's plugins again.
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/.tools/bin:$(PATH)

@@ -8,9 +8,10 @@ checkout=$(cd "$(dirname "$0")/.." && pwd -P)
 python="$checkout/.venv/bin/python"
 # Not `nobody`: inside a user namespace, every other user's files seem to belong to that one.
 uid=${SANDGATE_TEST_UID:-61234}
-# The container tests start an engine, which needs root. The long kill and load tests gain nothing here.
-[ $# -gt 0 ] || set -- -n 3 --dist loadfile tests/native --ignore tests/native/backends/docker -k "not docker" \
-    --ignore tests/native/agents --ignore tests/native/app/panel \
+# The container tests start an engine, which needs root. Those of the agent and the panel, and the long
+# kill and load tests, gain nothing here.
+[ $# -gt 0 ] || set -- -n 4 --dist worksteal tests/native -k "not docker" \
+    --ignore tests/native/backends/docker --ignore tests/native/agents --ignore tests/native/app/panel \
     --ignore tests/native/faults/test_kills.py --ignore tests/native/faults/test_load.py
 cd "$checkout"
 

@@ -30,6 +30,11 @@ def pytest_configure():
             signal.signal(number, usual)
 
 
+def pytest_collection_modifyitems(items):
+    """The tests that ask for extra time go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: item.get_closest_marker("timeout") is None)
+
+
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, tmp_path_factory):
     """No test sees the developer's home, proxy or agent."""

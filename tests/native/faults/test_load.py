@@ -71,11 +71,11 @@ def test_a_gigabyte_of_output_through_the_command_line(world):
 
 @pytest.mark.cold_start
 def test_a_gigabyte_of_output_as_events(connect):
-    agent, sizes = connect("agent"), []
-    result = agent.call(
-        "run", lambda event: sizes.append(len(b64decode(event.get("data", "")))), shell="head -c 1G /dev/zero"
-    )
-    assert (result["status"], sum(sizes)) == (0, 1 << 30)
+    agent, size = connect("agent"), 0
+    request = agent.begin("head -c 1G /dev/zero")
+    while (message := agent.receive()).get("id") != request:
+        size += len(b64decode(message.get("data", "")))
+    assert (wire.result_of(message)["status"], size) == (0, 1 << 30)
     assert usage(agent.session_pid)["peak"] < MOST_MEGABYTES
 
 
