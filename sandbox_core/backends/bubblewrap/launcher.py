@@ -58,7 +58,7 @@ class Launcher:
             theirs.close()
         return ours
 
-    def have_done(self, kind: bytes, job: dict[str, Any], descriptors: Sequence[int] = ()) -> str:
+    def run_job(self, kind: bytes, job: dict[str, Any], descriptors: Sequence[int] = ()) -> str:
         """`fork()`, for a job that has one answer."""
         with contextlib.closing(self.fork(kind, job, descriptors)) as channel:
             answered = is_readable(channel.fileno(), bwrap.START_SECONDS)
@@ -125,7 +125,7 @@ class Launcher:
         ours.send(JOB, descriptors=self._namespaces)
         self._channel = ours
         self._parent_thread = threading.Thread(
-            target=_keep, args=(theirs, started), name="launcher", daemon=True
+            target=_run_launcher, args=(theirs, started), name="launcher", daemon=True
         )
         self._parent_thread.start()
         kind, complaint, _ = ours.receive()
@@ -143,7 +143,7 @@ class Launcher:
         self._channel = self._parent_thread = None
 
 
-def _keep(channel: Channel, started: Future[int]) -> None:
+def _run_launcher(channel: Channel, started: Future[int]) -> None:
     """The launcher dies with the thread that started it, so this one does nothing else."""
     try:
         process = start_helper(f"{__package__}.helper.launcher", channel.fileno())

@@ -144,7 +144,7 @@ class LiveMounts:
 
     def _add(self, binds: list[mounts.Bind]) -> None:
         self._changed = True
-        self._launcher.have_done(ADD_MOUNTS, {"binds": binds}, [self._outside, self._inside])
+        self._launcher.run_job(ADD_MOUNTS, {"binds": binds}, [self._outside, self._inside])
 
 
 def _is_mirror(mount: mount_table.Mounted) -> bool:

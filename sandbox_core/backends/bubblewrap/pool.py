@@ -40,7 +40,7 @@ class Pool:
         self._closed = threading.Event()
         self._asleep = True
         self._last_used = 0.0
-        self._bell = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        self._wakeup = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         self._watcher = threading.Thread(target=self._watch, name="sandbox watcher", daemon=True)
         self._watcher.start()
 
@@ -48,7 +48,7 @@ class Pool:
         plan = self.layouts.plan(policy)
         with self._lock:
             if self._find(plan) is None:
-                self._shelve(self._build(plan, policy))
+                self._add_idle(self._build(plan, policy))
 
     def take(self, policy: Policy) -> BwrapSandbox:
         """A built sandbox for this policy and the disk as it is now."""
@@ -92,7 +92,7 @@ class Pool:
             if self._closed.is_set():
                 return
             self._closed.set()
-            os.eventfd_write(self._bell, 1)
+            os.eventfd_write(self._wakeup, 1)
             self.layouts.stop()
             sandboxes = list(self._all)
         for sandbox in sandboxes:
@@ -102,11 +102,11 @@ class Pool:
             sandbox.gone.wait(deadline - time.monotonic())
         self._watcher.join()
         self.layouts.close()
-        os.close(self._bell)
+        os.close(self._wakeup)
 
     def _find(self, plan: Plan) -> BwrapSandbox | None:
         for sandbox in self._idle[::-1]:
-            if not sandbox.is_sound():
+            if not sandbox.is_intact():
                 self._idle.remove(sandbox)
                 sandbox.close()
         fitting = [sandbox for sandbox in self._idle[::-1] if sandbox.plan is plan or sandbox.plan == plan]
@@ -122,7 +122,7 @@ class Pool:
                     plan,
                     policy,
                     current_plan=self.layouts.plan,
-                    on_idle=self._shelve,
+                    on_idle=self._add_idle,
                     on_gone=self._forget,
                 )
             except OSError as error:
@@ -130,7 +130,7 @@ class Pool:
             self._all.add(sandbox)
             return sandbox
 
-    def _shelve(self, sandbox: BwrapSandbox) -> None:
+    def _add_idle(self, sandbox: BwrapSandbox) -> None:
         with self._lock:
             self._idle.append(sandbox)
             self._trim(MAX_IDLE)
@@ -150,17 +150,17 @@ class Pool:
         self._last_used = time.monotonic()
         if self._asleep and not self._closed.is_set():
             self._asleep = False
-            os.eventfd_write(self._bell, 1)
+            os.eventfd_write(self._wakeup, 1)
 
     def _watch(self) -> None:
         events = select.poll()
-        events.register(self._bell, select.POLLIN)
+        events.register(self._wakeup, select.POLLIN)
         events.register(self.layouts, select.POLLIN)
         due = 0.0
         while not self._closed.is_set():
             ready = dict(events.poll(None if self._asleep else max(0, due - time.monotonic()) * 1000))
-            if self._bell in ready:
-                os.eventfd_read(self._bell)
+            if self._wakeup in ready:
+                os.eventfd_read(self._wakeup)
                 due = time.monotonic() + _CHECK_SECONDS
             elif ready:
                 if self.layouts.take_events():
@@ -190,4 +190,4 @@ class Pool:
         with self._lock:
             if time.monotonic() > self._last_used + _TRIM_SECONDS:
                 self._trim(1)
-                self._asleep = not any(sandbox.job for sandbox in self._all)
+                self._asleep = not any(sandbox.process for sandbox in self._all)

@@ -13,7 +13,7 @@ from ...linux.guard.probe import probe_guard
 from ...locations import Locations, make_private_folder
 from . import bwrap
 from .features import WITHOUT_VARIABLE, Features, wanted_features
-from .helper.channel import REHEARSE, close_all
+from .helper.channel import PROBE, close_all
 from .launcher import Launcher
 
 FUSE = "FUSE"
@@ -41,7 +41,7 @@ class Runtime:
             self.private = cleanup.enter_context(contextlib.closing(Launcher([user, network])))
             self.shared = cleanup.enter_context(contextlib.closing(Launcher([user])))
             self.guard_group = cleanup.enter_context(contextlib.closing(GuardGroup()))
-            fuse_problem = self.private.have_done(REHEARSE, {"mirror": self.mirror})
+            fuse_problem = self.private.run_job(PROBE, {"mirror": self.mirror})
             self.fuse = _fuse_check(fuse_problem) if wanted.gated else _switched_off(FUSE)
             self.listener = probe_guard() if wanted.guarded else _switched_off(LISTENER)
             self.features = Features(gated=self.fuse.passed, guarded=self.listener.passed)

@@ -59,12 +59,12 @@ class BwrapSandbox:
         on_gone: Callable[["BwrapSandbox"], None],
     ) -> None:
         self.plan = plan
-        self.job: SandboxProcess | None = None
+        self.process: SandboxProcess | None = None
         self.gone = threading.Event()
         self._runtime = runtime
         self._current_plan, self._on_idle, self._on_gone = current_plan, on_idle, on_gone
         self._lock = threading.Lock()
-        self._following = threading.Lock()
+        self._follow_lock = threading.Lock()
         self._ready: Future[None] = Future()
         self._closing = False
         # What a running command is told if the sandbox ends under it. None means that it was killed.
@@ -74,15 +74,15 @@ class BwrapSandbox:
         self._live_mounts: LiveMounts | None = None
         self._launcher = runtime.private if plan.private_network else runtime.shared
         job = bwrap.job_for(plan, runtime.bubblewrap, runtime.mirror)
-        self._wire, relays_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._gate_socket, relays_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with relays_end, contextlib.ExitStack() as on_failure:
-            on_failure.enter_context(self._wire)
+            on_failure.enter_context(self._gate_socket)
             self._channel = self._launcher.fork(channel.MAKE_SANDBOX, job, [relays_end.fileno()])
             on_failure.callback(self._channel.close)
             self._gate = None
             if plan.features.gated:
                 points = [(mount.path, mount.folder) for mount in plan.mounts]
-                self._gate = Gate(self._wire.dup(), policy, points, guarded=plan.features.guarded)
+                self._gate = Gate(self._gate_socket.dup(), policy, points, guarded=plan.features.guarded)
             threading.Thread(target=self._listen, name="sandbox", daemon=True).start()
             on_failure.pop_all()
 
@@ -97,26 +97,28 @@ class BwrapSandbox:
     def built(self) -> bool:
         return self._ready.done()
 
-    def is_sound(self) -> bool:
+    def is_intact(self) -> bool:
         """Whether it is still as it was planned. One that is being built counts."""
         with self._lock:
             if self._closing or self._live_mounts is None or self._init is None:
                 return not self._closing
-            served = not has_hung_up(self._wire.fileno()) and (self._guard is None or self._guard.alive)
+            served = not has_hung_up(self._gate_socket.fileno()) and (
+                self._guard is None or self._guard.alive
+            )
             return served and not is_readable(self._init) and not self._live_mounts.has_changed()
 
     def is_fit_to_run(self) -> bool:
-        """`is_sound()`, after a check that is too slow to make on every spare."""
+        """`is_intact()`, after a check that is too slow to make on every spare."""
         if self._live_mounts:
             self._live_mounts.notice_renames()
-        return self.is_sound()
+        return self.is_intact()
 
     def run(self, command: Command, gatekeeper: Gatekeeper, network: CommandNetwork) -> SandboxProcess:
         order = encode_order(command, network.env)
         streams = [command.stdin, command.stdout, command.stderr]
         if command.terminal and self._live_mounts:
             self._live_mounts.show_terminal(streams)
-        job = SandboxProcess(self, gatekeeper, network)
+        process = SandboxProcess(self, gatekeeper, network)
         with self._lock:
             if self._closing:
                 raise BackendError("The sandbox ended before the command could start. Run it again.")
@@ -125,17 +127,17 @@ class BwrapSandbox:
             if self._guard:
                 self._guard.attach(gatekeeper, network if self.plan.private_network else None)
             self._channel.send(channel.RUN, order, streams)
-            self.job = job
-        return job
+            self.process = process
+        return process
 
-    def signal(self, job: SandboxProcess, number: int) -> None:
+    def signal(self, process: SandboxProcess, number: int) -> None:
         with self._lock, contextlib.suppress(ConnectionError):
-            if self.job is job and not self._closing:
+            if self.process is process and not self._closing:
                 self._channel.send(channel.SIGNAL, b"%d" % number)
 
-    def kill(self, job: SandboxProcess) -> None:
+    def kill(self, process: SandboxProcess) -> None:
         with self._lock:
-            if self.job is job:
+            if self.process is process:
                 self._hang_up(None)
 
     def close(self, fault: BackendError | None = None) -> None:
@@ -151,16 +153,16 @@ class BwrapSandbox:
     def follow_policy(self, plan_for: Callable[[Policy], Plan]) -> None:
         """Bring the running command's mounts into line with its policy."""
         # One at a time, or an older policy could have the last word.
-        with self._following:
-            job, live_mounts = self.job, self._live_mounts
-            if job and live_mounts and (policy := job.gatekeeper.policy).confined:
+        with self._follow_lock:
+            process, live_mounts = self.process, self._live_mounts
+            if process and live_mounts and (policy := process.gatekeeper.policy).confined:
                 try:
                     live_mounts.follow(plan_for(policy))
                 except BackendError as error:
                     self.close(BackendError(f"The command was ended: its sandbox could not follow. {error}"))
 
-    def outlived_access(self, job: SandboxProcess, policy: Policy) -> list[str]:
-        if self.job is not job or self._live_mounts is None or not policy.confined:
+    def outlived_access(self, process: SandboxProcess, policy: Policy) -> list[str]:
+        if self.process is not process or self._live_mounts is None or not policy.confined:
             return []
         self.follow_policy(self._current_plan)
         try:
@@ -178,13 +180,13 @@ class BwrapSandbox:
 
     def _listen(self) -> None:
         try:
-            while self._take(*self._channel.receive()):
+            while self._handle(*self._channel.receive()):
                 pass
         finally:
-            self._clear_up()
+            self._clean_up()
 
-    def _take(self, kind: bytes, data: bytes, descriptors: list[int]) -> bool:
-        if kind == channel.BORN:
+    def _handle(self, kind: bytes, data: bytes, descriptors: list[int]) -> bool:
+        if kind == channel.INIT_STARTED:
             (self._init,) = descriptors
         elif kind == channel.BUILT:
             self._live_mounts = LiveMounts(
@@ -195,14 +197,14 @@ class BwrapSandbox:
             self._guard = Guard(descriptors[0], isolation, self._runtime.guard_group, self._folder_gone)
         elif kind == channel.DONE:
             self._ready.set_result(None)
-        elif kind in (channel.EXITED, channel.ENDED) and has_hung_up(self._wire.fileno()):
+        elif kind in (channel.EXITED, channel.ENDED) and has_hung_up(self._gate_socket.fileno()):
             # Calls to a failed gate return before process 1 is killed, so this exit may be its doing.
             return False
         elif kind == channel.EXITED:
             with self._lock:
-                job = self.job
-            if job:
-                job.exited.set_result(int(data))
+                process = self.process
+            if process:
+                process.exited.set_result(int(data))
         elif kind == channel.ENDED:
             self._finish(int(data[1:]) if data[1:] else None, reusable=data.startswith(b"+"))
         elif kind != channel.CLOSED:
@@ -211,7 +213,7 @@ class BwrapSandbox:
 
     def _finish(self, status: int | None, reusable: bool) -> None:
         with self._lock:
-            job, self.job = self.job, None
+            process, self.process = self.process, None
         if self._gate:
             self._gate.attach(None)
         if self._guard:
@@ -221,20 +223,20 @@ class BwrapSandbox:
             self._on_idle(self)
         else:
             self.close()
-        if job:
-            _settle(job, status)
+        if process:
+            _report_end(process, status)
 
-    def _clear_up(self) -> None:
+    def _clean_up(self) -> None:
         with self._lock:
             self._closing = True
             self._channel.close()
-            job, self.job = self.job, None
+            process, self.process = self.process, None
         if self._init is not None:
             with contextlib.suppress(ProcessLookupError):
                 signal.pidfd_send_signal(self._init, signal.SIGKILL)
         # This ends the relay, and with it every call that the gate still holds.
-        with self._wire:
-            self._wire.shutdown(socket.SHUT_RDWR)
+        with self._gate_socket:
+            self._gate_socket.shutdown(socket.SHUT_RDWR)
         if self._init is not None:
             is_readable(self._init, _DEATH_SECONDS)  # process 1 is the last to go
             os.close(self._init)
@@ -245,15 +247,15 @@ class BwrapSandbox:
         if not self._ready.done():
             named = self._fault if isinstance(self._fault, bwrap.Unavailable) else None
             self._ready.set_exception(named or bwrap.failure("its helper died"))
-        if job:
-            _settle(job, self._fault or -signal.SIGKILL)
+        if process:
+            _report_end(process, self._fault or -signal.SIGKILL)
         self.gone.set()
 
 
-def _settle(job: SandboxProcess, outcome: int | BackendError | None) -> None:
-    job.network.close()
-    if isinstance(outcome, BackendError) and not job.exited.done():
-        job.exited.set_exception(outcome)
-    elif isinstance(outcome, int) and not job.exited.done():
-        job.exited.set_result(int(outcome))
-    job.ended.set_result(None)
+def _report_end(process: SandboxProcess, outcome: int | BackendError | None) -> None:
+    process.network.close()
+    if isinstance(outcome, BackendError) and not process.exited.done():
+        process.exited.set_exception(outcome)
+    elif isinstance(outcome, int) and not process.exited.done():
+        process.exited.set_result(int(outcome))
+    process.ended.set_result(None)

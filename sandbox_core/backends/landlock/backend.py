@@ -24,10 +24,10 @@ from ...policy.network import shares_host_network
 from ...policy.settings import BackendSettings
 from ..base import Abilities, Backend, Command, Process
 from ..start.order import encode_order
-from .launcher import SpawnerClient
 from .process import LandlockProcess
 from .reads import ReadPlan, plan_reads, require_enforceable
 from .ruleset import SIGNALS_SINCE, build_ruleset
+from .spawner_client import SpawnerClient
 from .weaknesses import describe_weaknesses
 
 _CLOSE_SECONDS = 10
@@ -97,7 +97,7 @@ class LandlockBackend(Backend):
         self._guard_group = GuardGroup()
         self._network = NetworkService(None)
         self._lock = threading.Lock()
-        self._launcher: SpawnerClient | None = None
+        self._spawner: SpawnerClient | None = None
         self._running: set[Process] = set()
         self._accepted: Policy | None = None
         self._closed = False
@@ -122,7 +122,7 @@ class LandlockBackend(Backend):
         return process
 
     def _start(self, command: Command, gatekeeper: Gatekeeper, policy: Policy) -> Process:
-        launcher, reads, shared = self._live_launcher(), plan_reads(policy), shares_host_network(policy)
+        spawner, reads, shared = self._live_spawner(), plan_reads(policy), shares_host_network(policy)
         with contextlib.ExitStack() as on_failure:
             network = self._network.attach(gatekeeper, command.env, guarded=True, shared=shared)
             on_failure.callback(network.close)
@@ -130,15 +130,15 @@ class LandlockBackend(Backend):
             streams = (command.stdin, command.stdout, command.stderr)
             ruleset = build_ruleset(reads, self._version, command.stdin)
             try:
-                started = launcher.launch(order, streams, ruleset, self._trap, deny_filter())
+                started = spawner.launch(order, streams, ruleset, self._trap, deny_filter())
             finally:
                 os.close(ruleset)
-            on_failure.callback(started.line.close)
+            on_failure.callback(started.channel.close)
             isolation = Isolation(
                 private_devices=False,
                 shared_memory=self._shared_memory,
                 private_network=False,
-                spawner=launcher.pid,
+                spawner=spawner.pid,
                 borrows=self._borrows,
             )
             guard = Guard(
@@ -151,15 +151,15 @@ class LandlockBackend(Backend):
             on_failure.pop_all()
         return process
 
-    def _live_launcher(self) -> SpawnerClient:
+    def _live_spawner(self) -> SpawnerClient:
         with self._lock:
             if self._closed:
                 raise BackendError("The session is ending. Run the command again.")
-            if self._launcher is None or not self._launcher.alive:
-                if self._launcher is not None:
-                    self._launcher.close()
-                self._launcher = SpawnerClient()
-            return self._launcher
+            if self._spawner is None or not self._spawner.alive:
+                if self._spawner is not None:
+                    self._spawner.close()
+                self._spawner = SpawnerClient()
+            return self._spawner
 
     def _forget(self, process: Process) -> None:
         with self._lock:
@@ -168,12 +168,12 @@ class LandlockBackend(Backend):
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            launcher, running = self._launcher, list(self._running)
+            spawner, running = self._spawner, list(self._running)
         for process in running:
             process.kill()
         concurrent.futures.wait([process.ended for process in running], _CLOSE_SECONDS)
-        if launcher is not None:
-            launcher.close()
+        if spawner is not None:
+            spawner.close()
         self._network.close()
         self._guard_group.close()
         shutil.rmtree(self._shared_memory, ignore_errors=True)

@@ -14,8 +14,8 @@ from ...policy.model import Policy
 from ...policy.network import shares_host_network
 from ...policy.types import Action, Request
 from ..base import Process
-from .launcher import MAX_MESSAGE, Started
 from .reads import ReadPlan, plan_reads
+from .spawner_client import MAX_MESSAGE, Started
 
 
 class LandlockProcess(Process):
@@ -23,7 +23,7 @@ class LandlockProcess(Process):
         self, started: Started, guard: Guard, network: CommandNetwork, policy: Policy, reads: ReadPlan
     ) -> None:
         super().__init__()
-        self._line, self._supervisor = started.line, started.supervisor
+        self._channel, self._supervisor = started.channel, started.supervisor
         self._guard = guard
         self._network = network
         self._shares_network = shares_host_network(policy)
@@ -33,11 +33,11 @@ class LandlockProcess(Process):
 
     def signal(self, number: int) -> None:
         with self._lock, contextlib.suppress(OSError):
-            self._line.send(b"%d" % number, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+            self._channel.send(b"%d" % number, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 
     def kill(self) -> None:
         with self._lock, contextlib.suppress(OSError):
-            self._line.shutdown(socket.SHUT_WR)
+            self._channel.shutdown(socket.SHUT_WR)
 
     def outlived_access(self, policy: Policy) -> list[str]:
         split = set(plan_reads(policy).split)
@@ -61,13 +61,13 @@ class LandlockProcess(Process):
             self._guard.close()
             self._network.close()
             with self._lock:
-                self._line.close()
+                self._channel.close()
             if not self.exited.done():
                 self.exited.set_exception(BackendError("The command's supervisor was ended. Run it again."))
             self.ended.set_result(None)
 
     def _receive(self) -> bytes:
         try:
-            return self._line.recv(MAX_MESSAGE)
+            return self._channel.recv(MAX_MESSAGE)
         except ConnectionResetError:  # It left without reading a signal. What it sent is still there.
-            return self._line.recv(MAX_MESSAGE)
+            return self._channel.recv(MAX_MESSAGE)

@@ -3,8 +3,8 @@
 For each request it forks a supervisor, which forks the command. With no PID namespace to rely on,
 the supervisor adopts all that the command leaves behind, and kills it once the session hangs up or dies.
 
-A request is one byte and six descriptors: the command's line to the session, a file with its order
-and seccomp filters, a Landlock ruleset, and stdin, stdout and stderr. On that line the session hears
+A request is one byte and six descriptors: the command's channel to the session, a file with its order
+and seccomp filters, a Landlock ruleset, and stdin, stdout and stderr. On that channel the session hears
 the supervisor's pid, then `L` with the listener or `failed REASON`, then `exited STATUS`. It may send
 signal numbers.
 """
@@ -56,59 +56,59 @@ def reap() -> tuple[dict[int, int], bool]:
     return ended, True
 
 
-def confine(line: socket.socket, ruleset: int, trap: bytes, deny: bytes) -> None:
+def confine(channel: socket.socket, ruleset: int, trap: bytes, deny: bytes) -> None:
     try:
         syscalls.drop_capabilities()
         syscalls.landlock_restrict_self(ruleset)
-        syscalls.install_and_send_listener(trap, line.fileno())
+        syscalls.install_and_send_listener(trap, channel.fileno())
         syscalls.install_filter(deny)
     except OSError as error:
-        line.send(b"failed " + str(error).encode(errors="replace"))
+        channel.send(b"failed " + str(error).encode(errors="replace"))
         os._exit(NOT_STARTED)
 
 
-def start_command(line: socket.socket, plan_file: int, ruleset: int, stdio: list[int]) -> int:
-    encoded, trap, deny = marshal.loads(os.pread(plan_file, os.fstat(plan_file).st_size, 0))
-    order = Order(encoded, stdio)
+def start_command(channel: socket.socket, job_file: int, ruleset: int, streams: list[int]) -> int:
+    encoded, trap, deny = marshal.loads(os.pread(job_file, os.fstat(job_file).st_size, 0))
+    order = Order(encoded, streams)
     if (pid := os.fork()) == 0:
-        become(order, when_ready=lambda: confine(line, ruleset, trap, deny))
+        become(order, when_ready=lambda: confine(channel, ruleset, trap, deny))
     return pid
 
 
-def supervise(spawner: int, line: socket.socket, plan_file: int, ruleset: int, stdio: list[int]) -> None:
+def supervise(spawner: int, channel: socket.socket, job_file: int, ruleset: int, streams: list[int]) -> None:
     signals = watch_signals()
     syscalls.prctl(syscalls.PR_SET_CHILD_SUBREAPER, 1)
     syscalls.prctl(syscalls.PR_SET_PDEATHSIG, signal.SIGTERM)
     if os.getppid() != spawner:
         return
     with contextlib.suppress(ConnectionError):
-        line.send(b"%d" % os.getpid())
-    first = start_command(line, plan_file, ruleset, stdio)
-    for descriptor in (plan_file, ruleset, *stdio):
+        channel.send(b"%d" % os.getpid())
+    first = start_command(channel, job_file, ruleset, streams)
+    for descriptor in (job_file, ruleset, *streams):
         os.close(descriptor)
     ending = False
     while True:
         if ending:
             kill_descendants()
         ready = select.select(
-            [signals] if ending else [signals, line.fileno()], [], [], 0.05 if ending else None
+            [signals] if ending else [signals, channel.fileno()], [], [], 0.05 if ending else None
         )[0]
         if signals in ready and signal.SIGTERM in os.read(signals, 4096):
             ending = True
-        if line.fileno() in ready and not relay_signal(line, first):
+        if channel.fileno() in ready and not relay_signal(channel, first):
             ending = True
         ended, any_left = reap()
         if first in ended:
             with contextlib.suppress(ConnectionError):
-                line.send(b"exited %d" % ended[first])
+                channel.send(b"exited %d" % ended[first])
         if not any_left:
             return
 
 
-def relay_signal(line: socket.socket, group: int) -> bool:
+def relay_signal(channel: socket.socket, group: int) -> bool:
     """False once the session has hung up."""
     try:
-        message = line.recv(16)
+        message = channel.recv(16)
     except ConnectionError:
         return False
     # Once the group is empty, its number may go to a stranger.
@@ -127,8 +127,8 @@ def fork_supervisor(requests: socket.socket, signals: int, descriptors: list[int
         requests.close()
         os.close(signals)
         # It stays open until this process is gone, which is how the session learns of the end.
-        line = socket.socket(fileno=descriptors[0])
-        supervise(spawner, line, descriptors[1], descriptors[2], descriptors[3:])
+        channel = socket.socket(fileno=descriptors[0])
+        supervise(spawner, channel, descriptors[1], descriptors[2], descriptors[3:])
         status = 0
     finally:
         os._exit(status)
@@ -152,7 +152,7 @@ def serve(requests: socket.socket, signals: int) -> None:
             for descriptor in descriptors:
                 os.set_inheritable(descriptor, False)
             if len(descriptors) == DESCRIPTORS_IN_REQUEST:
-                # With too many processes, the session sees its line close.
+                # With too many processes, the session sees its channel close.
                 with contextlib.suppress(BlockingIOError):
                     supervisors.add(fork_supervisor(requests, signals, descriptors))
             for descriptor in descriptors:

@@ -82,7 +82,7 @@ def _attempt(program: str, profile: Profile, *argv: str) -> str | None:
     return None
 
 
-class _Command(Process):
+class SeatbeltProcess(Process):
     """Reports a failed command's denials before it counts as exited, so that the session can ask."""
 
     def __init__(
@@ -164,26 +164,26 @@ class SeatbeltBackend(Backend):
         descriptors = (command.stdin, command.stdout, command.stderr) if command.terminal else ()
         terminal = next((os.ttyname(number) for number in descriptors if os.isatty(number)), None)
         launch = replace(self._launch(policy), terminal=terminal)
-        link = self._network.attach(gatekeeper, command.env, shared=shares_host_network(policy))
+        network = self._network.attach(gatekeeper, command.env, shared=shares_host_network(policy))
         tag = self._log.watch()
         try:
-            profile = compile_profile(policy, replace(launch, tag=tag, proxy_port=link.proxy_port))
+            profile = compile_profile(policy, replace(launch, tag=tag, proxy_port=network.proxy_port))
             wrapper = (self._sandbox_exec, *profile.arguments(), "--", *_EXEC)
             with self._lock:
                 if self._closed:
                     raise BackendError("The sandbox has been closed. Run the command again.")
-                command = replace(command, env={**command.env, **link.env})
+                command = replace(command, env={**command.env, **network.env})
                 child = DirectProcess(command, wrapper, self._spare.take())
-                process = _Command(child, gatekeeper, policy, self._log, tag)
+                process = SeatbeltProcess(child, gatekeeper, policy, self._log, tag)
                 self._processes.add(process)
         except SandgateError:
             self._log.take(tag)
-            link.close()
+            network.close()
             raise
 
         def release(_: Future[None]) -> None:
             self._processes.discard(process)
-            link.close()
+            network.close()
             self._spare.prepare()
 
         process.ended.add_done_callback(release)

@@ -31,7 +31,7 @@ class FastPath:
         self._context = context
         self._creation_cache: CreationCache | None = None
 
-    def settle(self, notification: tuple[int, ...]) -> bool:
+    def try_answer(self, notification: tuple[int, ...]) -> bool:
         """False if the call is still unanswered, and nothing was changed."""
         call, thread, number, first, second, third, fourth, _, _ = notification
         try:

@@ -11,8 +11,8 @@ MAX_SOCKET_NAMES = 512
 class GuardGroup:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._pausing = threading.Lock()
-        self._turns: set[threading.Lock] = set()
+        self._pause_lock = threading.Lock()
+        self._call_locks: set[threading.Lock] = set()
         # Each socket file is kept open, so that no socket of the host's can inherit its inode number.
         self._socket_files: dict[tuple[int, int], int] = {}
         self._abstract_names: dict[bytes, None] = {}
@@ -20,21 +20,21 @@ class GuardGroup:
     @contextlib.contextmanager
     def membership(self) -> Iterator[threading.Lock]:
         """The lock that a guard holds from resolving a path until it has made the call."""
-        turn = threading.Lock()
-        with self._pausing:
-            self._turns.add(turn)
+        call_lock = threading.Lock()
+        with self._pause_lock:
+            self._call_locks.add(call_lock)
         try:
-            yield turn
+            yield call_lock
         finally:
-            with self._pausing:
-                self._turns.remove(turn)
+            with self._pause_lock:
+                self._call_locks.remove(call_lock)
 
     @contextlib.contextmanager
-    def everyone_paused(self) -> Iterator[None]:
+    def all_paused(self) -> Iterator[None]:
         """No command of this session changes any name meanwhile."""
-        with self._pausing, contextlib.ExitStack() as held:
-            for turn in self._turns:
-                held.enter_context(turn)
+        with self._pause_lock, contextlib.ExitStack() as held:
+            for call_lock in self._call_locks:
+                held.enter_context(call_lock)
             yield
 
     def add_socket_file(self, handle: int) -> None:

@@ -125,7 +125,7 @@ def _send(
         require_datagrams(call)
     data = _gather(call, spans, call.progress)
     if sock.family == socket.AF_NETLINK:
-        _require_questions_only(data)
+        _require_queries_only(data)
     waits = not flags & socket.MSG_DONTWAIT and os.get_blocking(sock.descriptor)
     try:
         sent = call.progress + _send_now(sock, address, data, control, signed(flags))
@@ -153,7 +153,7 @@ def _send_now(sock: Borrowed, address: bytes, data: bytes, control: bytes, flags
     return syscalls.call("sendmsg", sock.descriptor, header, flags)
 
 
-def _require_questions_only(data: bytes) -> None:
+def _require_queries_only(data: bytes) -> None:
     """The guard owns the sandbox's namespaces, so the kernel would let it reconfigure their network."""
     offset = 0
     while offset + _NETLINK_HEADER.size <= len(data):

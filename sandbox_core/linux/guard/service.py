@@ -47,20 +47,20 @@ class Guard:
         `attached` is for a command that already runs, whose first calls would otherwise be refused.
         """
         self._context = GuardContext(SeccompListener(listener), isolation, guard_group, folder_gone)
-        self._bell: int | None = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
-        self._bell_lock = threading.Lock()
-        self._waiting = WaitingCalls(self._ring)
+        self._wakeup: int | None = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        self._wakeup_lock = threading.Lock()
+        self._waiting = WaitingCalls(self._wake)
         self._fast_path = FastPath(self._context)
         self._closing = False
         self._namespace: str | None = None
         if attached is not None:
             self.attach(*attached)
-        self._thread = threading.Thread(target=self._run, args=(self._bell,), name="guard", daemon=True)
+        self._thread = threading.Thread(target=self._run, args=(self._wakeup,), name="guard", daemon=True)
         self._thread.start()
 
     @property
     def alive(self) -> bool:
-        return self._bell is not None and not self._closing
+        return self._wakeup is not None and not self._closing
 
     def attach(self, gatekeeper: Gatekeeper, network: CommandNetwork | None) -> None:
         """Serve a command, once any earlier one is gone. With no `network`, every address is allowed."""
@@ -71,7 +71,7 @@ class Guard:
         """Withdraw the command's prompts, and refuse all that needs a policy until the next `attach()`."""
         self._context.gatekeeper = None
         if self._waiting:
-            self._ring()
+            self._wake()
 
     def outlived_access(self, policy: Policy) -> list[str]:
         """For a sandbox with a PID namespace."""
@@ -80,46 +80,46 @@ class Guard:
 
     def close(self) -> None:
         self._closing = True
-        self._ring()
+        self._wake()
         if threading.current_thread() is not self._thread:
             self._thread.join(_CLOSE_SECONDS)
 
-    def _ring(self) -> None:
-        with self._bell_lock:
-            if self._bell is not None:
-                os.eventfd_write(self._bell, 1)
+    def _wake(self) -> None:
+        with self._wakeup_lock:
+            if self._wakeup is not None:
+                os.eventfd_write(self._wakeup, 1)
 
-    def _run(self, bell: int) -> None:
+    def _run(self, wakeup: int) -> None:
         try:
             # Root's guard must not override file modes on a command's behalf.
             syscalls.drop_capabilities(keep=1 << syscalls.CAP_SYS_PTRACE)
             with contextlib.suppress(PermissionError):  # Containers forbid unshare().
                 syscalls.unshare(syscalls.CLONE_FS)
                 self._context.has_own_umask = True
-            with self._context.guard_group.membership() as self._turn:
-                self._serve(bell)
+            with self._context.guard_group.membership() as self._call_lock:
+                self._serve(wakeup)
         finally:
             self._context.close()
             self._waiting.close()
-            with self._bell_lock:
-                self._bell = None
-                os.close(bell)
+            with self._wakeup_lock:
+                self._wakeup = None
+                os.close(wakeup)
 
-    def _serve(self, bell: int) -> None:
+    def _serve(self, wakeup: int) -> None:
         context, waiting = self._context, self._waiting
         poller = select.poll()
         poller.register(context.listener.descriptor, select.POLLIN)
-        poller.register(bell, select.POLLIN)
+        poller.register(wakeup, select.POLLIN)
         while not self._closing:
-            rung = False
+            woken = False
             for descriptor, events in poller.poll(waiting.milliseconds_to_next() if waiting else None):
-                if descriptor == bell:
-                    rung = bool(os.eventfd_read(bell))
+                if descriptor == wakeup:
+                    woken = bool(os.eventfd_read(wakeup))
                 elif events & select.POLLIN:
                     self._receive()
                 elif events & select.POLLHUP:  # The last process has gone.
                     return
-            if waiting and (rung or not waiting.milliseconds_to_next()):
+            if waiting and (woken or not waiting.milliseconds_to_next()):
                 waiting.review(self._attempt)
 
     def _receive(self) -> None:
@@ -129,8 +129,8 @@ class Guard:
         except (FileNotFoundError, InterruptedError):
             return
         self._namespace = self._namespace or pid_namespace(notification[1])
-        with self._turn:
-            if self._fast_path.settle(notification):
+        with self._call_lock:
+            if self._fast_path.try_answer(notification):
                 return
         self._attempt(TrappedCall(context, notification, HANDLERS[notification[2]]))
 
@@ -138,11 +138,11 @@ class Guard:
         result = error = 0
         try:
             try:
-                with self._turn:
+                with self._call_lock:
                     result = call.handler(call, *call.arguments)
             except NeedsPause:
                 call.release()
-                with self._context.guard_group.everyone_paused():
+                with self._context.guard_group.all_paused():
                     call.paused = True
                     result = call.handler(call, *call.arguments)
         except OSError as failure:

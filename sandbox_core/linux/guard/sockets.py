@@ -149,13 +149,13 @@ def _connect(call: TrappedCall, number: int, pointer: int, size: int, *_: int) -
         if error in (errno.EALREADY, errno.EAGAIN):
             raise Wait
     if error in (0, errno.EINPROGRESS):
-        _settled(call, sock)
+        _drop_copy(call, sock)
     if error:
         raise failure(error)
     return 0
 
 
-def _settled(call: TrappedCall, sock: Borrowed) -> None:
+def _drop_copy(call: TrappedCall, sock: Borrowed) -> None:
     if not call.context.isolation.borrows:
         call.context.socket_copies.drop(os.fstat(sock.descriptor).st_ino)
 
@@ -211,7 +211,7 @@ def _listen(call: TrappedCall, number: int, backlog: int, *_: int) -> int:
     if sock.family in _INTERNET:
         _keep_to_loopback(call, sock)
     syscalls.call("listen", sock.descriptor, signed(backlog))
-    _settled(call, sock)
+    _drop_copy(call, sock)
     if sock.family in _INTERNET and call.context.network is not None:
         port = int.from_bytes(syscalls.socket_name(sock.descriptor)[2:4])
         call.context.network.listening(port, os.fstat(sock.descriptor).st_ino)

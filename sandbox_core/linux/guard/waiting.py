@@ -31,10 +31,10 @@ class WaitingCall:
 
 
 class WaitingCalls:
-    """Used by the guard's thread alone. An answer only calls `ring`, from whichever thread gives it."""
+    """Used by the guard's thread alone. An answer only calls `wake`, from whichever thread gives it."""
 
-    def __init__(self, ring: Callable[[], None]) -> None:
-        self._ring = ring
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
         self._waiting: dict[int, WaitingCall] = {}
         self._next_review = math.inf
 
@@ -52,7 +52,7 @@ class WaitingCalls:
         self._waiting[call.id] = WaitingCall(call, wait.with_traceback(None), since, now + pause)
         self._next_review = min(self._next_review, now + pause)
         if wait.answer is not None:
-            wait.answer.add_done_callback(lambda _: self._ring())
+            wait.answer.add_done_callback(lambda _: self._wake())
 
     def _watch_seconds(self) -> float:
         return max(WATCH_SECONDS, len(self._waiting) * _WATCH_SECONDS_PER_CALL)
@@ -88,7 +88,7 @@ class WaitingCalls:
     def _retry(self, entry: WaitingCall, attempt: Callable[[TrappedCall], None]) -> None:
         if entry.wait.answer is not None:
             if not _granted(entry.wait.answer):
-                return  # It was refused just now, and the bell has rung for that.
+                return  # It was refused just now, and that has woken the guard again.
             entry.call.approved += (entry.wait.subject,)
         attempt(entry.call)
         if self._waiting[entry.call.id] is entry:

@@ -1,7 +1,7 @@
 """Running commands as process 1, one after another.
 
 A command is over when we have no children left. The sandbox then serves the next, unless the
-command left a mark on it.
+command changed something that the next would inherit.
 """
 
 import contextlib
@@ -28,7 +28,7 @@ class CommandLoop:
         self._group = 0
         self._first_is_running = False
         self._has_terminal = False
-        self._pristine = _marks()
+        self._initial_state = _lasting_state()
 
     def serve(self) -> None:
         events = select.poll()
@@ -83,7 +83,7 @@ class CommandLoop:
                 child, how = os.waitpid(-1, os.WNOHANG | os.WUNTRACED | _ALL_CHILDREN)
             except ChildProcessError:
                 self._busy = False
-                reusable = not self._has_terminal and _marks() == self._pristine
+                reusable = not self._has_terminal and _lasting_state() == self._initial_state
                 self._channel.send(ENDED, (b"+" if reusable else b"-") + status)
                 return
             if child == 0:
@@ -99,7 +99,7 @@ class CommandLoop:
             self._channel.send(EXITED, status)
 
 
-def _marks() -> object:
+def _lasting_state() -> object:
     """All that one command could change here, and the next would inherit."""
     try:
         shared_objects = []

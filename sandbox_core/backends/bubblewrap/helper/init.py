@@ -10,7 +10,7 @@ import signal
 
 from ....linux import syscalls
 from . import commands, mounts
-from .channel import BORN, BUBBLEWRAP_FAILED, BUILT, DONE, Channel, close_all, memory_file
+from .channel import BUBBLEWRAP_FAILED, BUILT, DONE, INIT_STARTED, Channel, close_all, memory_file
 from .forking import SetupStep, die_with_parent
 
 TYPE_CHECKING = False
@@ -26,7 +26,7 @@ _BUILD_ATTEMPTS = 5
 def main(channel: Channel, job: "dict[str, Any]") -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     itself = os.pidfd_open(1)
-    channel.send(BORN, descriptors=[itself])
+    channel.send(INIT_STARTED, descriptors=[itself])
     os.close(itself)
     # bubblewrap binds this, so the sandbox sees our PID namespace.
     mounts.mount("proc", "/proc")
@@ -45,7 +45,7 @@ def main(channel: Channel, job: "dict[str, Any]") -> None:
         syscalls.setns(ipc)
         syscalls.setns(user, syscalls.CLONE_NEWUSER)
     close_all([outside, inside, table, processes, user, ipc])
-    runner = commands.CommandLoop(channel)
+    command_loop = commands.CommandLoop(channel)
     with SetupStep("dropping privileges"):
         _drop_privileges()
     with SetupStep("installing the seccomp filters"):
@@ -53,7 +53,7 @@ def main(channel: Channel, job: "dict[str, Any]") -> None:
             syscalls.install_and_send_listener(job["trap_filter"], channel.fileno())
         syscalls.install_filter(job["deny_filter"])
     channel.send(DONE)
-    runner.serve()
+    command_loop.serve()
 
 
 def _build(channel: Channel, bubblewrap: str, arguments: bytes) -> list[int] | None:

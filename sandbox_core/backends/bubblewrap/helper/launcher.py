@@ -10,7 +10,7 @@ from functools import partial
 from ....linux import syscalls
 from ...start.child import reset_signals
 from . import mounts, relay
-from .channel import CLOSED, DONE, FAILED, MAKE_SANDBOX, MAKE_SOCKET, REHEARSE, Channel, close_all
+from .channel import CLOSED, DONE, FAILED, MAKE_SANDBOX, MAKE_SOCKET, PROBE, Channel, close_all
 from .forking import SetupStep, describe, die_with_parent, fork
 
 _SOCK_DIAG = 4
@@ -75,8 +75,8 @@ def _work(kind: bytes, launchers: Channel, channel: Channel, descriptors: list[i
     job = marshal.loads(data)
     if kind == MAKE_SANDBOX:
         relay.main(channel, descriptors[0], job)
-    elif kind == REHEARSE:
-        relay.rehearse(channel, job["mirror"])
+    elif kind == PROBE:
+        relay.probe(channel, job["mirror"])
     else:
         mounts.attach(job["binds"], *descriptors)
         channel.send(DONE)

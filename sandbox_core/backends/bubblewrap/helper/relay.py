@@ -24,21 +24,21 @@ MAX_REQUEST_BYTES = 16 * 1024
 MAX_READ_BYTES = 128 * 1024
 
 
-def main(channel: Channel, wire_descriptor: int, job: "dict[str, Any]") -> None:
-    wire = socket.socket(fileno=wire_descriptor)
+def main(channel: Channel, gate_descriptor: int, job: "dict[str, Any]") -> None:
+    gate_socket = socket.socket(fileno=gate_descriptor)
     mounts.leave_host()
     device = _mount_gate(job["mirror"]) if job["gated"] else None
     if device is None:
         _mount_placeholders(job["mirror"], job["placeholders"], job["links"])
-    _start_init(partial(_become_init, channel, wire, device, job), channel)
+    _start_init(partial(_become_init, channel, gate_socket, device, job), channel)
     channel.close()
     if device is None:
-        wire.recv(1)
+        gate_socket.recv(1)
     else:
-        _relay(device, wire)
+        _relay(device, gate_socket)
 
 
-def rehearse(channel: Channel, mirror: str) -> None:
+def probe(channel: Channel, mirror: str) -> None:
     """Try what a sandbox needs of the kernel. DONE comes with the reason why FUSE failed, if it did."""
 
     def as_init() -> None:
@@ -62,8 +62,10 @@ def _start_init(work: Callable[[], None], channel: Channel) -> None:
     fork(work, channel)
 
 
-def _become_init(channel: Channel, wire: socket.socket, device: int | None, job: "dict[str, Any]") -> None:
-    wire.close()
+def _become_init(
+    channel: Channel, gate_socket: socket.socket, device: int | None, job: "dict[str, Any]"
+) -> None:
+    gate_socket.close()
     if device is not None:
         os.close(device)
     init.main(channel, job)
@@ -92,14 +94,14 @@ def _mount_placeholders(
     mounts.freeze(point)
 
 
-def _relay(device: int, wire: socket.socket) -> None:
+def _relay(device: int, gate_socket: socket.socket) -> None:
     """Replies are always taken, so the gate never waits on us. Requests wait in the kernel."""
-    wire.setblocking(False)
+    gate_socket.setblocking(False)
     reply = memoryview(bytearray(MAX_READ_BYTES + 4096))
     flowing, stalled = select.poll(), select.poll()
     flowing.register(device, select.POLLIN)
-    flowing.register(wire, select.POLLIN)
-    stalled.register(wire, select.POLLIN | select.POLLOUT)
+    flowing.register(gate_socket, select.POLLIN)
+    stalled.register(gate_socket, select.POLLIN | select.POLLOUT)
     request = b""
     while True:
         for descriptor, events in (stalled if request else flowing).poll():
@@ -107,11 +109,11 @@ def _relay(device: int, wire: socket.socket) -> None:
                 if descriptor == device:
                     request = os.read(device, MAX_REQUEST_BYTES)
                 elif events != select.POLLOUT:
-                    if not (size := wire.recv_into(reply)):
+                    if not (size := gate_socket.recv_into(reply)):
                         return
                     os.write(device, reply[:size])
                 if request:
-                    wire.send(request, socket.MSG_NOSIGNAL)
+                    gate_socket.send(request, socket.MSG_NOSIGNAL)
                     request = b""
             except (BlockingIOError, FileNotFoundError):
                 continue  # ENOENT: the caller has given up

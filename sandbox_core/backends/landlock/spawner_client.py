@@ -17,7 +17,7 @@ MAX_MESSAGE = 4096
 
 
 class Started(NamedTuple):
-    line: socket.socket
+    channel: socket.socket
     supervisor: int
     listener: int
 
@@ -27,41 +27,41 @@ class SpawnerClient:
         self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._lock = threading.Lock()
         with theirs:
-            self._spawner = start_helper(f"{__package__}.spawner", theirs.fileno())
-        self.pid = self._spawner.pid
+            self._process = start_helper(f"{__package__}.spawner", theirs.fileno())
+        self.pid = self._process.pid
 
     @property
     def alive(self) -> bool:
-        return self._spawner.poll() is None
+        return self._process.poll() is None
 
     def launch(self, order: bytes, streams: Sequence[int], ruleset: int, trap: bytes, deny: bytes) -> Started:
-        line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         try:
-            with theirs, open(os.memfd_create("plan"), "wb") as plan:
-                plan.write(marshal.dumps((order, trap, deny)))
-                plan.flush()
+            with theirs, open(os.memfd_create("job"), "wb") as job_file:
+                job_file.write(marshal.dumps((order, trap, deny)))
+                job_file.flush()
                 with self._lock:
                     socket.send_fds(
-                        self._requests, [b"!"], (theirs.fileno(), plan.fileno(), ruleset, *streams)
+                        self._requests, [b"!"], (theirs.fileno(), job_file.fileno(), ruleset, *streams)
                     )
-            line.settimeout(_START_SECONDS)
-            supervisor = int(line.recv(MAX_MESSAGE) or 0)
-            message, listeners, _, _ = socket.recv_fds(line, MAX_MESSAGE, 1)
-            line.settimeout(None)
+            channel.settimeout(_START_SECONDS)
+            supervisor = int(channel.recv(MAX_MESSAGE) or 0)
+            message, listeners, _, _ = socket.recv_fds(channel, MAX_MESSAGE, 1)
+            channel.settimeout(None)
             if not listeners:
                 reason = message.partition(b"failed ")[2].decode(errors="replace") or "its helper ended"
                 raise BackendError(f"Landlock could not start the command: {reason}. Run `sandgate doctor`.")
         except (OSError, BackendError):
-            line.close()
+            channel.close()
             raise
-        return Started(line, supervisor, listeners[0])
+        return Started(channel, supervisor, listeners[0])
 
     def close(self) -> None:
         """The spawner ends every command before it leaves."""
         with self._lock:
             self._requests.close()
         try:
-            self._spawner.wait(_STOP_SECONDS)
+            self._process.wait(_STOP_SECONDS)
         except subprocess.TimeoutExpired:
-            self._spawner.kill()
-            self._spawner.wait()
+            self._process.kill()
+            self._process.wait()
