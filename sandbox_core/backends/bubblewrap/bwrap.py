@@ -14,7 +14,7 @@ from ...errors import BackendError
 from ...linux.guard import filters
 from ...locations import Locations
 from ...policy.patterns import parents, within
-from .helper import mounts
+from .helper import channel, mounts
 from .helper.init import HOLDER
 from .plan import Mount, MountAccess, Plan
 
@@ -34,7 +34,6 @@ _INSTALL = {
     "nixos": "nix profile install nixpkgs#bubblewrap",
     "gentoo": "sudo emerge sys-apps/bubblewrap",
 }
-_APPARMOR_SYMPTOMS = ("setting up uid map: Permission denied", "Failed RTM_NEWADDR")
 _APPARMOR_FIX = (
     "AppArmor does not let bubblewrap use user namespaces. Give it Ubuntu's own profile:\n"
     "  sudo apt install apparmor-profiles\n"
@@ -50,6 +49,21 @@ _MASKED_PROC_FIX = (
     "A container hides parts of /proc, so no sandbox can have its own. "
     "Start the container with `--security-opt systempaths=unconfined`."
 )
+_OLD_KERNEL_FIX = "The bubblewrap backend needs Linux 5.12 or later."
+_OTHER_FIX = "Run `sandgate doctor` to see what this machine lacks."
+_FIX_BY_KIND = {
+    channel.NAMESPACE_FAILED: _NAMESPACE_FIX,
+    channel.PROC_FAILED: _MASKED_PROC_FIX,
+    channel.KERNEL_TOO_OLD: _OLD_KERNEL_FIX,
+}
+# bubblewrap itself gives only words. The first match counts.
+_FIX_BY_SYMPTOM = {
+    "setting up uid map: Permission denied": _APPARMOR_FIX,
+    "Failed RTM_NEWADDR": _APPARMOR_FIX,
+    "namespace": _NAMESPACE_FIX,
+    "not implemented": _OLD_KERNEL_FIX,
+    "execvp /bin/sh": "Commands need /bin/sh and its libraries. Remove the denyRead entry that covers them.",
+}
 
 
 class Unavailable(BackendError):
@@ -86,20 +100,13 @@ def find(locations: Locations, command: str) -> str:
     raise Unavailable(f"bubblewrap ({command}) is not installed, or is not on PATH.", install_fix())
 
 
-def failure(complaint: str) -> Unavailable:
+def failure(complaint: str, kind: bytes = channel.FAILED) -> Unavailable:
+    """`kind` is that of the helper's message."""
     complaint = " ".join(complaint.split()).removeprefix("bwrap: ").rstrip(".") or "it gave no reason"
-    if any(symptom in complaint for symptom in _APPARMOR_SYMPTOMS):
-        fix = _APPARMOR_FIX
-    elif "mounting proc" in complaint:
-        fix = _MASKED_PROC_FIX
-    elif "namespace" in complaint:
-        fix = _NAMESPACE_FIX
-    elif "not implemented" in complaint:
-        fix = "The bubblewrap backend needs Linux 5.12 or later."
-    elif "execvp /bin/sh" in complaint:
-        fix = "Commands need /bin/sh and its libraries. Remove the denyRead entry that covers them."
+    if kind == channel.BUBBLEWRAP_FAILED:
+        fix = next((fix for symptom, fix in _FIX_BY_SYMPTOM.items() if symptom in complaint), _OTHER_FIX)
     else:
-        fix = "Run `sandgate doctor` to see what this machine lacks."
+        fix = _FIX_BY_KIND.get(kind, _OTHER_FIX)
     return Unavailable(f"bubblewrap (bwrap) could not build the sandbox: {complaint}.", fix)
 
 
@@ -117,7 +124,7 @@ def make_namespaces(bubblewrap: str) -> tuple[int, int]:
             assert holder.stdout and holder.stderr
             said = holder.stdout.readline().strip()
             if not said.isdigit():
-                raise failure(holder.stderr.read(4096).decode(errors="replace"))
+                raise failure(holder.stderr.read(4096).decode(errors="replace"), channel.BUBBLEWRAP_FAILED)
             user, network = (os.open(f"/proc/{int(said)}/ns/{kind}", os.O_RDONLY) for kind in ("user", "net"))
             return user, network
     except OSError as error:

@@ -60,11 +60,14 @@ class Launcher:
 
     def run_job(self, kind: bytes, job: dict[str, Any], descriptors: Sequence[int] = ()) -> str:
         """`fork()`, for a job that has one answer."""
-        with contextlib.closing(self.fork(kind, job, descriptors)) as channel:
-            answered = is_readable(channel.fileno(), bwrap.START_SECONDS)
-            outcome, text, _ = channel.receive() if answered else (FAILED, b"its helper hung", [])
+        try:
+            with contextlib.closing(self.fork(kind, job, descriptors)) as channel:
+                answered = is_readable(channel.fileno(), bwrap.START_SECONDS)
+                outcome, text, _ = channel.receive() if answered else (FAILED, b"its helper hung", [])
+        except OSError as error:
+            raise bwrap.failure(str(error.strerror)) from None
         if outcome != DONE:
-            raise bwrap.failure(os.fsdecode(text) or "its helper died")
+            raise bwrap.failure(os.fsdecode(text) or "its helper died", outcome)
         return os.fsdecode(text)
 
     def make_socket(self, family: socket.AddressFamily) -> socket.socket:
@@ -95,6 +98,7 @@ class Launcher:
         """For a kernel without sock_diag. It walks every socket on the machine, which takes milliseconds."""
         ports = set()
         for table in ("tcp", "tcp6"):
+            # There may be no IPv6, or no launcher just now.
             with contextlib.suppress(OSError), open(f"/proc/{self._pid}/net/{table}") as lines:
                 rows = (line.split() for line in lines)
                 ports |= {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTENING}
@@ -131,7 +135,7 @@ class Launcher:
         kind, complaint, _ = ours.receive()
         if kind != DONE:
             self._stop()
-            raise bwrap.failure(str(started.exception() or os.fsdecode(complaint) or "its helper died"))
+            raise bwrap.failure(str(started.exception() or os.fsdecode(complaint) or "its helper died"), kind)
         self._pid = started.result()
         return ours
 

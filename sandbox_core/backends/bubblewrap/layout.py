@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ...errors import BackendError
+from ...faults import logged
 from ...policy.model import Policy
 from ...policy.patterns import parents, within
 from .features import Features
@@ -163,7 +164,11 @@ def _make_sealed_folders(policy: Policy, exposed: set[str]) -> None:
     """One that another session made later would appear in running sandboxes with nothing over it."""
     for rule in policy.files.host.sealed:
         if rule.anchor in exposed:
-            with contextlib.suppress(OSError):
+            expected = (FileExistsError, FileNotFoundError, NotADirectoryError, PermissionError)
+            with (
+                logged("making a folder that commands must not see", OSError),
+                contextlib.suppress(*expected),
+            ):
                 os.mkdir(rule.anchor, 0o700)
 
 
@@ -172,7 +177,7 @@ def _look_at(paths: Iterable[str]) -> dict[str, Found]:
     for path in paths:
         try:
             found = os.lstat(path)
-        except OSError:
+        except OSError:  # What we cannot reach, a command cannot reach either.
             continue
         seen[path] = Found(stat.S_IFMT(found.st_mode), found.st_dev, found.st_ino)
     return seen
@@ -198,7 +203,7 @@ def _follow(path: str, links: dict[str, str], steps: int) -> None:
         step = os.path.normpath(os.path.join(here, names.pop()))
         try:
             target = os.readlink(step)
-        except OSError:
+        except OSError:  # Not a symlink.
             here = step
             continue
         links[step] = target

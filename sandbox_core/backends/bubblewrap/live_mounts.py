@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Sequence
 
 from ...errors import BackendError
+from ...faults import logged
 from ...linux import mount_table
 from ...policy.model import Policy
 from ...policy.patterns import parents, within
@@ -87,7 +88,8 @@ class LiveMounts:
 
     def show_terminal(self, streams: Iterable[int]) -> None:
         """`ttyname()` looks for the terminal under /dev. Without this it only lacks a name."""
-        with self._lock, contextlib.suppress(OSError, BackendError):
+        # A terminal from another namespace has no name here either.
+        with self._lock, logged("naming a terminal", BackendError), contextlib.suppress(OSError):
             if (terminal := next(filter(os.isatty, streams), None)) is not None and not self._closed:
                 self._add([(os.ttyname(terminal), "/dev/console", mounts.NO_SETUID, False)])
 

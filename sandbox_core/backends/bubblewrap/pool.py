@@ -8,6 +8,7 @@ import time
 from functools import cache
 
 from ...errors import BackendError
+from ...faults import log_fault
 from ...policy.model import Policy
 from .layout import Layouts
 from .plan import Plan
@@ -24,6 +25,7 @@ _LONGEST_CHECK_SECONDS = 2
 _EVENT_BATCH_SECONDS = 0.02
 _TRIM_SECONDS = 5
 _CLOSE_SECONDS = 15
+_UNWATCHED = "The command was ended: its sandbox could not be checked against the disk. Run it again."
 
 
 class Pool:
@@ -153,6 +155,19 @@ class Pool:
             os.eventfd_write(self._wakeup, 1)
 
     def _watch(self) -> None:
+        while not self._closed.is_set():
+            try:
+                self._watch_until_closed()
+            except Exception:  # noqa: BLE001
+                log_fault("watching the sandboxes")
+                # Unwatched, a running command could read a new match for a deny glob.
+                with self._lock:
+                    sandboxes = list(self._all)
+                for sandbox in sandboxes:
+                    sandbox.close(BackendError(_UNWATCHED))
+                self._closed.wait(_CHECK_SECONDS)
+
+    def _watch_until_closed(self) -> None:
         events = select.poll()
         events.register(self._wakeup, select.POLLIN)
         events.register(self.layouts, select.POLLIN)

@@ -6,6 +6,7 @@ import tempfile
 
 from ...checks import Check
 from ...errors import BackendError
+from ...faults import logged
 from ...linux import syscalls
 from ...linux.guard.group import GuardGroup
 from ...linux.guard.probe import NAME as LISTENER
@@ -78,5 +79,5 @@ def _make_mount_point(locations: Locations) -> str:
 
 
 def _remove(folder: str) -> None:
-    with contextlib.suppress(OSError):
+    with logged("removing the gate's mount point", OSError), contextlib.suppress(FileNotFoundError):
         os.rmdir(folder)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from ...errors import BackendError
+from ...faults import logged
 from ...gatekeeper import Gatekeeper
 from ...linux.guard.isolation import Isolation
 from ...linux.guard.service import Guard
@@ -179,11 +180,10 @@ class BwrapSandbox:
                 self.close(error)
 
     def _listen(self) -> None:
-        try:
+        with logged("following a sandbox"):
             while self._handle(*self._channel.receive()):
                 pass
-        finally:
-            self._clean_up()
+        self._clean_up()
 
     def _handle(self, kind: bytes, data: bytes, descriptors: list[int]) -> bool:
         if kind == channel.INIT_STARTED:
@@ -208,7 +208,7 @@ class BwrapSandbox:
         elif kind == channel.ENDED:
             self._finish(int(data[1:]) if data[1:] else None, reusable=data.startswith(b"+"))
         elif kind != channel.CLOSED:
-            self.close(bwrap.failure(os.fsdecode(data)))
+            self.close(bwrap.failure(os.fsdecode(data), kind))
         return kind != channel.CLOSED
 
     def _finish(self, status: int | None, reusable: bool) -> None:

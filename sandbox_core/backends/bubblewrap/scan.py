@@ -36,9 +36,7 @@ class _Folder:
 class Scan:
     """What matches is not entered. `version` changes whenever the results do."""
 
-    def __init__(
-        self, root: str, matcher: Matcher, out_of_time: Callable[[], bool] = bool, watches: int | None = None
-    ) -> None:
+    def __init__(self, root: str, matcher: Matcher, out_of_time: Callable[[], bool]) -> None:
         self.root = root
         self.version = 0
         self.matches: set[str] = set()
@@ -48,11 +46,11 @@ class Scan:
         self._folders: dict[str, _Folder] = {}
         self._watched: dict[int, str] = {}
         self._unwatched: set[str] = set()
-        self._budget = inotify.watch_budget() if watches is None else watches
+        self._budget = inotify.watch_budget()
         self._remote = remote_devices()
         try:
             self.events: Inotify | None = Inotify()
-        except OSError:
+        except OSError:  # The user's instances are used up, so change times must do.
             self.events = None
         self._root_identity = _identity(root)
         self._enter([root])

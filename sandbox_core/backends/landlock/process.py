@@ -5,7 +5,8 @@ import socket
 import threading
 
 from ...errors import BackendError
-from ...linux.guard.outlived import MAX_NAMED, outlived_writes
+from ...faults import log_fault
+from ...linux.guard.outlived import for_each, outlived_writes
 from ...linux.guard.proc import all_processes, ancestors
 from ...linux.guard.service import Guard
 from ...network.base import CommandNetwork
@@ -32,6 +33,7 @@ class LandlockProcess(Process):
         threading.Thread(target=self._follow, name="landlock command", daemon=True).start()
 
     def signal(self, number: int) -> None:
+        # Once the command has ended, the channel is hung up or closed.
         with self._lock, contextlib.suppress(OSError):
             self._channel.send(b"%d" % number, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 
@@ -46,7 +48,7 @@ class LandlockProcess(Process):
             for path in self._reads.granted
             if path in split or not decide(policy, Request(Action.READ, path)).allowed
         ]
-        sentences = [f"It can still read all of {path}." for path in lost[:MAX_NAMED]]
+        sentences = for_each("It can still read all of {}.", lost)
         if self._shares_network and not shares_host_network(policy):
             sentences.append("It still has the host's network.")
         processes = (pid for pid in all_processes() if self._supervisor in ancestors(pid))
@@ -57,6 +59,8 @@ class LandlockProcess(Process):
             while message := self._receive():
                 if message.startswith(b"exited "):
                     self.exited.set_result(int(message.split()[1]))
+        except Exception:  # noqa: BLE001
+            log_fault("following a command")
         finally:
             self._guard.close()
             self._network.close()

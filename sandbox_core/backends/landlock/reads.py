@@ -139,5 +139,5 @@ def _entries(folder: str) -> list[str]:
     try:
         with os.scandir(folder) as entries:
             return [entry.path for entry in entries if not entry.is_symlink()]
-    except OSError:
+    except OSError:  # Nothing in it is allowed, then.
         return []

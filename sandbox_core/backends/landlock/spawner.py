@@ -130,6 +130,8 @@ def fork_supervisor(requests: socket.socket, signals: int, descriptors: list[int
         channel = socket.socket(fileno=descriptors[0])
         supervise(spawner, channel, descriptors[1], descriptors[2], descriptors[3:])
         status = 0
+    except Exception as error:  # noqa: BLE001
+        os.write(2, b"sandgate: a command's supervisor failed: %a\n" % error)
     finally:
         os._exit(status)
 

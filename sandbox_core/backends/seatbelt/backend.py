@@ -10,13 +10,15 @@ from tempfile import TemporaryDirectory
 
 from ...checks import Check
 from ...errors import BackendError, SandgateError
+from ...faults import logged
 from ...gatekeeper import Gatekeeper
 from ...host.survey import survey
 from ...locations import Locations
 from ...network.base import Traffic
-from ...network.service import NetworkService, shares_host_network
+from ...network.service import NetworkService
 from ...policy.file_rules import FileRules
 from ...policy.model import Policy
+from ...policy.network import shares_host_network
 from ...policy.patterns import within
 from ...policy.settings import BackendSettings
 from ..base import Abilities, Backend, Command, Process
@@ -120,8 +122,9 @@ class SeatbeltProcess(Process):
         if status > 0:
             time.sleep(_LOG_DELAY_SECONDS)
         denials = log.take(tag)
-        for request in refused_requests(self._policy, denials if status > 0 else ()):
-            self._gatekeeper.noticed(request)
+        with logged("reporting a command's denials"):
+            for request in refused_requests(self._policy, denials if status > 0 else ()):
+                self._gatekeeper.noticed(request)
         self.exited.set_result(status)
         self.ended.set_result(self._child.ended.result())
 

@@ -74,7 +74,7 @@ class DenialLog:
             for line in lines:
                 try:
                     found = _DENIAL.search(json.loads(line)["eventMessage"])
-                except (ValueError, KeyError, TypeError):
+                except (ValueError, KeyError, TypeError):  # `log` also prints a heading and notices
                     continue
                 if (
                     found

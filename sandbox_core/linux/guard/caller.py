@@ -144,7 +144,7 @@ class CallingThread:
     def program(self) -> str | None:
         try:
             return os.path.basename(os.readlink(f"/proc/{self.thread}/exe"))
-        except OSError:
+        except OSError:  # It only names the program in a prompt.
             return None
 
     def pending_signals(self) -> int:

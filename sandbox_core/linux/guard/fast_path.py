@@ -45,7 +45,7 @@ class FastPath:
                 return self._context.isolation.borrows and self._set_attributes(
                     call, thread, number, first, second, third
                 )
-        except OSError:
+        except OSError:  # The handler meets the same error, and answers with it.
             return False
         return False
 

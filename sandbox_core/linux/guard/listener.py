@@ -24,7 +24,7 @@ class SeccompListener:
         self.descriptor = descriptor
         os.set_inheritable(descriptor, False)
         # Linux 6.6 can switch straight between the caller and the guard, which is five times quicker.
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # An older one does not know the request.
             fcntl.ioctl(descriptor, _SET_FLAGS, _SYNC_WAKE_UP)
 
     def receive(self) -> tuple[int, ...]:

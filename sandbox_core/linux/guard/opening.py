@@ -10,7 +10,7 @@ from . import devices
 from .call import Handler, TrappedCall, Wait
 from .caller import failure, own_link
 from .places import Place, Unnamed, Virtual, locate, locate_open_file
-from .proc import descriptor_info
+from .proc import UNREADABLE, descriptor_info
 
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
 _TMPFILE = os.O_TMPFILE & ~os.O_DIRECTORY
@@ -132,7 +132,7 @@ def _already_has(call: TrappedCall, descriptor: int, handle: int, flags: int) ->
     """The mode and the file's identity come from one read, so a swapped descriptor cannot lend its mode."""
     try:
         info, ours = descriptor_info(call.thread, descriptor), descriptor_info(os.getpid(), handle)
-    except OSError:
+    except UNREADABLE:
         return False
     if any(info.get(key) != ours[key] for key in (b"mnt_id", b"ino")):
         return False

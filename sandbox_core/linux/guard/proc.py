@@ -3,9 +3,12 @@
 import contextlib
 import os
 
+# The process has gone, or it is undumpable or another user's.
+UNREADABLE = (FileNotFoundError, ProcessLookupError, PermissionError)
 
-def all_processes() -> list[int]:
-    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+def all_processes(proc: str = "/proc") -> list[int]:
+    return [int(name) for name in os.listdir(proc) if name.isdigit()]
 
 
 def process_fields(pid: int) -> list[bytes]:
@@ -17,7 +20,7 @@ def process_fields(pid: int) -> list[bytes]:
 def ancestors(pid: int) -> list[int]:
     """Nearest first."""
     found: list[int] = []
-    with contextlib.suppress(OSError, IndexError):
+    with contextlib.suppress(*UNREADABLE):
         while (pid := int(process_fields(pid)[1])) > 0 and pid not in found:
             found.append(pid)
     return found
@@ -27,6 +30,7 @@ def descendants(pid: int) -> dict[int, int]:
     """Each process below this one, with its group."""
     children: dict[int, list[tuple[int, int]]] = {}
     for other in all_processes():
+        # Whoever ends them asks again, and must not be stopped by any error.
         with contextlib.suppress(OSError, ValueError):
             parent, group = map(int, process_fields(other)[1:3])
             children.setdefault(parent, []).append((other, group))
@@ -41,17 +45,17 @@ def descendants(pid: int) -> dict[int, int]:
 def pid_namespace(pid: int) -> str | None:
     try:
         return os.readlink(f"/proc/{pid}/ns/pid")
-    except OSError:
+    except UNREADABLE:
         return None
 
 
-def open_files(pid: int) -> dict[str, str]:
-    """What each of a process's links in /proc points to."""
-    found = {}
-    with contextlib.suppress(OSError):
-        for name in os.listdir(f"/proc/{pid}/fd"):
-            with contextlib.suppress(OSError):
-                found[f"/proc/{pid}/fd/{name}"] = os.readlink(f"/proc/{pid}/fd/{name}")
+def open_files(pid: int, proc: str = "/proc") -> dict[str, str]:
+    """What each of a process's links in `proc` points to."""
+    found, folder = {}, f"{proc}/{pid}/fd"
+    with contextlib.suppress(*UNREADABLE):
+        for name in os.listdir(folder):
+            with contextlib.suppress(OSError):  # It was closed, or its path is too long to tell.
+                found[f"{folder}/{name}"] = os.readlink(f"{folder}/{name}")
     return found
 
 

@@ -10,7 +10,7 @@ import struct
 from .call import LET_THROUGH, Handler, TrappedCall
 from .caller import failure, signed
 from .filters import AIMED_CALLS, SIGNAL_CALLS
-from .proc import all_processes, ancestors, process_fields
+from .proc import UNREADABLE, all_processes, ancestors, process_fields
 
 _SA_RESTART = 0x10000000
 _LAST_SPECIAL_HANDLER = 1  # SIG_DFL and SIG_IGN
@@ -23,7 +23,7 @@ def _restart_after_child_signal(call: TrappedCall, _number: int, action: int, *_
     A signal can interrupt a trapped call until the guard has received it. Without this, dash fails
     to open a file whenever a background job ends at that moment.
     """
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError):  # The action may lie in memory that cannot be written.
         handler, flags = struct.unpack("QQ", call.read(action, 16))
         if handler > _LAST_SPECIAL_HANDLER and not flags & _SA_RESTART:
             call.write(action + 8, struct.pack("Q", flags | _SA_RESTART))
@@ -79,7 +79,7 @@ def _supervisor_of(call: TrappedCall, pid: int) -> int | None:
 
 def _member_of_group(group: int) -> int:
     for pid in (group, *all_processes()):
-        with contextlib.suppress(OSError, IndexError):
+        with contextlib.suppress(*UNREADABLE):
             if int(process_fields(pid)[2]) == group:
                 return pid
     raise failure(errno.ESRCH)

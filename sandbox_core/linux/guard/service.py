@@ -7,6 +7,7 @@ import select
 import threading
 from collections.abc import Callable
 
+from ...faults import log_fault
 from ...gatekeeper import Gatekeeper
 from ...network.base import CommandNetwork
 from ...policy.model import Policy
@@ -98,6 +99,8 @@ class Guard:
                 self._context.has_own_umask = True
             with self._context.guard_group.membership() as self._call_lock:
                 self._serve(wakeup)
+        except Exception:  # noqa: BLE001
+            log_fault("answering trapped calls")
         finally:
             self._context.close()
             self._waiting.close()

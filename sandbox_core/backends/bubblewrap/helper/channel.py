@@ -16,13 +16,17 @@ RUN = b"r"
 SIGNAL = b"k"
 # To the session.
 DONE = b"D"
-FAILED = b"F"
-BUBBLEWRAP_FAILED = b"B"
 INIT_STARTED = b"P"
 BUILT = b"M"
 LISTENER = b"L"
 EXITED = b"X"
 ENDED = b"E"
+# Failures, each with its complaint. The kind decides which fix is offered.
+FAILED = b"F"
+BUBBLEWRAP_FAILED = b"B"
+NAMESPACE_FAILED = b"N"
+PROC_FAILED = b"C"
+KERNEL_TOO_OLD = b"O"
 # What `receive()` gives once the other end is gone.
 CLOSED = b""
 

@@ -11,8 +11,8 @@ import select
 import signal
 
 from ...start.child import Order, become, lead_session
-from .channel import CLOSED, ENDED, EXITED, FAILED, RUN, Channel, close_all
-from .forking import describe
+from .channel import CLOSED, ENDED, EXITED, RUN, Channel, close_all
+from .forking import report
 
 _ALL_CHILDREN = 0x40000000
 _RESOURCE_LIMITS = 16
@@ -23,7 +23,7 @@ class CommandLoop:
         self._channel = channel
         self._wakeups, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, lambda number, frame: None)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
         self._busy = False
         self._group = 0
         self._first_is_running = False
@@ -55,7 +55,7 @@ class CommandLoop:
                 self._take_terminal(order.terminal)
             child = os.fork()
         except OSError as error:
-            self._channel.send(FAILED, describe(error))
+            report(self._channel, error)
             raise SystemExit from None
         if child == 0:
             become(order, parent_has_terminal=True)
@@ -66,10 +66,10 @@ class CommandLoop:
         """We lead the terminal's session. If the command did, its exit would hang up on its jobs."""
         self._has_terminal = True
         lead_session(terminal)
-        signal.signal(signal.SIGHUP, lambda number, frame: None)
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
     def _signal(self, number: int) -> None:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # it has ended, or the number is no signal
             try:
                 os.killpg(self._group, number)
             except ProcessLookupError:
@@ -116,4 +116,4 @@ def _lasting_state() -> object:
             [resource.getrlimit(limit) for limit in range(_RESOURCE_LIMITS)],
         )
     except OSError:
-        return object()
+        return object()  # equal to nothing, so the sandbox is not used again

@@ -1,12 +1,13 @@
 """Forks that never return to their parent's code."""
 
 import contextlib
+import errno
 import os
 import signal
 from collections.abc import Callable
 
 from ....linux import syscalls
-from .channel import FAILED, Channel
+from .channel import FAILED, KERNEL_TOO_OLD, Channel
 
 
 def die_with_parent() -> None:
@@ -20,26 +21,43 @@ def fork(work: Callable[[], None], report_to: Channel) -> None:
     try:
         die_with_parent()
         work()
-    except OSError as error:
-        with contextlib.suppress(OSError):
-            report_to.send(FAILED, describe(error))
+    except Exception as error:  # noqa: BLE001
+        report(report_to, error)
     finally:
         os._exit(0)
+
+
+def report(channel: Channel, error: Exception) -> None:
+    kind = error.kind if isinstance(error, SetupError) else FAILED
+    if not isinstance(error, OSError):
+        complaint = ascii(error).encode()
+    else:
+        complaint = describe(error)
+        kind = KERNEL_TOO_OLD if kind == FAILED and error.errno == errno.ENOSYS else kind
+    with contextlib.suppress(ConnectionError):
+        channel.send(kind, complaint)
 
 
 def describe(error: OSError) -> bytes:
     return os.fsencode(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror))
 
 
+class SetupError(OSError):
+    # The kind of message that reports it.
+    kind = FAILED
+
+
 class SetupStep:
     """Names what was being done in an OSError, since a raw call gives only a number."""
 
-    def __init__(self, doing: str) -> None:
-        self._doing = doing
+    def __init__(self, doing: str, kind: bytes = FAILED) -> None:
+        self._doing, self._kind = doing, kind
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, OSError):
-            raise OSError(error.errno, error.strerror, self._doing) from None
+            named = SetupError(error.errno, error.strerror, self._doing)
+            named.kind = self._kind
+            raise named from None

@@ -10,8 +10,18 @@ from functools import partial
 from ....linux import syscalls
 from ...start.child import reset_signals
 from . import mounts, relay
-from .channel import CLOSED, DONE, FAILED, MAKE_SANDBOX, MAKE_SOCKET, PROBE, Channel, close_all
-from .forking import SetupStep, describe, die_with_parent, fork
+from .channel import (
+    CLOSED,
+    DONE,
+    FAILED,
+    MAKE_SANDBOX,
+    MAKE_SOCKET,
+    NAMESPACE_FAILED,
+    PROBE,
+    Channel,
+    close_all,
+)
+from .forking import SetupStep, die_with_parent, fork, report
 
 _SOCK_DIAG = 4
 
@@ -23,11 +33,11 @@ def main() -> None:
     reset_signals()
     _, _, namespaces = channel.receive()
     try:
-        with SetupStep("joining the namespaces that bubblewrap made"):
+        with SetupStep("joining the namespaces that bubblewrap made", NAMESPACE_FAILED):
             for namespace in namespaces:
                 syscalls.setns(namespace)
     except OSError as error:
-        channel.send(FAILED, describe(error))
+        report(channel, error)
         return
     close_all(namespaces)
     die_with_parent()
@@ -51,7 +61,7 @@ def _serve(channel: Channel) -> None:
         try:
             fork(partial(_work, kind, channel, theirs, descriptors), theirs)
         except OSError as error:
-            theirs.send(FAILED, describe(error))
+            report(theirs, error)
         theirs.close()
         close_all(descriptors)
 

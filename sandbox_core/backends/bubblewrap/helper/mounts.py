@@ -12,6 +12,7 @@ import struct
 from collections.abc import Sequence
 
 from ....linux import syscalls
+from .channel import FAILED, NAMESPACE_FAILED, PROC_FAILED
 from .forking import SetupStep
 
 # The source outside, the destination inside, attributes, and whether it takes access away.
@@ -36,14 +37,14 @@ _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ESTALE)
 
 def leave_host() -> None:
     """Take a mount namespace whose changes the host never sees, and that ends with its last process."""
-    with SetupStep("making a mount namespace"):
+    with SetupStep("making a mount namespace", NAMESPACE_FAILED):
         syscalls.unshare(syscalls.CLONE_NEWNS)
         syscalls.call("mount", None, b"/", None, _MS_REC | _MS_SLAVE, None)
 
 
 def mount(kind: str, point: str, options: str = "") -> None:
     flags = _MS_NOSUID | _MS_NODEV | (_MS_NOEXEC if kind == "proc" else 0)
-    with SetupStep(f"mounting {kind}"):
+    with SetupStep(f"mounting {kind}", PROC_FAILED if kind == "proc" else FAILED):
         syscalls.call("mount", SOURCE.encode(), os.fsencode(point), kind.encode(), flags, options.encode())
 
 
@@ -100,15 +101,14 @@ def _copy(source: str, attributes: int) -> int | None:
 def _place(tree: int, destination: str) -> bool:
     try:
         with SetupStep(f"mounting on {destination}"):
-            try:
+            with contextlib.suppress(FileNotFoundError):
                 return _move(tree, destination)
-            except FileNotFoundError:
-                # Nothing can be mounted on a bind whose source was deleted, so take that away first.
-                with contextlib.suppress(OSError):
-                    syscalls.call("umount2", os.fsencode(destination), _DETACH_WITHOUT_FOLLOWING)
+            # Nothing can be mounted on a bind whose source was deleted, so take that away first.
+            with contextlib.suppress(OSError):  # the second move tells whether it mattered
+                syscalls.call("umount2", os.fsencode(destination), _DETACH_WITHOUT_FOLLOWING)
+            with contextlib.suppress(FileNotFoundError):
                 return _move(tree, destination)
-    except FileNotFoundError:
-        return False
+            return False
     finally:
         os.close(tree)
 

@@ -13,7 +13,7 @@ from functools import partial
 
 from ....linux import syscalls
 from . import init, mounts
-from .channel import DONE, Channel
+from .channel import DONE, NAMESPACE_FAILED, Channel
 from .forking import SetupStep, describe, fork
 
 TYPE_CHECKING = False
@@ -57,7 +57,7 @@ def probe(channel: Channel, mirror: str) -> None:
 
 
 def _start_init(work: Callable[[], None], channel: Channel) -> None:
-    with SetupStep("making a PID namespace"):
+    with SetupStep("making a PID namespace", NAMESPACE_FAILED):
         syscalls.unshare(syscalls.CLONE_NEWPID)
     fork(work, channel)
 

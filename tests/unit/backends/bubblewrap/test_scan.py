@@ -3,6 +3,7 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -17,6 +18,10 @@ steps = st.tuples(st.sampled_from(["file", "folder", "remove", "move", "look"]),
 
 def is_key(path, folder):
     return path.endswith(".key")
+
+
+def scanning(root, out_of_time=lambda: False):
+    return contextlib.closing(Scan(str(root), is_key, out_of_time))
 
 
 def keys_in(folder):
@@ -46,7 +51,8 @@ def apply(step, one, other):
 def test_a_scan_follows_any_changes_with_or_without_watches(watches, changes):
     with (
         tempfile.TemporaryDirectory() as root,
-        contextlib.closing(Scan(root, is_key, watches=watches)) as scan,
+        mock.patch.object(inotify, "watch_budget", lambda: watches),
+        scanning(root) as scan,
     ):
         for step, one, other in [*changes, ("look", "", "")]:
             if step != "look":
@@ -59,7 +65,7 @@ def test_a_scan_follows_any_changes_with_or_without_watches(watches, changes):
 
 
 def test_lost_events_start_the_scan_again(tmp_path, monkeypatch):
-    with contextlib.closing(Scan(str(tmp_path), is_key)) as scan:
+    with scanning(tmp_path) as scan:
         (tmp_path / "a.key").touch()
         monkeypatch.setattr(scan.events, "events", lambda: [(-1, inotify.LOST_TRACK, "")])
         scan.refresh()
@@ -69,7 +75,7 @@ def test_lost_events_start_the_scan_again(tmp_path, monkeypatch):
 def test_a_root_that_is_replaced_is_searched_again(tmp_path):
     root = tmp_path / "root"
     root.mkdir()
-    with contextlib.closing(Scan(str(root), is_key)) as scan:
+    with scanning(root) as scan:
         root.rmdir()
         root.mkdir()
         (root / "a.key").touch()
@@ -79,5 +85,5 @@ def test_a_root_that_is_replaced_is_searched_again(tmp_path):
 
 def test_a_scan_gives_up_when_time_runs_out(tmp_path):
     (tmp_path / "a.key").touch()
-    with contextlib.closing(Scan(str(tmp_path), is_key, out_of_time=lambda: True)) as scan:
+    with scanning(tmp_path, out_of_time=lambda: True) as scan:
         assert (scan.too_large, scan.matches) == (True, set())

@@ -1,8 +1,10 @@
 """What surrounds the profile. Stand-ins play `sandbox-exec` and `log`, so nothing here is confined."""
 
 import json
+import os
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +17,7 @@ from sandbox_core.policy.types import Action, Level
 from tests.support.any_backend import Running
 from tests.support.policies import ScriptedGatekeeper, make_policy
 from tests.support.seatbelt import Sandbox
+from tests.support.world import eventually
 
 SANDBOX_EXEC = """\
 import json, os, re, sys
@@ -29,9 +32,10 @@ os.execv(sys.argv[end + 1], sys.argv[end + 1 :])
 
 @pytest.fixture
 def backend(world):
-    events = world.write(world.outside / "events")
-    wrapper = world.write(world.outside / "sandbox-exec", f"#!{sys.executable}\n{SANDBOX_EXEC}")
-    log = world.write(world.outside / "log", f"#!/bin/sh\necho Filtering; exec tail -n +1 -f {events}\n")
+    events = world.outside / "events"
+    os.mkfifo(events)
+    wrapper = world.write(world.outside / "sandbox-exec", f"#!{sys.executable} -IS\n{SANDBOX_EXEC}")
+    log = world.write(world.outside / "log", f"#!/bin/sh\necho Filtering; exec cat <> {events}\n")
     for program in (wrapper, log):
         program.chmod(0o755)
     made = SeatbeltBackend(str(wrapper), str(log))
@@ -68,17 +72,25 @@ def test_a_command_gets_the_proxy_and_a_profile_that_knows_the_project(backend, 
 
 
 def test_a_failed_commands_denials_are_noticed(backend, world, monkeypatch):
-    # The stand-in's `tail` polls once a second on some systems.
-    monkeypatch.setattr("sandbox_core.backends.seatbelt.backend._LOG_DELAY_SECONDS", 3)
+    def until_logged(seconds):
+        eventually(lambda: any(backend._log._denials.values()))
+
+    monkeypatch.setattr("sandbox_core.backends.seatbelt.backend.time", SimpleNamespace(sleep=until_logged))
     wanted = world.write(world.outside / "a file")
     event = json.dumps({"eventMessage": f"Sandbox: cat(12) deny(1) file-read-data {wanted}\n%s"})
     script = (
-        f"printf '{event.replace(chr(92), chr(92) * 2)}\\n' \"$TAG\" other >> {world.outside}/events; exit 1"
+        f"printf '{event.replace(chr(92), chr(92) * 2)}\\n' other \"$TAG\" >> {world.outside}/events; exit 1"
     )
     _, result, _ = run(backend, world, make_policy(world), script)
     assert [(request.action, request.target) for request in result.gatekeeper.notices] == [
         (Action.READ, str(wanted))
     ]
+
+
+def test_a_command_exits_even_if_its_denials_cannot_be_reported(backend, world, monkeypatch, caplog):
+    monkeypatch.setattr("sandbox_core.backends.seatbelt.backend.refused_requests", None)
+    assert run(backend, world, make_policy(world), "true")[1].status == 0
+    assert "TypeError" in caplog.text
 
 
 def test_denials_become_requests_that_a_grant_can_cover(world):
