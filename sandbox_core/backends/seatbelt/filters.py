@@ -8,6 +8,7 @@ is reported to match nothing, silently, for `(?:`.
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ...policy.patterns import PathRule, composed
 
@@ -78,6 +79,7 @@ def _opposite(part: Filter) -> Filter:
     return Group("require-not", (part,))
 
 
+@lru_cache(maxsize=4096)  # Each command's profile spells the same names again.
 def escaped(text: str, fold_case: bool = False) -> str:
     """An expression for exactly this text, however its accents are stored."""
     return "".join(_character(character, fold_case) for character in composed(text))

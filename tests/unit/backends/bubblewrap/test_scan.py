@@ -46,7 +46,7 @@ def apply(step, one, other):
 
 
 @pytest.mark.parametrize("watches", [0, 2, 1000])
-@settings(max_examples=40)
+@settings(max_examples=settings.default.max_examples // 6)
 @given(st.lists(steps, min_size=8, max_size=30))
 def test_a_scan_follows_any_changes_with_or_without_watches(watches, changes):
     with (

@@ -4,7 +4,7 @@ import unicodedata
 from dataclasses import replace
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from sandbox_core.backends.seatbelt.profile import Launch, compile_profile
@@ -17,6 +17,8 @@ from sandbox_core.policy.rule_set import RuleSet
 from sandbox_core.policy.types import Action, Entry, Ground, Level, NetworkMode, Quiet, Request
 from tests.support.seatbelt import Sandbox
 
+# Each example compiles a profile. `make fuzz` raises the number.
+FEWER = settings(max_examples=settings.default.max_examples // 4)
 HOME, PROJECT, TEMP, SESSIONS = "/Users/me", "/Users/me/app", "/private/tmp/own", "/private/tmp/sessions"
 
 
@@ -89,6 +91,7 @@ def assert_agreement(policy, sandbox, path, folder=False):
         assert sandbox.allows(operation, path, folder=folder) == decision.allowed, (action, path, decision)
 
 
+@FEWER
 @given(POLICIES, st.lists(st.tuples(paths_of(NAMES, TOPS), st.booleans()), min_size=6, max_size=6))
 def test_reads_and_writes_agree_with_decide(policy, places):
     sandbox = sandbox_of(policy)
@@ -101,6 +104,7 @@ def test_reads_and_writes_agree_with_decide(policy, places):
         assert_agreement(policy, sandbox, path, folder)
 
 
+@FEWER
 @given(POLICIES, st.lists(paths_of(NAMES, TOPS), min_size=6, max_size=6))
 def test_what_is_denied_has_no_size_and_what_is_probed_is_absent(policy, paths):
     sandbox = sandbox_of(policy)
@@ -129,6 +133,7 @@ TRIGGERS = st.sampled_from(
 PROTECTED_PATHS = paths_of(TRIGGERS, st.sampled_from([PROJECT, PROJECT, HOME, f"{HOME}/main"]), 7)
 
 
+@FEWER
 @given(st.lists(PROTECTED_PATHS, min_size=6, max_size=6), st.data())
 def test_nothing_protected_is_writable_however_the_names_nest(paths, data):
     grants = data.draw(st.lists(st.sampled_from([a for p in paths for a in (p, *parents(p))]), max_size=3))
@@ -166,6 +171,7 @@ ODD_NAMES = st.text("\"\\()[]{}.*+?^$|#;' \n\té日=-a\udcff", min_size=1, max_s
 )
 
 
+@FEWER
 @given(ODD_NAMES, ODD_NAMES, ODD_NAMES)
 def test_odd_names_stay_out_of_the_text_and_match_only_themselves(project_name, denied, other):
     assume(denied != other and not denied.endswith("\\"))

@@ -1,6 +1,6 @@
 """The guard's memory of allowed folders never disagrees with `decide()`."""
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sandbox_core.linux.guard.creation_cache import CreationCache
@@ -67,13 +67,20 @@ files = st.builds(
 )
 
 
-@settings(max_examples=60)
-@given(files=files, names=st.permutations(NAMES))
+def parsed(*texts, deny=False):
+    return RuleSet(PathRule.parse(text, "test", base="/p", home="/h", deny=deny) for text in texts)
+
+
+@settings(max_examples=settings.default.max_examples // 8)
+@example(FileRules(allow_write=parsed("."), deny_write=parsed("./a/b", "*.key", "\u00e9", deny=True)), NAMES)
+@given(files, st.permutations(NAMES))
 def test_remembered_answers_match_the_policy(files, names):
     policy = Policy("/p", "/h", "/o/temp", files)
     cache = CreationCache(ScriptedGatekeeper(policy), policy)
-    for path in [f"{folder}/{name}" for folder in FOLDERS for name in names] * 2:
-        assert cache.may_create(path) == decide(policy, Request(Action.WRITE, path)).allowed, path
+    paths = [f"{folder}/{name}" for folder in FOLDERS for name in names]
+    allowed = {path: decide(policy, Request(Action.WRITE, path)).allowed for path in paths}
+    for path in paths * 2:
+        assert cache.may_create(path) == allowed[path], path
 
 
 def test_a_folder_of_ordinary_files_is_not_decided_file_by_file():
