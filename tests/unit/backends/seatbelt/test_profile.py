@@ -4,7 +4,7 @@ import unicodedata
 from dataclasses import replace
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from sandbox_core.backends.seatbelt.profile import Launch, compile_profile
@@ -92,6 +92,10 @@ def assert_agreement(policy, sandbox, path, folder=False):
 
 
 @FEWER
+@example(
+    policy_of(fences=[Fence(f"{PROJECT}/a", "test", rules(["./a/src", "./a/b"]), rules(["./a/src"]))]),
+    [(f"{PROJECT}/a/{name}", False) for name in ("src/file", "b/file", "file")],
+)
 @given(POLICIES, st.lists(st.tuples(paths_of(NAMES, TOPS), st.booleans()), min_size=6, max_size=6))
 def test_reads_and_writes_agree_with_decide(policy, places):
     sandbox = sandbox_of(policy)
