@@ -14,9 +14,10 @@ import pytest
 from sandbox_core.backends import select as backends
 from sandbox_core.backends.base import Command
 from sandbox_core.backends.direct import DirectProcess
+from sandbox_core.backends.registry import kind_named
 from sandbox_core.backends.start import limits
 from sandbox_core.errors import UsageError
-from sandbox_core.policy.settings import BackendName, BackendSettings
+from sandbox_core.policy.settings import BackendSettings
 from tests.support.policies import ScriptedGatekeeper, make_policy
 from tests.support.world import eventually
 
@@ -54,7 +55,7 @@ class Way:
         self.policy = make_policy(world)
         self.backend = None
         if name != "unsandboxed":
-            self.backend = backends.create(world.locations, BackendSettings(BackendName(name)))
+            self.backend = backends.create(world.locations, BackendSettings(kind_named(name)))
 
     def start(self, argv, streams, env=None, cwd=None, **fields):
         env = self.world.env if env is None else env
