@@ -9,6 +9,7 @@ import os
 import secrets
 import socket
 
+from ..faults import logged
 from .callers import NetworkCaller
 from .transport.acceptor import Acceptor
 from .transport.ledger import Flow
@@ -34,13 +35,16 @@ class ForwardedAgent:
             return
         with socket.socket(socket.AF_UNIX) as agent:
             agent.settimeout(_SECONDS_TO_CONNECT)
-            agent.connect(self._real_path)
+            try:
+                agent.connect(self._real_path)
+            except FileNotFoundError:
+                return  # SSH_AUTH_SOCK has outlived its agent
             flow = Flow("ssh-agent", 0, self._allowed, lambda: self._caller.ended)
             self._relay.carry(flow, End(client), End(agent))
 
     def close(self) -> None:
         self._acceptor.remove(self._listener)
-        with contextlib.suppress(OSError):
+        with logged("removing the SSH agent's socket", OSError), contextlib.suppress(FileNotFoundError):
             os.unlink(self.path)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..errors import SandgateError
+from ..faults import log_fault
 from ..policy.model import Policy
 from ..policy.text import shortened, visible
 from ..policy.types import Action, Decision, Request
@@ -105,9 +106,9 @@ def _within(seconds: float, ask: Callable[[], str]) -> str:
             reply.set_result(ask())
         except (ReviewFailed, SandgateError, OSError) as error:
             reply.set_exception(error)
-        finally:
-            if not reply.done():
-                reply.set_exception(ReviewFailed("the call to the model broke"))
+        except Exception:  # noqa: BLE001
+            log_fault("asking the reviewing model")
+            reply.set_exception(ReviewFailed("the call to the model broke"))
 
     threading.Thread(target=work, name="review", daemon=True).start()
     return reply.result(seconds)

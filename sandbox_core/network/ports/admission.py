@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import Future, InvalidStateError
 
 from ...errors import UsageError
+from ...faults import log_fault, logged
 from ...policy.network_hosts import endpoint, is_loopback, normal_host
 from ...policy.types import Decision
 from ..callers import NetworkCaller
@@ -33,7 +34,10 @@ def admit(
             return settled(False)
         if loopback.sandbox_serves(caller, [address], port):
             return settled(True)
-    except (UsageError, OSError):
+    except UsageError:
+        return settled(False)
+    except OSError:
+        log_fault("looking for a server in the sandbox")
         return settled(False)
     if not loopback.host_may_serve([address], port):
         # Scripts poll for a server that is still starting. That must fail as usual, not ask.
@@ -52,16 +56,21 @@ def _ask_for_host_port(
     question = caller.ask(request, program)
     verdict: Future[bool] = Future()
 
+    def open_the_way() -> bool:
+        if question.cancelled() or not question.result().allowed or verdict.cancelled():
+            return False
+        try:
+            loopback.expect(address, port, Ticket(caller, caller.revocation_check(request, asked_under)))
+        except OSError as error:
+            caller.gatekeeper.remark(f"{request.target} is allowed, but cannot be relayed: {error.strerror}.")
+            return False
+        return True
+
     def conclude() -> None:
-        allowed = not question.cancelled() and not question.exception() and question.result().allowed
-        if allowed and not verdict.cancelled():
-            try:
-                loopback.expect(address, port, Ticket(caller, caller.revocation_check(request, asked_under)))
-            except OSError as error:
-                caller.gatekeeper.remark(
-                    f"{request.target} is allowed, but cannot be relayed: {error.strerror}."
-                )
-                allowed = False
+        allowed = False
+        with logged("admitting a connection"):
+            allowed = open_the_way()
+        # The guard may have withdrawn the call meanwhile.
         with contextlib.suppress(InvalidStateError):
             verdict.set_result(allowed)
 

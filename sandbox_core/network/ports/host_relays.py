@@ -4,6 +4,7 @@ Sandgate listens on the same port inside the namespace, and carries each connect
 Gatekeepers are never called with the lock held.
 """
 
+import errno
 import socket
 import threading
 import time
@@ -12,19 +13,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from ...faults import log_fault
 from ...policy.model import Policy
 from ...policy.network import allowed_loopback_ports, reaches_loopback
 from ...policy.network_hosts import LOOPBACK_ADDRESSES, endpoint
 from ...policy.types import Action, Request
 from ..base import NetworkSpace
 from ..callers import ARRIVAL_SECONDS, NetworkCaller
-from ..transport.acceptor import Acceptor, family_of
-from ..transport.dialing import dial
+from ..transport.acceptor import Acceptor
+from ..transport.dialing import dial, family_of
 from ..transport.ledger import Flow
 from ..transport.relay import End, Relay, reset_on_close
 from .host_ports import ListeningPort
 
 _Place = tuple[str, int]
+# A server inside has the port and comes first, the port is privileged, or there is no IPv6.
+_CANNOT_LISTEN = (errno.EADDRINUSE, errno.EACCES, errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 
 
 def host_request(address: str, port: int) -> Request:
@@ -85,9 +89,9 @@ class HostRelays:
             for place in wanted:
                 try:
                     self._open(place).judges = callers
-                except OSError:
-                    # A server inside has the port, and comes first.
-                    continue
+                except OSError as error:
+                    if error.errno not in _CANNOT_LISTEN and not isinstance(error, ConnectionError):
+                        log_fault("relaying a host port")
             for place, door in list(self._doors.items()):
                 door.standing = place in wanted
                 if callers:

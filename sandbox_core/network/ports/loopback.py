@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Sequence
 
+from ...faults import logged
 from ...policy.network import reaches_loopback
 from ..base import NetworkSpace
 from ..callers import NetworkCaller, NetworkCallers
@@ -100,7 +101,7 @@ class PrivateLoopback:
         with self._lock:
             self._refreshes += 1
         # The namespace may be gone, and then so are its commands.
-        with contextlib.suppress(OSError):
+        with logged("joining loopback ports"), contextlib.suppress(ConnectionError):
             # No lock can be held while gatekeepers are read, so a run that was overtaken runs again.
             seen = None
             while seen != self._refreshes and not self._closed:

@@ -12,8 +12,8 @@ from ...policy.network_hosts import LOCALHOST, LOOPBACK_ADDRESSES
 from ..base import NetworkSpace
 from ..callers import NetworkCaller
 from ..explanations import port_is_taken
-from ..transport.acceptor import Acceptor, family_of
-from ..transport.dialing import dial
+from ..transport.acceptor import Acceptor
+from ..transport.dialing import dial, family_of
 from ..transport.ledger import Flow
 from ..transport.relay import End, Relay, reset_on_close
 from .host_ports import ListeningPort, host_listeners

@@ -1,6 +1,6 @@
 """One thread that waits on every listening socket, and gives each connection a thread of its own."""
 
-import contextlib
+import errno
 import selectors
 import socket
 import threading
@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from ...faults import log_fault
 from .relay import reset_on_close
 from .workers import Workers
 
@@ -17,10 +18,6 @@ _BACKLOG = 4096
 _PAUSE_WHEN_OUT_OF_DESCRIPTORS = 0.05
 
 Handler = Callable[[socket.socket], None]
-
-
-def family_of(address: str) -> socket.AddressFamily:
-    return socket.AF_INET6 if ":" in address else socket.AF_INET
 
 
 class Acceptor:
@@ -72,18 +69,27 @@ class Acceptor:
         self._stop_writer.close()
         if self._thread:
             self._thread.join()
+        self._shut()
+
+    def _shut(self) -> None:
         with self._lock:
+            self._closed = True
             while self._listeners:
                 self._listeners.popitem()[0].close()
             self._selector.close()
             self._stop_reader.close()
 
     def _run(self) -> None:
-        while not self._closed:
-            for key, _ in self._selector.select():
-                with self._lock:
-                    if isinstance(key.fileobj, socket.socket) and key.fileobj in self._listeners:
-                        self._accept(key.fileobj)
+        try:
+            while not self._closed:
+                for key, _ in self._selector.select():
+                    with self._lock:
+                        if isinstance(key.fileobj, socket.socket) and key.fileobj in self._listeners:
+                            self._accept(key.fileobj)
+        except Exception:  # noqa: BLE001
+            log_fault("waiting for connections")
+            # With nobody to accept them, clients must be refused and not left waiting.
+            self._shut()
 
     def _accept(self, listener: socket.socket) -> bool:
         try:
@@ -91,6 +97,7 @@ class Acceptor:
         except (BlockingIOError, ConnectionAbortedError):
             return False
         except OSError:
+            log_fault("accepting a connection")
             time.sleep(_PAUSE_WHEN_OUT_OF_DESCRIPTORS)
             return False
         if not self._workers.start(partial(_serve, self._listeners[listener], connection)):
@@ -100,6 +107,17 @@ class Acceptor:
 
 
 def _serve(handler: Handler, connection: socket.socket) -> None:
-    # A peer may go away at any point, and that ends only its own connection.
-    with connection, contextlib.suppress(OSError):
-        handler(connection)
+    with connection:
+        try:
+            handler(connection)
+        except Exception as error:  # noqa: BLE001
+            if not _is_the_peers_doing(error):
+                log_fault("serving a connection")
+                reset_on_close(connection)
+
+
+def _is_the_peers_doing(error: Exception) -> bool:
+    """A peer may go away or fall silent at any point, and that ends only its own connection."""
+    return isinstance(error, ConnectionError | TimeoutError) or (
+        isinstance(error, OSError) and error.errno == errno.ENOTCONN
+    )

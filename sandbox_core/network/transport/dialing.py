@@ -7,8 +7,6 @@ import socket
 import time
 from collections.abc import Callable, Sequence
 
-from .acceptor import family_of
-
 CONNECT_SECONDS = 30
 MAX_ADDRESSES = 16
 
@@ -18,6 +16,10 @@ _HEAD_START_SECONDS = 0.25
 # Both raise OSError.
 Resolver = Callable[[str], Sequence[str]]
 Dialer = Callable[[Sequence[str], int], socket.socket]
+
+
+def family_of(address: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
 
 
 def resolve(host: str) -> list[str]:

@@ -69,6 +69,7 @@ class Ledger:
             for flow in flows:
                 flow.cut = True
                 if far := self._open.get(flow):
+                    # It fails only on a connection that has ended, with an error that varies by system.
                     with contextlib.suppress(OSError):
                         # Not a TLS socket's own method, which would unwrap it under the relay's feet.
                         socket.socket.shutdown(far, socket.SHUT_RDWR)

@@ -98,6 +98,7 @@ class _Direction:
         elif count == 0 and not self._flow.cut:
             self.done = True
             if not isinstance(self.sink, ssl.SSLSocket):
+                # The sink may have closed already.
                 with contextlib.suppress(OSError):
                     self.sink.shutdown(socket.SHUT_WR)
         return count >= _COPY_BYTES
@@ -190,5 +191,6 @@ def _run(flow: Flow, outward: _Direction, inward: _Direction) -> None:
 
 
 def reset_on_close(connection: socket.socket) -> None:
+    # macOS refuses options on a connection that has been reset already.
     with contextlib.suppress(OSError):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -4,6 +4,8 @@ import queue
 import threading
 from collections.abc import Callable
 
+from ...faults import log_fault
+
 _IDLE_SECONDS = 1
 
 
@@ -28,6 +30,7 @@ class Workers:
             try:
                 threading.Thread(target=self._work, name="network", daemon=True).start()
             except RuntimeError:
+                log_fault("starting a thread for a connection")
                 return False
             self._count += 1
             self._jobs.put(job)

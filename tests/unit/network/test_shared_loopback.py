@@ -32,6 +32,14 @@ def test_an_abort_refuses_and_a_cancel_withdraws(lab, servers):
     assert verdict.result(30) is False
 
 
+def test_a_fault_while_admitting_is_logged_and_refuses(lab, servers, caplog):
+    command = lab.command(guarded=True)
+    verdict = command.link.admit("127.0.0.1", servers.start(echo).port, None)
+    command.gatekeeper.waiting[0][1].set_result("not a decision")
+    assert verdict.result(30) is False
+    assert "admitting a connection" in caplog.text
+
+
 def test_one_commands_server_is_open_to_the_next(lab, servers):
     server = servers.start(echo)
     announce(lab.command(mode="off", guarded=True), server)
