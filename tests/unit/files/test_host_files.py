@@ -130,10 +130,14 @@ def test_a_pipe_is_refused_and_passed_over(world):
 def test_a_search_that_a_pipe_stalls_ends_on_abort_and_at_the_limit(world, monkeypatch):
     os.mkfifo(world.project / ".ignore")
     aborted = threading.Event()
-    threading.Timer(0.2, aborted.set).start()
-    with pytest.raises(FileError, match="aborted"):
-        HostFiles(ScriptedGatekeeper(make_policy(world)), aborted).find(str(world.project), "*", 10)
-    monkeypatch.setattr(host_search, "TIME_LIMIT_SECONDS", 0.2)
+    files = HostFiles(ScriptedGatekeeper(make_policy(world)), aborted)
+    with ThreadPoolExecutor() as pool:
+        search = pool.submit(files.find, str(world.project), "*", 10)
+        # This returns once ripgrep has opened the other end, which it then waits to read.
+        with open(world.project / ".ignore", "w"), pytest.raises(FileError, match="aborted"):
+            aborted.set()
+            search.result()
+    monkeypatch.setattr(host_search, "TIME_LIMIT_SECONDS", 0.05)
     with pytest.raises(FileError, match="took over"):
         found(tools(world), world.project)
 

@@ -1,5 +1,6 @@
 import pytest
 
+from sandbox_core.network.transport import workers
 from tests.support.network import Lab
 from tests.support.servers import Servers
 
@@ -11,7 +12,8 @@ def servers():
 
 
 @pytest.fixture
-def lab():
+def lab(monkeypatch):
+    monkeypatch.setattr(workers, "_IDLE_SECONDS", 0.05)
     made = Lab()
     yield made
     made.network.close()

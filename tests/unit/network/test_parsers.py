@@ -118,8 +118,10 @@ def test_a_response_says_close_however_it_is_split(step):
     assert passed == interim + b"HTTP/1.1 200 OK\r\nA: b\r\nConnection: close\r\n\r\nbody\r\n\r\n"
 
 
-@given(st.text())
-def test_no_sentence_can_add_a_header_to_a_refusal(sentence):
+# Not `st.text()`, which first spends seconds on a table of Unicode.
+@given(st.lists(st.sampled_from(b"\r\n\0\x85: a") | st.integers(0, 0x10FFFF)))
+def test_no_sentence_can_add_a_header_to_a_refusal(code_points):
+    sentence = "".join(map(chr, code_points))
     head, body = http_messages.split_head(http_messages.refusal_response(malformed(sentence)))
     assert len(head.splitlines()) == 5
     assert b"Content-Length: %d\r\n" % len(body) in head

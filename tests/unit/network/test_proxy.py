@@ -9,6 +9,7 @@ import pytest
 from sandbox_core.network.base import HostTotal, OpenConnection
 from sandbox_core.network.proxy import server as proxy_server
 from sandbox_core.network.proxy import socks
+from sandbox_core.network.transport import acceptor
 from sandbox_core.policy.decide import decide
 from sandbox_core.policy.network import propose_connect
 from tests.support.network import PUBLIC, network_policy
@@ -59,6 +60,7 @@ def test_an_aborted_prompt_refuses(lab):
 @pytest.mark.parametrize("leaver", ["client", "command"])
 def test_a_prompt_is_withdrawn_when_nobody_waits_for_it(lab, monkeypatch, leaver):
     monkeypatch.setattr(proxy_server, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(proxy_server, "_LOOK_AT_CLIENT_SECONDS", 0.01)
     command = lab.command()
     with command.request("CONNECT example.com:443") as client:
         (_, question), *_ = eventually(lambda: command.gatekeeper.waiting)
@@ -216,11 +218,30 @@ def test_a_bad_request_is_refused_and_disturbs_no_other(lab, servers, monkeypatc
     command = lab.command("*")
     with command.tunnel(f"example.com:{servers.start(echo).port}") as bystander:
         if status == 408:
-            monkeypatch.setattr(proxy_server, "REQUEST_SECONDS", 0.2)
+            monkeypatch.setattr(proxy_server, "REQUEST_SECONDS", 0.05)
         with command.send(data) as client:
             assert read_all(client).startswith(b"HTTP/1.1 %d " % status)
         assert echoes(bystander)
     assert len(lab.dialled) == 1
+
+
+def test_a_fault_is_logged_and_resets_only_its_own_connection(lab, servers, caplog):
+    broken, sound = lab.command("*"), lab.command("*")
+    sound.send(b"CONN").close()
+    broken.gatekeeper.ask = None
+    with broken.request("CONNECT example.com:443") as client, pytest.raises(ConnectionResetError):
+        read_all(client)
+    with sound.tunnel(f"example.com:{servers.start(echo).port}") as client:
+        assert echoes(client)
+    assert [record.exc_info[0] for record in caplog.records] == [TypeError]
+
+
+def test_if_accepting_breaks_clients_are_refused_and_not_left_waiting(lab, monkeypatch, caplog):
+    command = lab.command("*")
+    monkeypatch.setattr(acceptor.Acceptor, "_accept", None)
+    with pytest.raises(ConnectionError), command.send(b"") as client:
+        read_all(client)
+    assert "waiting for connections" in caplog.text
 
 
 def test_stalled_clients_do_not_hold_up_a_new_one(lab, servers, monkeypatch):
@@ -317,7 +338,7 @@ async def test_500_connections_at_once_lose_no_byte_and_leak_nothing(lab, server
     clients = [command.tunnel(f"example.com:{server.port}") for _ in range(500)]
 
     async def comes_back_whole(seed, client):
-        data = random.Random(seed).randbytes(3_000_000 if seed % 20 == 0 else 100_000 + seed)
+        data = random.Random(seed).randbytes(1_500_000 if seed % 20 == 0 else 70_000 + seed)
         reader, writer = await asyncio.open_connection(sock=client)
         writer.write(data)
         writer.write_eof()

@@ -1,6 +1,9 @@
+import functools
 import json
+import ssl
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,10 +18,14 @@ from tests.support.model_endpoint import NEVER_ANSWERS, ModelEndpoint, completio
 from tests.support.policies import make_policy
 
 APPROVAL = completion(verdict())
+# Each client loads every root certificate, which takes far longer than the rest of a test.
+SHARED_TLS_CONTEXT = functools.cache(ssl.create_default_context)
 
 
 @pytest.fixture
-def reviewed(world):
+def reviewed(world, monkeypatch):
+    monkeypatch.setattr(ssl, "create_default_context", SHARED_TLS_CONTEXT)
+
     def run(request=None, ask_agent=None, justification=None, **settings):
         policy = make_policy(world, deny_read=[".env"], review=ReviewSettings(True, **settings))
         request = request or command("make install", escalated=True)
@@ -88,20 +95,22 @@ def test_a_bad_reply_fails_and_is_not_retried(reviewed, reply):
     assert result.reason.startswith("The review failed")
 
 
-def test_passing_faults_are_retried_after_the_pause_that_the_server_names(reviewed):
+def test_passing_faults_are_retried_after_the_pause_that_the_server_names(reviewed, monkeypatch):
+    pauses = []
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=pauses.append)
+    monkeypatch.setattr("sandbox_core.review.endpoint.time", clock)
     with ModelEndpoint((429, {"Retry-After": "1"}, ""), (500, {}, ""), APPROVAL) as endpoint:
-        started = time.monotonic()
         assert reviewed(base_url=endpoint.url).approved
-    assert time.monotonic() - started >= 1
+    assert pauses == [1, 0.5]
 
 
 def test_a_silent_or_absent_endpoint_fails(reviewed):
     with ModelEndpoint(NEVER_ANSWERS) as endpoint:
-        silent = reviewed(base_url=endpoint.url, timeout_seconds=0.3)
+        silent = reviewed(base_url=endpoint.url, timeout_seconds=0.1)
         keyless = reviewed(base_url=endpoint.url, api_key_env="NO_SUCH_KEY")
     absent = reviewed(base_url=endpoint.url)
     assert not (silent.approved or keyless.approved or absent.approved)
-    assert "0.3 seconds" in silent.reason
+    assert "0.1 seconds" in silent.reason
     assert "NO_SUCH_KEY" in keyless.reason
     assert "could not be reached" in absent.reason
 
@@ -118,9 +127,15 @@ def test_a_late_failing_or_missing_agent_never_approves(reviewed):
         raise SessionError("The agent left.")
 
     release = threading.Event()
-    late = reviewed(ask_agent=lambda *_: release.wait() and verdict(), timeout_seconds=0.1)
+    late = reviewed(ask_agent=lambda *_: release.wait() and verdict(), timeout_seconds=0.01)
     release.set()
     assert [result.approved for result in (late, reviewed(ask_agent=fail), reviewed())] == [False] * 3
+
+
+def test_a_fault_in_the_call_is_logged_and_does_not_approve(reviewed, caplog):
+    result = reviewed(ask_agent=lambda *_: 1 / 0)
+    assert (result.approved, result.reason) == (False, "The review failed: the call to the model broke.")
+    assert "ZeroDivisionError" in caplog.text
 
 
 def test_some_requests_never_reach_the_model(reviewed, world):
