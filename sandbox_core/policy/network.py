@@ -13,7 +13,6 @@ from ..errors import UsageError
 from .model import NetworkRules, Policy
 from .network_hosts import (
     LOCALHOST,
-    HostEntry,
     connect_request,
     endpoint,
     is_address,
@@ -32,13 +31,12 @@ if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
 
 __all__ = [
-    "HostEntry",
     "allowed_loopback_ports",
     "connect_covers",
     "connect_request",
     "connect_warning",
+    "container_is_offline",
     "decide_connect",
-    "is_socket_path",
     "parse_host_entry",
     "propose_connect",
     "reaches_loopback",

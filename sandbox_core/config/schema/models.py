@@ -139,6 +139,7 @@ class SandboxFile(Section):
         "bubblewrap program",
         "Its name or its full path.",
         Waits("runs that program outside the sandbox"),
+        more="The bubblewrap backend runs it.",
     )
     container: Container = section(Container, "Container", f"Settings of the {CONTAINER.name} backend.")
     audit_log: LiteralPath | None = setting(

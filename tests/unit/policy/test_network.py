@@ -11,13 +11,11 @@ from sandbox_core.policy.file_rules import FileRules, HostRules
 from sandbox_core.policy.network import (
     allowed_loopback_ports,
     connect_covers,
-    connect_request,
     connect_warning,
-    parse_host_entry,
     propose_connect,
     shares_host_network,
 )
-from sandbox_core.policy.network_hosts import normal_host
+from sandbox_core.policy.network_hosts import connect_request, normal_host, parse_host_entry
 from sandbox_core.policy.patterns import PathRule
 from sandbox_core.policy.rule_set import RuleSet
 from sandbox_core.policy.settings import BackendSettings, ContainerSettings

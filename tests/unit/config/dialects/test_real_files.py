@@ -9,8 +9,8 @@ import pytest
 from sandbox_core.policy.types import Approval, Level, NetworkMode
 
 
-def outcomes(configs, *requests):
-    policy = configs.policy()
+def outcomes(configs, *requests, policy=None):
+    policy = policy or configs.policy()
     return [configs.outcome(*request.split(" ", 1), policy) for request in requests]
 
 
@@ -197,8 +197,9 @@ def test_however_it_was_saved_it_means_the_same(configs, way):
         "write x/secrets/a",
         "connect bad.example.com",
     )
-    assert outcomes(configs, *requests) == ["allow", "allow", "ask", "deny", "deny"]
-    assert configs.policy().warnings == ()
+    policy = configs.policy()
+    assert outcomes(configs, *requests, policy=policy) == ["allow", "allow", "ask", "deny", "deny"]
+    assert policy.warnings == ()
 
 
 @pytest.mark.parametrize("content", [b"", b" \n", b"// nothing yet\n", codecs.BOM_UTF8])

@@ -30,8 +30,9 @@ def files_in(folder):
 def test_the_first_grant_keeps_the_project(configs, scope, action):
     configs.editor.grant(Grant(action, "/srv/a"), scope)
     assert configs.editor.read(scope) == {"filesystem": {f"allow{action.title()}": [".", "/srv/a"]}}
-    assert configs.outcome(action, "/srv/a/x") == configs.outcome("write", "x") == "allow"
-    assert configs.policy().warnings == ()
+    policy = configs.policy()
+    assert configs.outcome(action, "/srv/a/x", policy) == configs.outcome("write", "x", policy) == "allow"
+    assert policy.warnings == ()
 
 
 def test_a_grant_does_not_bring_back_a_project_that_the_user_closed(configs):
