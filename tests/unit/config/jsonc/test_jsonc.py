@@ -12,15 +12,30 @@ from sandbox_core.errors import ConfigError, SaveError
 
 TEXTS = st.text(max_size=6) | st.sampled_from(["//", "/*", "*/", '"', "\\", ",", "]", "}", "a // b"])
 SCALARS = st.none() | st.booleans() | st.integers(-99, 99) | st.floats(-9, 9) | TEXTS
-VALUES = st.recursive(
-    SCALARS,
-    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(TEXTS, inner, max_size=4),
-    max_leaves=10,
-)
-OBJECTS = st.dictionaries(TEXTS, VALUES, min_size=1, max_size=4)
 # One seed for an example. Drawing each choice through Hypothesis would take most of the time.
 RANDOMS = st.randoms(use_true_random=True)
 GAPS = ["", "", " ", "\t", "\n", "\n  ", "\r\n    ", " // ¶{} ,]\n", "/* ¶{} */", "\n/* ¶{}\n */ ", "//¶{}\r"]
+
+
+@st.composite
+def values(draw, is_object=False):
+    """Hypothesis picks the keys and scalars, and a seed nests them."""
+    keys, scalars = (draw(st.lists(each, min_size=1, max_size=4)) for each in (TEXTS, SCALARS))
+    random = draw(RANDOMS)
+
+    def members(depth, least=0):
+        return {random.choice(keys): value(depth + 1) for _ in range(random.randint(least, 4))}
+
+    def value(depth):
+        kind = random.randrange(2 + 2 * depth)
+        if kind == 0:
+            return [value(depth + 1) for _ in range(random.randint(0, 4))]
+        return members(depth) if kind == 1 else random.choice(scalars)
+
+    return members(0, least=1) if is_object else value(random.randrange(2))
+
+
+VALUES, OBJECTS = values(), values(is_object=True)
 
 
 def dressed(value, random):
