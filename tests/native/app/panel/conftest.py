@@ -17,3 +17,11 @@ def utc(monkeypatch):
         time.tzset()
         yield
     time.tzset()
+
+
+@pytest.fixture
+def world(world, monkeypatch):
+    """Doctor tries every backend, and must not reach this machine's own container engine."""
+    world.env["DOCKER_HOST"] = f"unix://{world.root}/no-engine"
+    monkeypatch.setenv("DOCKER_HOST", world.env["DOCKER_HOST"])
+    return world
