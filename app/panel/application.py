@@ -25,7 +25,7 @@ from .main_screen import TABS, MainScreen
 from .prompt.presenter import PromptPresenter
 from .state.context import Context
 from .state.key_delay import KEY_DELAY_SECONDS
-from .state.link import Reach
+from .state.link import LinkState
 
 WARM_UP_SECONDS = 0.5
 WIDE = 100
@@ -92,9 +92,9 @@ class Panel(App[None]):
     def on_mount(self) -> None:
         self.install_screen(self.presenter.screen, "prompt")
         link = self.context.link
-        link.told.subscribe(self, self._hear, immediate=True)
+        link.received.subscribe(self, self._handle_event, immediate=True)
         link.changed.subscribe(self, self._follow_status, immediate=True)
-        self.context.prompts_changed.subscribe(self, self._retitle, immediate=True)
+        self.context.prompts_changed.subscribe(self, self._update_title, immediate=True)
         self.context.log.follow()
         # Mounting the prompt's widgets ahead of time halves the wait for the first one.
         self.set_timer(WARM_UP_SECONDS, partial(self._get_screen, self.presenter.screen))
@@ -109,7 +109,7 @@ class Panel(App[None]):
                 return
         await self.context.link.run()
 
-    def _hear(self, event: dict[str, Any]) -> None:
+    def _handle_event(self, event: dict[str, Any]) -> None:
         match event["event"]:
             case "prompt":
                 self.presenter.arrived(Prompt.model_validate(event["prompt"]))
@@ -120,18 +120,18 @@ class Panel(App[None]):
 
     def _follow_status(self, _: None) -> None:
         link = self.context.link
-        if link.reach is not Reach.CONNECTED:
+        if link.state is not LinkState.CONNECTED:
             self.presenter.clear()
         if link.status and link.status.untrusted and link.status.untrusted.digest != self._offered_trust:
             self._offered_trust = link.status.untrusted.digest
             self.action_trust()
-        self._retitle(None)
+        self._update_title(None)
 
-    def _retitle(self, _: None) -> None:
+    def _update_title(self, _: None) -> None:
         link, waiting = self.context.link, len(self.context.prompts)
         urgent = [
             f"● {waiting} waiting" if waiting else "",
-            "NO SESSION" if link.reach is Reach.LOST else alarm(link.status),
+            "NO SESSION" if link.state is LinkState.LOST else alarm(link.status),
         ]
         name = visible(link.locations.project.rpartition("/")[2])
         title = " · ".join(filter(None, [*urgent, "sandgate", name]))
@@ -211,7 +211,7 @@ class Panel(App[None]):
         self.presenter.open()
 
     def action_connect(self) -> None:
-        self.context.link.start_again()
+        self.context.link.reconnect_or_dismiss()
 
     def action_edit(self, scope: str) -> None:
         from .settings.raw_editor import edit_raw

@@ -16,7 +16,7 @@ from ..text import counted
 from .kit.sheet import Row, draw
 from .kit.text import BLANK, clip, dim, safe
 from .state.context import Context
-from .state.link import Reach
+from .state.link import LinkState
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,10 @@ def _of_status(status: Status) -> Iterator[Banner]:
 
 def current_banners(context: Context) -> Iterator[Banner]:
     link = context.link
-    if link.reach is Reach.LOST:
-        text = link.trouble or "Agents' tools refuse until it is back. Reconnecting…"
+    if link.state is LinkState.LOST:
+        text = link.error or "Agents' tools refuse until it is back. Reconnecting…"
         yield Banner("The session is gone.", text, "c", "retry now", "app.connect")
-    elif link.reach is Reach.STOPPED:
+    elif link.state is LinkState.STOPPED:
         text = "The panel joins the next one that starts."
         yield Banner("The session was stopped.", text, "c", "start one", "app.connect", "$warning")
     elif link.replaced:

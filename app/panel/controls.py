@@ -51,12 +51,12 @@ async def choose_level(context: Context) -> None:
     colours = {Level.YOLO: "$error"}
     choices = [Choice(it, it.long_name, LEVEL_NOTES[it], it[0], colours.get(it, "$primary")) for it in levels]
     rows = [Row(dim("For this session. Settings has the lasting level."))]
-    strays = [agent for agent in _attached(status) if agent.level != status.level]
-    rows += [_also_for(agent, agent.level.long_name) for agent in strays]
+    differing = [agent for agent in _attached(status) if agent.level != status.level]
+    rows += [_also_for(agent, agent.level.long_name) for agent in differing]
     level = await context.ask(
         ChoiceDialog(context, "Level", rows, choices, selected=levels.index(status.level))
     )
-    if level is None or (level == status.level and not strays):
+    if level is None or (level == status.level and not differing):
         return
     if level != Level.YOLO or await confirm(
         context, "Drop the sandbox?", _UNCONFINED, "Keep it", "Go to yolo"
@@ -72,10 +72,10 @@ async def choose_sandbox(context: Context) -> None:
     choices = [Choice(name, name, "in use" if name == status.sandbox else "") for name in status.sandboxes]
     selected = status.sandboxes.index(status.sandbox) if status.sandbox in status.sandboxes else 0
     rows = [Row(dim("For this session. Settings adds and edits them."))]
-    strays = [agent for agent in _attached(status) if agent.sandbox != status.sandbox]
-    rows += [_also_for(agent, agent.sandbox or "none") for agent in strays]
+    differing = [agent for agent in _attached(status) if agent.sandbox != status.sandbox]
+    rows += [_also_for(agent, agent.sandbox or "none") for agent in differing]
     name = await context.ask(ChoiceDialog(context, "Sandbox", rows, choices, selected=selected))
-    if name and (name != status.sandbox or strays):
+    if name and (name != status.sandbox or differing):
         await context.link.call("switch", sandbox=name)
 
 
@@ -90,7 +90,7 @@ async def review_trust(context: Context) -> None:
         Choice("", "Not now", "keep your own policy", "n"),
         Choice("trust", "Trust", f"accept {counted(len(untrusted.changes), 'change')}", "t", "$warning"),
     ]
-    if await context.ask(ChoiceDialog(context, "Trust this project?", rows, choices, unbidden=True)):
+    if await context.ask(ChoiceDialog(context, "Trust this project?", rows, choices, unsolicited=True)):
         await context.link.call("trust", digest=untrusted.digest)
 
 

@@ -46,7 +46,7 @@ class Keyboard:
             return True
         if not self._admits(event):
             for bar in self._app.screen.query(KeyBar):
-                bar.rest(min(self._key_delay.seconds, KEY_DELAY_SECONDS))
+                bar.show_waiting(min(self._key_delay.seconds, KEY_DELAY_SECONDS))
             return True
         if isinstance(self._app.screen, ChoiceDialog):
             self._app.screen.press(event)

@@ -12,7 +12,7 @@ from .application import Panel
 from .kit.sheet import Card, Row
 from .kit.text import dim, safe
 from .state.key_delay import KEY_DELAY_SECONDS
-from .state.link import Reach
+from .state.link import LinkState
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class TourPanel(Panel):
         self.context.link.changed.subscribe(self, self._begin)
 
     async def _begin(self, _: None) -> None:
-        if self.step < 0 and self.context.link.reach is Reach.CONNECTED:
+        if self.step < 0 and self.context.link.state is LinkState.CONNECTED:
             await self.action_next_step()
 
     async def action_next_step(self) -> None:

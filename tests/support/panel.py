@@ -52,22 +52,22 @@ class Driver:
     async def loses(self, text):
         await self.until(lambda: text not in self.text, f"{text!r} to go")
 
-    async def calm(self):
+    async def ready(self):
         """Wait until the panel takes keys again."""
         await self.pilot.pause(0)
         delays = (self.context.key_delay, self.app.presenter.screen.withdrawal_delay)
         presenter = self.app.presenter
         await self.until(
             lambda: (
-                not any(key_delay.armed for key_delay in delays)
+                not any(delay.armed for delay in delays)
                 and (presenter.screen.listening or not presenter.showing)
             ),
-            "the guard",
+            "the key delay",
         )
 
     async def settle(self):
         """Wait until nothing is left to draw."""
-        await self.calm()
+        await self.ready()
         await self.until(lambda: len(self.app.workers) <= 1, "all work but the link's to end")
         await self.loses("Keys wait")
         before = None
@@ -77,10 +77,10 @@ class Driver:
     async def press(self, *keys):
         """Press keys as someone does who has read the screen."""
         for key in keys:
-            await self.calm()
-            await self.hammer(key)
+            await self.ready()
+            await self.press_at_once(key)
 
-    async def hammer(self, *keys):
+    async def press_at_once(self, *keys):
         """Press keys at once, whatever the screen shows."""
         for key in keys:
             self.app.post_message(events.Key(key, {"space": " ", "slash": "/"}.get(key)))
@@ -93,7 +93,7 @@ class Driver:
 
     async def click(self, text):
         await self.sees(text)
-        await self.calm()
+        await self.ready()
         y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
         await self.pilot.click(offset=(line.index(text), y))
 

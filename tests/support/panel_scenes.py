@@ -1,7 +1,7 @@
-"""The screens that are kept as snapshots. Each starts from an open panel on the staged session."""
+"""The screens that are kept as snapshots. Each starts from an open panel on the fake session."""
 
-from tests.support import panel_stage
-from tests.support.panel_stage import DIFF, ODD_PATH
+from tests.support import panel_session
+from tests.support.panel_session import DIFF, ODD_PATH
 
 CONFIG = {
     "filesystem": {"allowRead": [".", ODD_PATH], "denyWrite": ["*.pem"]},
@@ -9,29 +9,29 @@ CONFIG = {
 }
 
 
-async def status(panel, stage):
+async def status(panel, session):
     await panel.sees("workspace-write")
 
 
-async def prompt(panel, stage):
-    stage.ask()
-    stage.ask(id="2")
+async def prompt(panel, session):
+    session.ask()
+    session.ask(id="2")
     await panel.sees("1 of 2")
     await panel.press("s")
 
 
-async def rule_edit(panel, stage):
-    stage.replies["preview"] = {"covers": True, "message": "That covers everything under /srv."}
-    stage.ask(target="/srv/資料/設計書/a.md", paused=True)
+async def rule_edit(panel, session):
+    session.replies["preview"] = {"covers": True, "message": "That covers everything under /srv."}
+    session.ask(target="/srv/資料/設計書/a.md", paused=True)
     await panel.sees("1 of 1")
     await panel.press("tab", "up")
     await panel.sees("covers everything")
 
 
-async def diff(panel, stage):
+async def diff(panel, session):
     hook = "/srv/app/.git/hooks/pre-commit"
     reason = "git runs its hooks outside the sandbox."
-    stage.ask(
+    session.ask(
         action="write",
         target=hook,
         rule=hook,
@@ -46,8 +46,8 @@ async def diff(panel, stage):
     await panel.sees("Enter again")
 
 
-async def escalation(panel, stage):
-    stage.ask(
+async def escalation(panel, session):
+    session.ask(
         action="command",
         target="docker compose up -d &&\ndocker compose logs --tail 20",
         rule="docker compose",
@@ -63,35 +63,35 @@ async def escalation(panel, stage):
     await panel.sees("1 of 1")
 
 
-async def activity(panel, stage):
-    stage.tell("audit", entries=[entry.model_dump() for entry in panel_stage.entries()])
+async def activity(panel, session):
+    session.emit("audit", entries=[entry.model_dump() for entry in panel_session.entries()])
     await panel.press("2")
     await panel.sees("notes.md")
     await panel.press("up")
     await panel.sees("grants read")
 
 
-async def settings(panel, stage):
+async def settings(panel, session):
     await panel.press("3")
     await panel.settle()
     await panel.pick(panel.main.settings.form, lambda line: line.title == "*.pem")
     await panel.sees("Matches nothing now")
 
 
-async def try_it(panel, stage):
+async def try_it(panel, session):
     await panel.press("4")
     await panel.type("/srv/資料/[slug]")
     await panel.until(lambda: panel.text.count("asks you") == 2)
 
 
-async def doctor(panel, stage):
+async def doctor(panel, session):
     await panel.press("5")
     await panel.until(lambda: panel.main.doctor.report)
 
 
-async def switched_off(panel, stage):
+async def switched_off(panel, session):
     problem = {"kind": "config", "title": "", "message": "/srv/app/.pi/sandbox.json:3:9: Expected a value."}
-    stage.become(state="off", enabled=False, problem=problem)
+    session.set_status(state="off", enabled=False, problem=problem)
     await panel.sees("SANDBOX OFF")
 
 

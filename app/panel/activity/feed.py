@@ -59,7 +59,7 @@ class Feed:
         if len(self.lines) > MAX_LINES * 1.2:
             self._replace(self.lines)
 
-    def fix_start(self) -> None:
+    def freeze_live_since(self) -> None:
         """Call before reading the log, so that an entry which arrives meanwhile is not listed twice."""
         self.live_since = min(self.live_since, time.time())
 

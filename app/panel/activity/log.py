@@ -20,14 +20,14 @@ BURST_ENTRIES = 40
 BURST_PAUSE_SECONDS = 0.5
 
 
-class Log:
+class FeedLoader:
     def __init__(
         self, owner: DOMNode, link: SessionLink, attempt: Callable[[Coroutine[Any, Any, None]], object]
     ) -> None:
         self.feed = Feed()
         self.changed: Signal[None] = Signal(owner, "feed")
         self._owner, self._link, self._attempt = owner, link, attempt
-        self._depth, self._behind = 0, False
+        self._depth, self._publish_due = 0, False
 
     def follow(self) -> None:
         self._link.audited.subscribe(self._owner, self._add, immediate=True)
@@ -41,20 +41,20 @@ class Log:
 
     def _add(self, entries: list[AuditEntry]) -> None:
         self.feed.extend(entries)
-        if not self._behind:
-            self._behind = True
+        if not self._publish_due:
+            self._publish_due = True
             pause = BURST_PAUSE_SECONDS if len(entries) > BURST_ENTRIES else 0
-            asyncio.get_running_loop().call_later(pause, self._catch_up)
+            asyncio.get_running_loop().call_later(pause, self._publish)
 
-    def _catch_up(self) -> None:
-        self._behind = False
+    def _publish(self) -> None:
+        self._publish_due = False
         self.changed.publish(None)
 
     async def _read(self, path: str, depth: int) -> None:
         def read() -> Feed:
             return Feed(entry for entry in read_entries(path, depth) if entry.time < self.feed.live_since)
 
-        self.feed.fix_start()
+        self.feed.freeze_live_since()
         past = await asyncio.to_thread(read)
         if depth == self._depth:
             self.feed.set_past(past)

@@ -24,7 +24,7 @@ from ..kit.text import clip, dim, safe
 from ..kit.work import restart
 from ..prompt.rule_editor import LONG_RULE
 from ..state.context import Context
-from . import text as words
+from . import text
 from .feed import MAX_LINES, FeedLine
 
 
@@ -50,9 +50,9 @@ class ActivityTab(PanelTab):
         super().__init__(context)
         self.feed = context.log.feed
         self.decisions: Rows[FeedLine] = Rows(
-            lambda line, width: words.feed_line(line, width, context), follow=True, id="feed", classes="card"
+            lambda line, width: text.feed_line(line, width, context), follow=True, id="feed", classes="card"
         )
-        self.commands: Rows[CommandInfo] = Rows(words.command_line, id="commands", classes="card")
+        self.commands: Rows[CommandInfo] = Rows(text.command_line, id="commands", classes="card")
         self.filter = LineInput(placeholder="Filter: refused, write, a path, a program…")
         self.network, self.detail = Card("Network"), Card("")
         self.offer: Offer | str = ""
@@ -132,7 +132,7 @@ class ActivityTab(PanelTab):
         if self.commands.has_focus and not ids:
             self.screen.set_focus(self.decisions)
         self.commands.display, self.commands.can_focus = bool(ids) or wide, bool(ids)
-        hosts = list(words.host_rows(live, self.app.size.height // (3 if wide else 12)))
+        hosts = list(text.host_rows(live, self.app.size.height // (3 if wide else 12)))
         note = f"{len(live.connections)} open" if hosts else ""
         self.network.show(hosts or ([Row(dim("No host has been reached."))] if wide else []), note)
         if self.commands.has_focus:
@@ -152,7 +152,7 @@ class ActivityTab(PanelTab):
         if self.commands.has_focus and (command := self.commands.selected):
             self.detail.border_title = "Command"
             brief = command.model_copy(update={"command": clip(safe(command.command), 2 * width - 12).plain})
-            self.detail.show(words.command_details(brief, self.context))
+            self.detail.show(text.command_details(brief, self.context))
         elif line is None:
             self.detail.show([])
         else:
@@ -162,13 +162,13 @@ class ActivityTab(PanelTab):
 
     def _show_summary(self, line: FeedLine) -> None:
         self.detail.border_title = safe(headline(line.entry))
-        rows = words.entry_summary(line.entry, self.decisions.size.width - 2, self.context)
+        rows = text.entry_summary(line.entry, self.decisions.size.width - 2, self.context)
         if isinstance(offer := self.offer, Offer):
             key, does = ("r", "revokes ") if offer.scope else ("g", "grants ")
-            text = dim(does) + clip(safe(offer.words), LONG_RULE + 8) + dim(f" ({offer.scope or 'session'})")
-            rows.append(Row(text, safe(key.ljust(words.COLUMN), "bold $primary")))
+            words = dim(does) + clip(safe(offer.words), LONG_RULE + 8) + dim(f" ({offer.scope or 'session'})")
+            rows.append(Row(words, safe(key.ljust(text.COLUMN), "bold $primary")))
         else:
-            rows.append(fact("", dim(offer), words.COLUMN))
+            rows.append(fact("", dim(offer), text.COLUMN))
         self.detail.show(rows)
 
     async def _find_offer(self, line: FeedLine) -> None:
@@ -188,7 +188,7 @@ class ActivityTab(PanelTab):
             self.context.attempt(self._open(line))
 
     async def _open(self, line: FeedLine) -> None:
-        rows, choices = list(words.entry_details(line, self.context)), []
+        rows, choices = list(text.entry_details(line, self.context)), []
         offer = await grants.offer_for(self.context, line.entry) if self.link.status else ""
         if isinstance(offer, Offer):
             rows += [
@@ -206,12 +206,12 @@ class ActivityTab(PanelTab):
         if scope and isinstance(offer, Offer):
             await (grants.revoke if offer.scope else grants.grant)(self.context, offer, Scope(scope))
 
-    def _standing_offer(self) -> Offer | None:
+    def _current_offer(self) -> Offer | None:
         fresh = self.decisions.has_focus and self._offered_for is self.decisions.selected
         return self.offer if fresh and isinstance(self.offer, Offer) else None
 
     def action_grant(self) -> None:
-        if (offer := self._standing_offer()) and not offer.scope:
+        if (offer := self._current_offer()) and not offer.scope:
             if offer.escalated or safe(offer.rule).cell_length > LONG_RULE:
                 # Too much to grant on one key, or too long to have been read.
                 self.on_rows_chosen()
@@ -220,7 +220,7 @@ class ActivityTab(PanelTab):
                 self.context.attempt(grants.grant(self.context, offer, Scope.SESSION))
 
     def action_revoke(self) -> None:
-        if (offer := self._standing_offer()) and offer.scope:
+        if (offer := self._current_offer()) and offer.scope:
             self.offer = ""
             self.context.attempt(grants.revoke(self.context, offer, offer.scope))
 
@@ -236,12 +236,12 @@ class ActivityTab(PanelTab):
         live = self.link.live
         rows = [
             Row(safe("Open now", "bold")),
-            *(list(words.connection_rows(live)) or [Row(dim("None."))]),
+            *(list(text.connection_rows(live)) or [Row(dim("None."))]),
             GAP,
         ]
         rows += [
             Row(safe("Hosts in this session", "bold")),
-            *(list(words.host_rows(live)) or [Row(dim("None."))]),
+            *(list(text.host_rows(live)) or [Row(dim("None."))]),
         ]
         self.context.attempt(self.context.ask(ChoiceDialog(self.context, "Network", rows)))
 
@@ -265,5 +265,5 @@ class ActivityTab(PanelTab):
 
 async def stop_dialog(context: Context, command: CommandInfo) -> None:
     choices = [Choice("", "Let it run", key="n"), Choice("stop", "Stop it", key="s", colour="$error")]
-    if await context.ask(ChoiceDialog(context, "Command", words.command_details(command, context), choices)):
+    if await context.ask(ChoiceDialog(context, "Command", text.command_details(command, context), choices)):
         await context.link.call("stop_command", command=command.id)

@@ -72,9 +72,9 @@ class DoctorTab(PanelTab):
     def action_probe(self) -> None:
         if not self._probing:
             self._probing = True
-            self.context.attempt(self._examine())
+            self.context.attempt(self._probe_and_show())
 
-    async def _examine(self) -> None:
+    async def _probe_and_show(self) -> None:
         self._progress.show([Row(dim("Trying each mechanism on this machine…"))])
         try:
             report = await asyncio.to_thread(_probe, self.context.locations)

@@ -53,17 +53,17 @@ class KeyBar(Bar):
     def __init__(self, hints: Sequence[Hint] = ()) -> None:
         super().__init__()
         self.hints = hints
-        self._resting: Timer | None = None
+        self._waiting_timer: Timer | None = None
 
-    def rest(self, seconds: float) -> None:
+    def show_waiting(self, seconds: float) -> None:
         """Say for a moment why a key did nothing."""
-        if self._resting:
-            self._resting.stop()
-        self._resting = self.set_timer(seconds, self._wake)
+        if self._waiting_timer:
+            self._waiting_timer.stop()
+        self._waiting_timer = self.set_timer(seconds, self._hide_waiting)
         self.refresh()
 
-    def _wake(self) -> None:
-        self._resting = None
+    def _hide_waiting(self) -> None:
+        self._waiting_timer = None
         self.refresh()
 
     def show(self, hints: Sequence[Hint]) -> None:
@@ -72,7 +72,7 @@ class KeyBar(Bar):
             self.refresh()
 
     def parts(self, width: int) -> list[tuple[Content, str]]:
-        if self._resting:
+        if self._waiting_timer:
             return [(safe(WAITING, "$warning"), "")]
         if not self.hints:
             return []

@@ -35,7 +35,7 @@ class Choices(Widget):
         super().__init__()
         self.choices, self.index = choices, index
         # Drawn faint while keys are being ignored.
-        self.resting = False
+        self.dimmed = False
 
     @property
     def selected(self) -> Choice:
@@ -75,7 +75,7 @@ class Choices(Widget):
             return Strip.blank(width, self.rich_style)
         choice, current = self.choices[y], y == self.index
         column = max(safe(other.name).cell_length for other in self.choices if other.note or other is choice)
-        name = safe(choice.name, f"bold {choice.colour}" if current else "dim" if self.resting else "")
+        name = safe(choice.name, f"bold {choice.colour}" if current else "dim" if self.dimmed else "")
         line = Content.assemble(
             safe("❯ " if current else "  ", choice.colour),
             safe(f"{choice.key or ' '} " if any(other.key for other in self.choices) else "", "dim"),

@@ -29,7 +29,7 @@ class Dialog(ModalScreen[Result | None]):
         self.box = Vertical(classes="dialog -grave" if grave else "dialog")
         self.box.border_title = safe(title)
         self.keys = KeyBar(hints)
-        self._outcome: list[Result | None] = []
+        self._result: list[Result | None] = []
 
     def contents(self) -> Iterable[Widget]:
         raise NotImplementedError
@@ -42,13 +42,13 @@ class Dialog(ModalScreen[Result | None]):
 
     def close(self, result: Result | None) -> None:
         """Leave now, or as soon as whatever lies on top has gone."""
-        if not self._outcome:
-            self._outcome.append(result)
+        if not self._result:
+            self._result.append(result)
             self.on_screen_resume()
 
     def on_screen_resume(self) -> None:
-        if self._outcome and self.app.screen is self:
-            self.dismiss(self._outcome[0])
+        if self._result and self.app.screen is self:
+            self.dismiss(self._result[0])
 
     def action_cancel(self) -> None:
         self.close(None)
@@ -68,12 +68,12 @@ class ChoiceDialog(Dialog[str]):
         *,
         selected: int = 0,
         grave: bool = False,
-        unbidden: bool = False,
+        unsolicited: bool = False,
     ) -> None:
-        """An `unbidden` dialog opens under the user's hands, so it waits for a pause, or two clicks."""
+        """An `unsolicited` dialog opens under the user's hands, so it waits for a pause, or two clicks."""
         hints = [("up", "move"), ("enter", "choose")] if choices else [("up", "scroll")]
         super().__init__(context, title, [*hints, ("escape", "close")], grave)
-        self._unbidden = unbidden
+        self._unsolicited = unsolicited
         self.sheet = Sheet(rows)
         self.scroller = VerticalScroll(self.sheet, can_focus=False)
         self.choices = Choices(choices, selected)
@@ -85,7 +85,7 @@ class ChoiceDialog(Dialog[str]):
         return self.scroller, self._choice_scroller
 
     def on_mount(self) -> None:
-        if self._unbidden:
+        if self._unsolicited:
             self.context.key_delay.arm()
         self.on_resize()
 
@@ -112,7 +112,7 @@ class ChoiceDialog(Dialog[str]):
             self.context.key_delay.arm(event.time)
 
     def on_choices_clicked(self, event: Choices.Clicked) -> None:
-        if self._unbidden and event.index != self.choices.index:
+        if self._unsolicited and event.index != self.choices.index:
             self.choices.select(event.index)
         elif not self.context.key_delay.covers(event.pressed):
             self.close(self.choices.choices[event.index].value)

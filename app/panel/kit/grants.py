@@ -65,12 +65,12 @@ async def _send_undoably(context: Context, op: str, opposite: str, offer: Offer,
 
 
 async def grant(context: Context, offer: Offer, scope: Scope) -> None:
-    await context.do(
+    await context.change(
         f"Granted {offer.words} ({scope}).", lambda: _send_undoably(context, "grant", "revoke", offer, scope)
     )
 
 
 async def revoke(context: Context, offer: Offer, scope: Scope) -> None:
-    await context.do(
+    await context.change(
         f"Revoked {offer.words} ({scope}).", lambda: _send_undoably(context, "revoke", "grant", offer, scope)
     )

@@ -32,10 +32,10 @@ class ProgressDialog(Dialog[None]):
 
     def on_mount(self) -> None:
         self.box.border_subtitle = safe("working…", "$warning")
-        self.context.link.told.subscribe(self, self._hear, immediate=True)
+        self.context.link.received.subscribe(self, self._handle_event, immediate=True)
         self.context.attempt(self._perform())
 
-    def _hear(self, event: dict[str, Any]) -> None:
+    def _handle_event(self, event: dict[str, Any]) -> None:
         if event["event"] == "progress":
             self._add(Row(safe_lines(event["text"].rstrip(), "dim")))
 

@@ -8,11 +8,11 @@ from sandbox_core.protocol.replies import Status
 
 from ...text import counted
 from ..state.context import Context
-from ..state.link import Reach
+from ..state.link import LinkState
 from .text import BLANK, clip, dim, label, safe, spread
 
 LEVEL_WORDS = {Level.READ: "read-only", Level.WRITE: "write", Level.YOLO: "yolo"}
-_REACH_WORDS = {Reach.STARTING: "starting…", Reach.LOST: "NO SESSION", Reach.STOPPED: "stopped"}
+_LINK_WORDS = {LinkState.STARTING: "starting…", LinkState.LOST: "NO SESSION", LinkState.STOPPED: "stopped"}
 
 
 def alarm(status: Status | None) -> str:
@@ -36,7 +36,7 @@ class StateLine(Widget):
 
     def _update(self, _: None) -> None:
         link = self.context.link
-        self.set_class(bool(alarm(link.status)) or link.reach is Reach.LOST, "-alarm")
+        self.set_class(bool(alarm(link.status)) or link.state is LinkState.LOST, "-alarm")
         self.refresh()
 
     async def on_click(self) -> None:
@@ -48,7 +48,7 @@ class StateLine(Widget):
         waiting = label(f"{count:,} waiting", "$warning") if count else BLANK
         status = link.status
         if status is None:
-            return spread(safe(f"○ {_REACH_WORDS[link.reach]}", "bold"), waiting, width)
+            return spread(safe(f"○ {_LINK_WORDS[link.state]}", "bold"), waiting, width)
         if words := alarm(status):
             return spread(safe(f"▲ {words} · {LEVEL_WORDS[status.level]}", "bold"), waiting, width)
         if status.state != "on":

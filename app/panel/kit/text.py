@@ -20,7 +20,7 @@ OUTCOME_MARKS = {
 }
 BLANK = Content("")
 # The style of dividing lines.
-RULED = "$border-blurred"
+DIVIDER = "$border-blurred"
 _SPELLED_OUT = re.compile(r"‹[\w+]{2,8}›")
 
 

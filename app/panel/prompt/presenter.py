@@ -16,8 +16,8 @@ class PromptPresenter:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._queue = context.prompts
-        self._rang = float("-inf")
-        self._behind = False
+        self._last_bell = float("-inf")
+        self._redraw_due = False
         self.screen = PromptScreen(context, self)
 
     @property
@@ -27,8 +27,8 @@ class PromptPresenter:
     def arrived(self, prompt: Prompt) -> None:
         before = self._queue.current
         new = self._queue.put(prompt)
-        if new and time.monotonic() - self._rang > BELL_GAP_SECONDS:
-            self._rang = time.monotonic()
+        if new and time.monotonic() - self._last_bell > BELL_GAP_SECONDS:
+            self._last_bell = time.monotonic()
             self._context.app.bell()
         self._follow(before)
         if new:
@@ -71,12 +71,12 @@ class PromptPresenter:
         if not self._queue:
             self.put_aside()
         # One grant can close a thousand prompts, and only the last state is worth drawing.
-        if not self._behind:
-            self._behind = True
-            asyncio.get_running_loop().call_soon(self._catch_up)
+        if not self._redraw_due:
+            self._redraw_due = True
+            asyncio.get_running_loop().call_soon(self._redraw)
 
-    def _catch_up(self) -> None:
-        self._behind = False
+    def _redraw(self) -> None:
+        self._redraw_due = False
         self._context.prompts_changed.publish(None)
         if self.showing:
             self.screen.present()

@@ -85,9 +85,9 @@ class RuleEditor(Widget):
 
     def on_input_changed(self) -> None:
         if self._waiting and self.editing:
-            restart(self, self._look, self._waiting)
+            restart(self, self._fetch_preview, self._waiting)
 
-    async def _look(self, waiting: OpenPrompt) -> bool:
+    async def _fetch_preview(self, waiting: OpenPrompt) -> bool:
         """Ask the session about the text in the box. False if the prompt or the text moved on meanwhile."""
         rule = self.input.value
         try:
@@ -104,7 +104,7 @@ class RuleEditor(Widget):
         return True
 
     async def _accept(self, waiting: OpenPrompt) -> None:
-        if await self._look(waiting) and self._preview.covers:
+        if await self._fetch_preview(waiting) and self._preview.covers:
             waiting.rule, waiting.warning = self.input.value, self._preview.message
             self._set_editing(waiting, False)
 
@@ -123,9 +123,9 @@ class RuleEditor(Widget):
         if (waiting := self._waiting) is None:
             return
         if self.editing:
-            rungs = "".join("●" if step == self.input.value else "○" for step in waiting.prompt.steps)
-            ladder = dim("↓ narrower ") + safe(rungs[-12:], "$primary") + dim(" wider ↑")
-            rows = [fact("", ladder, COLUMN)] if len(rungs) > 1 else []
+            marks = "".join("●" if step == self.input.value else "○" for step in waiting.prompt.steps)
+            ladder = dim("↓ narrower ") + safe(marks[-12:], "$primary") + dim(" wider ↑")
+            rows = [fact("", ladder, COLUMN)] if len(marks) > 1 else []
         elif waiting.rule:
             rule = clip(safe(waiting.rule, "bold $primary"), LONG_RULE, keep_end=True)
             rows = [

@@ -21,7 +21,7 @@ from ..kit.bar import WAITING, Hint, KeyBar
 from ..kit.choices import Choices
 from ..kit.sheet import Card, Row, Sheet, bullet
 from ..kit.state_line import StateLine
-from ..kit.text import RULED, dim, safe
+from ..kit.text import DIVIDER, dim, safe
 from ..state.context import Context
 from ..state.key_delay import KeyDelay
 from . import text
@@ -222,9 +222,9 @@ class PromptScreen(ModalScreen[None]):
             return
         screen = self.app.size
         width = min(screen.width, MAX_WIDTH) - 4
-        resting = self._key_delay.armed or self.rule.editing
-        if resting != self.choices.resting:
-            self.choices.resting = resting
+        dimmed = self._key_delay.armed or self.rule.editing
+        if dimmed != self.choices.dimmed:
+            self.choices.dimmed = dimmed
             self.choices.refresh()
         self.foot.show([*self._notice_rows(waiting), Row(text.countdown(waiting, width))])
         taken = len(self.cautions.lines(width)) + len(self.foot.lines(width)) - 1 + self.rule.height(width)
@@ -244,7 +244,7 @@ class PromptScreen(ModalScreen[None]):
         self.box.border_title = _title_line(waiting, f"{queue.position} of {len(queue)}", width)
         more = f" ↓ {counted(length - bottom, 'more line')} · pgdn " if length > bottom else ""
         rule = "─" * (width - len(more) - 1)
-        self.divider.show([Row(safe(rule, RULED) + safe(more, "bold $warning") + safe("─", RULED))])
+        self.divider.show([Row(safe(rule, DIVIDER) + safe(more, "bold $warning") + safe("─", DIVIDER))])
 
     def _notice_rows(self, waiting: OpenPrompt) -> list[Row]:
         if self._confirming:

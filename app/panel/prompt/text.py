@@ -11,7 +11,7 @@ from sandbox_core.wording import prompts
 from ...text import from_home
 from ..kit.choices import Choice
 from ..kit.sheet import GAP, Row, bullet, fact, quoted
-from ..kit.text import RULED, dim, duration, label, safe, safe_lines
+from ..kit.text import DIVIDER, dim, duration, label, safe, safe_lines
 from ..state.context import Context
 from .queue import OpenPrompt
 from .rule_editor import COLUMN, LONG_RULE
@@ -104,4 +104,4 @@ def countdown(waiting: OpenPrompt, width: int) -> Content:
     length = max(0, width - len(words))
     filled = min(length, round(length * remaining / max(waiting.allowed, 0.001)))
     colour = "dim" if waiting.prompt.paused else "$error" if remaining < 15 else "$primary"
-    return Content.assemble(safe("━" * filled, colour), safe("─" * (length - filled), RULED), dim(words))
+    return Content.assemble(safe("━" * filled, colour), safe("─" * (length - filled), DIVIDER), dim(words))

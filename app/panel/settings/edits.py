@@ -25,7 +25,7 @@ _NOTHING = "none"
 _UNCONFINING = {("enabled",): False, ("level",): Level.YOLO}
 
 
-def spoken(value: object) -> str:
+def value_text(value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     return "unset" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
@@ -104,7 +104,7 @@ class Edits:
             if not await confirm(context, "Turn the sandbox off?", rows, "Keep it on", "Turn it off"):
                 return
         await change(
-            context, scope, f"Set {line.title} to {spoken(value)}", lambda it: it.set(scope, keys, value)
+            context, scope, f"Set {line.title} to {value_text(value)}", lambda it: it.set(scope, keys, value)
         )
 
     async def _edit_entry(self, line: FormLine) -> None:
@@ -171,7 +171,7 @@ class Edits:
             rows = [Row(dim(field.description))]
             return await context.ask(ChoiceDialog(context, title, rows, choices, selected=selected))
         return await context.ask(
-            EntryDialog(context, title, field, "" if current is None else spoken(current))
+            EntryDialog(context, title, field, "" if current is None else value_text(current))
         )
 
     async def _keep_grant(self, rule: RuleInfo) -> None:
@@ -184,7 +184,7 @@ class Edits:
         picked = await context.ask(ChoiceDialog(context, "Move to a file", rows, choices))
         if picked not in (None, Scope.SESSION):
             scope = Scope(picked)
-            await context.do(
+            await context.change(
                 f"Moved {offer.words} to the {scope} file.", lambda: self._move_grant(offer, scope)
             )
 

@@ -23,7 +23,7 @@ SETTLE_SECONDS = 0.05
 _PATH_FORMATS = ("path", "deny-path")
 
 
-def meaning(field: FormField, text: str, context: Context) -> list[Row]:
+def coverage_rows(field: FormField, text: str, context: Context) -> list[Row]:
     """What an entry covers now. This may search the disk."""
     kind = field.hints.get("format")
     if kind in _PATH_FORMATS:
@@ -62,14 +62,14 @@ class EntryDialog(Dialog[str | float]):
     async def _check(self, text: str) -> None:
         await asyncio.sleep(SETTLE_SECONDS)
         try:
-            rows = await asyncio.to_thread(self._judge, text) if text else []
+            rows = await asyncio.to_thread(self._verdict_rows, text) if text else []
         except SandgateError as error:
             rows = [bullet("✗", safe(error.message, "$error"), "$error")]
         self.verdict.show(rows)
 
-    def _judge(self, text: str) -> list[Row]:
+    def _verdict_rows(self, text: str) -> list[Row]:
         self._field.parse(text)
-        rows = meaning(self._field, text, self.context)
+        rows = coverage_rows(self._field, text, self.context)
         found = completions(text, self.context.locations) if self._is_path else []
         if len(found) > 1:
             names = "  ".join(path[text.rfind("/") + 1 :] for path in found[:20])

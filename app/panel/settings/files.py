@@ -57,4 +57,4 @@ async def save(context: Context, scope: Scope, edit: Callable[[ConfigEditor], ob
 async def change(
     context: Context, scope: Scope, description: str, edit: Callable[[ConfigEditor], object]
 ) -> None:
-    await context.do(f"{description} ({scope}).", lambda: save(context, scope, edit))
+    await context.change(f"{description} ({scope}).", lambda: save(context, scope, edit))

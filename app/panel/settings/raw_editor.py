@@ -71,12 +71,12 @@ class RawEditor(Dialog[None]):
         try:
             warnings = await asyncio.to_thread(self._editor.check_raw, self._scope, self.area.text)
         except SandgateError as error:
-            self._complain(error, go_there)
+            self._show_error(error, go_there)
         else:
             rows = [bullet("!", self.context.short(warning), "$warning") for warning in warnings]
             self.verdict.show(rows or [bullet("✓", dim("Valid."), "$success")])
 
-    def _complain(self, error: SandgateError, go_there: bool) -> None:
+    def _show_error(self, error: SandgateError, go_there: bool) -> None:
         message = self.context.short(error.message)
         if isinstance(error, ConfigError) and error.line and error.file == self._editor.path(self._scope):
             message = f"Line {error.line}, column {error.column}: {error.problem}"
@@ -89,18 +89,18 @@ class RawEditor(Dialog[None]):
             if (on_disk := self._editor.read_raw(self._scope)) == self._base:
                 return
             if self.area.text == self._pristine:
-                self._take(on_disk, on_disk or NEW_FILE, "The file changed outside. This is its new text.")
+                self._load(on_disk, on_disk or NEW_FILE, "The file changed outside. This is its new text.")
                 self._pristine = self.area.text
             else:
-                self._say("The file changed outside. Saving will join both edits.")
+                self._show_note("The file changed outside. Saving will join both edits.")
 
-    def _take(self, on_disk: str | None, text: str, note: str) -> None:
+    def _load(self, on_disk: str | None, text: str, note: str) -> None:
         cursor, self._base = self.area.cursor_location, on_disk
         self.area.replace(text, (0, 0), self.area.document.end)
         self.area.move_cursor(cursor)
-        self._say(note)
+        self._show_note(note)
 
-    def _say(self, note: str) -> None:
+    def _show_note(self, note: str) -> None:
         self.outside.show([bullet("!", safe(note, "$warning"), "$warning")])
 
     def action_save(self) -> None:
@@ -116,11 +116,11 @@ class RawEditor(Dialog[None]):
                     if collided
                     else "It is joined with yours: look it over"
                 )
-                self._take(on_disk, joined, f"There was an outside edit. {advice}, and save again.")
+                self._load(on_disk, joined, f"There was an outside edit. {advice}, and save again.")
                 return
             await change(self.context, scope, "Saved the file", lambda it: it.write_raw(scope, text, base))
         except SandgateError as error:
-            self._complain(error, go_there=True)
+            self._show_error(error, go_there=True)
         else:
             self.close(None)
 

@@ -17,11 +17,11 @@ from ..kit.line_input import LineInput
 from ..kit.rows import Rows
 from ..kit.sheet import Card, Row, bullet
 from ..kit.tab import PanelTab
-from ..kit.text import BLANK, RULED, clip, dim, safe, safe_lines, spread
+from ..kit.text import BLANK, DIVIDER, clip, dim, safe, safe_lines, spread
 from ..kit.work import restart
 from ..state.context import Context
-from .edits import Edits, spoken
-from .entry import SETTLE_SECONDS, meaning
+from .edits import Edits, value_text
+from .entry import SETTLE_SECONDS, coverage_rows
 from .fields import Kind, describe
 from .files import editor_of, read_files
 from .form import File, FormLine, Keys, LineRole, grant_lines, page
@@ -80,7 +80,7 @@ class SettingsTab(PanelTab):
         self._files: list[File] = []
         self._own_file = ""
         # The member whose page is open, and those above it.
-        self._trail: list[FormLine] = []
+        self._pages: list[FormLine] = []
         self.scopes, self.about = ScopeBar(), Card("", id="about")
         self.preview = Card("The file", id="preview")
         self.finder = LineInput(placeholder="Find a setting")
@@ -105,7 +105,7 @@ class SettingsTab(PanelTab):
     def hints(self) -> list[Hint]:
         if self.finder.has_focus:
             return [("enter", "go"), ("escape", "cancel")]
-        hints = [("escape", "back")] if self._trail else []
+        hints = [("escape", "back")] if self._pages else []
         if line := self.form.selected:
             hints.append(("enter", _ENTER_WORDS.get(line.role, "edit")))
             if line.role in (LineRole.ENTRY, LineRole.MEMBER):
@@ -134,11 +134,11 @@ class SettingsTab(PanelTab):
 
     def _show(self, goal: FormLine | None = None) -> None:
         # An open page closes if an undo or an outside edit took its member away.
-        while self._trail and not any(file.at(self._trail[-1].keys) is not None for file in self._files):
-            self._trail.pop()
-        self.keys = self._trail[-1].keys if self._trail else ()
+        while self._pages and not any(file.at(self._pages[-1].keys) is not None for file in self._files):
+            self._pages.pop()
+        self.keys = self._pages[-1].keys if self._pages else ()
         lines = page(self._root, self.keys, self._files, self.scope) if self._files else []
-        if lines and not self._trail and self.link.status:
+        if lines and not self._pages and self.link.status:
             lines[:0] = grant_lines(
                 self._root, [it for it in self.link.status.rules if it.scope is Scope.SESSION]
             )
@@ -149,17 +149,19 @@ class SettingsTab(PanelTab):
             lines, identities.index(wanted.identity) if wanted and found else self.form.cursor or 0
         )
         self.form.select(self.form.cursor)
-        names = [f"{self.scope.title()} settings", *(line.title for line in self._trail)]
+        names = [f"{self.scope.title()} settings", *(line.title for line in self._pages)]
         self.form.border_title = safe(" › ".join(names[-2:]))
 
     def _is_own(self, line: FormLine) -> bool:
-        return line.source == self._own_file or (bool(self._trail) and line.source != DEFAULT)
+        return line.source == self._own_file or (bool(self._pages) and line.source != DEFAULT)
 
     def _line(self, line: FormLine, width: int) -> Content:
         if line.role is LineRole.GAP:
             return BLANK
         if line.role is LineRole.HEADING:
-            return safe(f"{line.title} ", "bold $primary") + safe("─" * (width - len(line.title) - 1), RULED)
+            return safe(f"{line.title} ", "bold $primary") + safe(
+                "─" * (width - len(line.title) - 1), DIVIDER
+            )
         if line.role is LineRole.HOLDER:
             return spread(safe(line.title), dim("+ add  "), width)
         if line.grant:
@@ -169,7 +171,7 @@ class SettingsTab(PanelTab):
         source = BLANK if own else clip(dim(self.context.source(line.source)), 16, keep_end=True)
         if line.role is LineRole.VALUE:
             value = clip(
-                safe(spoken(line.value), ("bold " if own else "") + _value_colour(line.value)), width // 2
+                safe(value_text(line.value), ("bold " if own else "") + _value_colour(line.value)), width // 2
             )
             origin = BLANK if line.source == DEFAULT or own else source + dim(" · ")
             return spread(safe(line.title), origin + value + safe(" •" if own else "  ", "$secondary"), width)
@@ -193,14 +195,14 @@ class SettingsTab(PanelTab):
         )
         rows = [Row(safe(about))]
         if line.role is LineRole.VALUE and line.source != DEFAULT and not line.field.required:
-            default = spoken(line.field.default)
+            default = value_text(line.field.default)
             rows.append(Row(dim(f"Set in {self.context.short(line.source)}. The default is {default}.")))
         name = "" if line.grant else ".".join(map(str, line.keys))
         self.about.show(rows, name)
         if line.role is LineRole.ENTRY:
             await asyncio.sleep(SETTLE_SECONDS)
             try:
-                found = await asyncio.to_thread(meaning, line.field, line.value, self.context)
+                found = await asyncio.to_thread(coverage_rows, line.field, line.value, self.context)
             except SandgateError as error:
                 found = [bullet("✗", error.message, "$error")]
             self.about.show([*found, *rows], name)
@@ -212,7 +214,7 @@ class SettingsTab(PanelTab):
         if (line := self.form.selected) is None:
             return
         if line.role is LineRole.MEMBER and line.field.kind is Kind.SECTION:
-            self._trail.append(line)
+            self._pages.append(line)
             self.form.cursor = None
             self._show()
         else:
@@ -230,7 +232,7 @@ class SettingsTab(PanelTab):
 
     def action_scope(self) -> None:
         self.scope = Scope.GLOBAL if self.scope is Scope.PROJECT else Scope.PROJECT
-        self._trail.clear()
+        self._pages.clear()
         self._reread(None)
 
     def action_raw(self) -> None:
@@ -255,5 +257,5 @@ class SettingsTab(PanelTab):
         if self.finder.display:
             self.finder.value, self.finder.display = "", False
             self.screen.set_focus(self.form)
-        elif self._trail:
-            self._show(self._trail.pop())
+        elif self._pages:
+            self._show(self._pages.pop())

@@ -15,7 +15,7 @@ from textual.worker import Worker
 from sandbox_core.errors import SandgateError
 from sandbox_core.locations import Locations
 
-from ..activity.log import Log
+from ..activity.log import FeedLoader
 from ..kit.text import safe_lines, shorten
 from ..prompt.queue import OpenPrompts
 from .key_delay import KeyDelay
@@ -51,7 +51,7 @@ class Context:
         # Each key starts its own worker. Without turns, an undo could overtake the change it is meant for.
         self._changing = asyncio.Lock()
         self._unshown: list[str] = []
-        self.log = Log(app, self.link, self.attempt)
+        self.log = FeedLoader(app, self.link, self.attempt)
 
     @property
     def locations(self) -> Locations:
@@ -93,9 +93,9 @@ class Context:
             await self.no_prompt_showing.wait()
         return await self.app.push_screen(dialog, wait_for_dismiss=True)
 
-    async def reloaded(self, news: list[str]) -> None:
+    async def reloaded(self, reported: list[str]) -> None:
         """An outside edit counts as accepted because it is shown, so its toast waits out any prompt."""
-        self._unshown += news
+        self._unshown += reported
         await self.no_prompt_showing.wait()
         changes, self._unshown = self._unshown, []
         if not changes:
@@ -108,7 +108,7 @@ class Context:
         self.files_changed.publish(None)
         self.toast("\n".join(shown), "Config reloaded")
 
-    async def do(self, description: str, make: Callable[[], Awaitable[Revert]]) -> None:
+    async def change(self, description: str, make: Callable[[], Awaitable[Revert]]) -> None:
         """Make a change in its turn. `make` returns what takes it back."""
         async with self._changing:
             self.history.append(Change(description, await make()))

@@ -21,7 +21,7 @@ STATUS_GAP_SECONDS = 0.1
 POLL_SECONDS = 5
 
 
-class Reach(Enum):
+class LinkState(Enum):
     STARTING = auto()
     CONNECTED = auto()
     # It died or will not start, and the link keeps trying.
@@ -33,19 +33,19 @@ class Reach(Enum):
 class SessionLink:
     def __init__(self, owner: DOMNode, locations: Locations) -> None:
         self.locations = locations
-        self.reach = Reach.STARTING
-        self.trouble = ""
+        self.state = LinkState.STARTING
+        self.error = ""
         # This session took the place of one that died.
         self.replaced = False
         self._stopped_pid = 0
         self.status: Status | None = None
         self.live = Live()
-        # `reach` or `status` is new.
+        # `state` or `status` is new.
         self.changed: Signal[None] = Signal(owner, "changed")
         self.live_changed: Signal[None] = Signal(owner, "live")
         self.audited: Signal[list[AuditEntry]] = Signal(owner, "audited")
         # Every other event, as it came.
-        self.told: Signal[dict[str, Any]] = Signal(owner, "told")
+        self.received: Signal[dict[str, Any]] = Signal(owner, "received")
         self._client: AsyncClient | None = None
         self._stale = asyncio.Event()
         self._retry = asyncio.Event()
@@ -55,22 +55,22 @@ class SessionLink:
             raise SessionError("No session is running. The banner at the top says why.")
         return await self._client.call(op, **fields)
 
-    def start_again(self) -> None:
+    def reconnect_or_dismiss(self) -> None:
         """Start a session now or, if one runs, stop saying that the last one died."""
         if self._client:
             self.replaced = False
             self.changed.publish(None)
         else:
-            self._become(Reach.STARTING)
+            self._reset(LinkState.STARTING)
             self._retry.set()
 
     async def run(self) -> None:
         """Stay connected until cancelled."""
-        self.trouble, pause = "", FIRST_RETRY_SECONDS
-        self._become(Reach.STARTING)
+        self.error, pause = "", FIRST_RETRY_SECONDS
+        self._reset(LinkState.STARTING)
         while True:
             self._retry.clear()
-            stopped = self.reach is Reach.STOPPED
+            stopped = self.state is LinkState.STOPPED
             try:
                 join = AsyncClient.attach if stopped else AsyncClient.connect
                 if client := await join(self.locations, "panel", name="panel"):
@@ -78,8 +78,8 @@ class SessionLink:
                     pause = FIRST_RETRY_SECONDS
             except SandgateError as error:
                 if not stopped:
-                    self.trouble, pause = error.message, min(pause * 2, LAST_RETRY_SECONDS)
-                    self._become(Reach.LOST)
+                    self.error, pause = error.message, min(pause * 2, LAST_RETRY_SECONDS)
+                    self._reset(LinkState.LOST)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._retry.wait(), pause)
 
@@ -98,8 +98,8 @@ class SessionLink:
             follower.cancel()
             client.close()
         # By its id, since a session that is still winding down may be joined once more.
-        self.trouble, self.replaced = "", client.session_pid != self._stopped_pid
-        self._become(Reach.LOST if self.replaced else Reach.STOPPED)
+        self.error, self.replaced = "", client.session_pid != self._stopped_pid
+        self._reset(LinkState.LOST if self.replaced else LinkState.STOPPED)
 
     def _dispatch(self, event: dict[str, Any]) -> None:
         match event["event"]:
@@ -111,7 +111,7 @@ class SessionLink:
             case "audit":
                 self.audited.publish([AuditEntry.model_validate(entry) for entry in event["entries"]])
             case _:
-                self.told.publish(event)
+                self.received.publish(event)
 
     async def _follow_status(self, client: AsyncClient) -> None:
         try:
@@ -123,14 +123,14 @@ class SessionLink:
                     await asyncio.wait_for(self._stale.wait(), POLL_SECONDS if polled else None)
                 self._stale.clear()
                 self.status = Status.model_validate(await client.call("status"))
-                self.reach = Reach.CONNECTED
+                self.state = LinkState.CONNECTED
                 self.changed.publish(None)
                 await asyncio.sleep(STATUS_GAP_SECONDS)
         except SandgateError:
             # A status that cannot be had must not stay on screen as if it were true.
             client.close()
 
-    def _become(self, reach: Reach) -> None:
-        self.reach, self.status, self.live = reach, None, Live()
+    def _reset(self, state: LinkState) -> None:
+        self.state, self.status, self.live = state, None, Live()
         self.changed.publish(None)
         self.live_changed.publish(None)

@@ -52,7 +52,7 @@ _LIST_TITLES = {
 }
 
 
-class Latest(Card):
+class LatestCard(Card):
     """What the agent just tried."""
 
     def __init__(self, context: Context) -> None:
@@ -87,7 +87,7 @@ class StatusTab(PanelTab):
         self._overview, self._warnings = Card("Sandbox"), Card("Warnings", classes="-warning")
         self._grants, self._rules = Card("Session grants"), Card("Rules")
         self._backend, self._files = Card("Backend"), Card("Config files")
-        self._runtime, self._latest = Card("Runtime access"), Latest(context)
+        self._runtime, self._latest = Card("Runtime access"), LatestCard(context)
 
     def compose(self) -> ComposeResult:
         with self.scroller, Vertical(classes="columns"):
@@ -117,7 +117,7 @@ class StatusTab(PanelTab):
     def _update(self, _: None) -> None:
         if (status := self.link.status) is None:
             self._shown = None
-            for card in self.query(Card).exclude("Latest"):
+            for card in self.query(Card).exclude("LatestCard"):
                 card.show([])
             project = fact("Project", self.context.short(self.context.locations.project), COLUMN)
             self._overview.show([project, fact("Session", dim("not connected yet"), COLUMN)])
@@ -173,8 +173,8 @@ def _agent(agent: AgentInfo, status: Status) -> Content:
     if agent.level is not status.level:
         notes.append(agent.level.long_name)
     notes += status.own_choices(agent)
-    trouble = " detached" if agent.detached else "" if agent.confined else " unconfined"
-    return _noted(agent.name, ", ".join(notes), "$secondary") + safe(trouble, "bold $error")
+    alert = " detached" if agent.detached else "" if agent.confined else " unconfined"
+    return _noted(agent.name, ", ".join(notes), "$secondary") + safe(alert, "bold $error")
 
 
 def _warnings(status: Status) -> list[str]:

@@ -36,21 +36,21 @@ class CommandBox(Widget):
         self._ending: list[Row] = []
         self._decoders: dict[str, codecs.IncrementalDecoder] = {}
         self._worker: Worker[None] | None = None
-        self._behind = False
+        self._redraw_due = False
 
     def compose(self) -> ComposeResult:
         yield Horizontal(Sheet([Row(safe("$", "bold $primary"))], classes="name"), self.input)
         yield self.scroller
 
     def on_mount(self) -> None:
-        self.context.link.told.subscribe(self, self._hear, immediate=True)
-        self.context.link.changed.subscribe(self, self._retitle)
+        self.context.link.received.subscribe(self, self._handle_event, immediate=True)
+        self.context.link.changed.subscribe(self, self._update_title)
 
     @property
     def running(self) -> bool:
         return self._worker is not None
 
-    def _retitle(self, _: None) -> None:
+    def _update_title(self, _: None) -> None:
         status = self.context.link.status
         self.border_title = (
             "Run with NO sandbox" if status and status.state == "off" else "Run in the sandbox"
@@ -101,20 +101,20 @@ class CommandBox(Widget):
         self._worker = None
         self._show(outcome)
 
-    def _hear(self, event: dict[str, Any]) -> None:
+    def _handle_event(self, event: dict[str, Any]) -> None:
         if event["event"] == "output" and self._decoders:
             text = self._decoders[event["stream"]].decode(base64.b64decode(event["data"]))
             self.output = (self.output + text)[-KEPT_CHARACTERS:]
-            if not self._behind:
-                self._behind = True
-                self.set_timer(REDRAW_SECONDS, self._catch_up)
+            if not self._redraw_due:
+                self._redraw_due = True
+                self.set_timer(REDRAW_SECONDS, self._redraw_if_due)
 
-    def _catch_up(self) -> None:
-        if self._behind:
+    def _redraw_if_due(self) -> None:
+        if self._redraw_due:
             self._show(None)
 
     def _show(self, state: Content | None) -> None:
-        self._behind = False
+        self._redraw_due = False
         lines = self.output.replace("\r\n", "\n").removesuffix("\n").split("\n") if self.output else []
         rows = [Row(safe(self.command, "bold"), dim("$ "))]
         if len(lines) > KEPT_LINES or len(self.output) >= KEPT_CHARACTERS:

@@ -2,12 +2,12 @@ import time
 
 import pytest
 
-from tests.support.panel_stage import Stage
+from tests.support.panel_session import FakeSession
 
 
 @pytest.fixture
-def stage(world, monkeypatch):
-    return Stage(world.locations, monkeypatch)
+def session(world, monkeypatch):
+    return FakeSession(world.locations, monkeypatch)
 
 
 @pytest.fixture

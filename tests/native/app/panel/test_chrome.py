@@ -1,4 +1,4 @@
-"""Help, the palette, themes, scrolling and backend actions. The session is staged."""
+"""Help, the palette, themes, scrolling and backend actions. The session is a fake."""
 
 import asyncio
 
@@ -13,8 +13,10 @@ DOCKER = {
 }
 
 
-async def test_status_scrolls_through_ten_thousand_rules(world, stage):
-    stage.become(rules=[{"list": "denyRead", "text": f"/srv/{n}", "source": "flag"} for n in range(10_000)])
+async def test_status_scrolls_through_ten_thousand_rules(world, session):
+    session.set_status(
+        rules=[{"list": "denyRead", "text": f"/srv/{n}", "source": "flag"} for n in range(10_000)]
+    )
     async with open_panel(world.locations, (44, 24)) as panel:
         await panel.sees("/srv/0 flag")
         await panel.press("pagedown")
@@ -25,13 +27,13 @@ async def test_status_scrolls_through_ten_thousand_rules(world, stage):
         await panel.sees("workspace-write")
 
 
-async def test_status_promises_no_host_to_a_container_without_a_network(world, stage):
-    stage.become(network="off", offline=True)
+async def test_status_promises_no_host_to_a_container_without_a_network(world, session):
+    session.set_status(network="off", offline=True)
     async with open_panel(world.locations) as panel:
         await panel.sees("off the container has none")
 
 
-async def test_help_starts_with_the_view_in_front(world, stage):
+async def test_help_starts_with_the_tab_in_front(world, session):
     async with open_panel(world.locations) as panel:
         await panel.press("right", "question_mark")
         await panel.sees("Keys", "Activity ↑↓ Pick a line", "Everywhere")
@@ -39,7 +41,7 @@ async def test_help_starts_with_the_view_in_front(world, stage):
         await panel.loses("Everywhere")
 
 
-async def test_the_palette_changes_the_theme_and_it_is_remembered(world, stage):
+async def test_the_palette_changes_the_theme_and_it_is_remembered(world, session):
     async with open_panel(world.locations) as panel:
         await panel.press("ctrl+p")
         await panel.sees("Backend actions")
@@ -51,26 +53,26 @@ async def test_the_palette_changes_the_theme_and_it_is_remembered(world, stage):
     assert themes.preferred_theme(world.locations) is themes.LIGHT
 
 
-async def test_no_color_draws_no_colour(world, stage, monkeypatch):
+async def test_no_color_draws_no_colour(world, session, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     world.env["NO_COLOR"] = "1"
     async with open_panel(world.locations) as panel:
-        stage.ask()
+        session.ask()
         await panel.sees("❯ a Abort")
         styles = {segment.style for strip in strips(panel.app) for segment in strip if segment.style}
         assert all(colour is None or colour.is_default for it in styles for colour in (it.color, it.bgcolor))
 
 
-async def test_a_backend_action_shows_its_progress(world, stage):
+async def test_a_backend_action_shows_its_progress(world, session):
     finish = asyncio.Event()
 
     async def rebuild(action):
-        stage.tell("progress", request=1, text="Step 1/9 : FROM [base]")
+        session.emit("progress", request=1, text="Step 1/9 : FROM [base]")
         await finish.wait()
         return {"message": "The image is ready."}
 
-    stage.replies["backend"] = rebuild
-    stage.become(backend=DOCKER)
+    session.replies["backend"] = rebuild
+    session.set_status(backend=DOCKER)
     async with open_panel(world.locations) as panel:
         await panel.sees("Memory 1 of 4 GB")
         await panel.click("backend ")
@@ -78,15 +80,15 @@ async def test_a_backend_action_shows_its_progress(world, stage):
         await panel.sees("Step 1/9 : FROM [base]", "working…")
         finish.set()
         await panel.sees("The image is ready.", "done")
-    assert stage.sent("backend") == [{"action": "rebuild"}]
+    assert session.sent("backend") == [{"action": "rebuild"}]
 
 
-async def test_a_backend_that_fails_says_why(world, stage):
+async def test_a_backend_that_fails_says_why(world, session):
     async def fail(action):
         raise BackendError("No engine answers.")
 
-    stage.replies["backend"] = fail
-    stage.become(backend={**DOCKER, "problem": "Start dockerd."})
+    session.replies["backend"] = fail
+    session.set_status(backend={**DOCKER, "problem": "Start dockerd."})
     async with open_panel(world.locations) as panel:
         await panel.sees("■ blocked", "Nothing can run. Start dockerd.")
         await panel.press("a")
@@ -94,10 +96,10 @@ async def test_a_backend_that_fails_says_why(world, stage):
         await panel.sees("No engine answers.", "failed")
 
 
-async def test_a_tiny_pane_and_a_huge_prompt_do_not_break_it(world, stage):
+async def test_a_tiny_pane_and_a_huge_prompt_do_not_break_it(world, session):
     async with open_panel(world.locations, (12, 5)) as panel:
         await panel.press(*"2354", "escape")
-        stage.ask(action="write", detail="+line\n" * 5000, command="x" * 100_000)
+        session.ask(action="write", detail="+line\n" * 5000, command="x" * 100_000)
         await panel.until(lambda: panel.app.presenter.screen.listening and panel.app.presenter.showing)
         await panel.pilot.resize_terminal(60, 30)
         await panel.sees("notes.md", "more lines", "g Global", "aborts in")

@@ -103,7 +103,9 @@ async def test_typing_as_a_prompt_opens_answers_nothing(world, secret):
         panel.set_key_delay(ENDLESS_DELAY)
         command = start(agent, f"cat {secret}")
         await panel.sees("1 of 1", "Keys wait for a pause in typing")
-        await panel.hammer(*"ls", "space", "g", "enter", "enter", "s", "enter", "down", "enter", "tab", "x")
+        await panel.press_at_once(
+            *"ls", "space", "g", "enter", "enter", "s", "enter", "down", "enter", "tab", "x"
+        )
         panel.set_key_delay(SHORT_DELAY)
         await panel.loses("Keys wait")
         assert (await agent.call("status"))["prompts"] == 1 and not command.done()

@@ -14,7 +14,7 @@ from sandgate_app.panel.tour import STEPS, TourPanel
 from tests.support.panel import SHORT_DELAY, open_agent, open_panel, stored
 
 
-async def test_switching_off_asks_first_and_is_then_on_every_view(world):
+async def test_switching_off_asks_first_and_is_then_on_every_tab(world):
     async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
         await panel.press("o")
         await panel.sees("❯ n Keep it on")

@@ -15,13 +15,13 @@ LOOKS = {
 
 
 @pytest.fixture
-def compare(world, stage, snap_compare, monkeypatch, utc):
+def compare(world, session, snap_compare, monkeypatch, utc):
     def compare(scene, size, environ):
         async def play(pilot):
             panel = Driver(pilot)
             await panel.until(lambda: panel.context.link.status)
             await panel.settle()
-            await scene(panel, stage)
+            await scene(panel, session)
             await panel.settle()
 
         world.configure(**scenes.CONFIG)

@@ -20,7 +20,7 @@ def test_a_rule_is_widened_and_saved_and_the_command_gets_its_file(world):
         terminal.wait_for("\x1b]2;● 1 waiting")
 
         def editing():
-            # Each early Tab starts the guard's wait again, so leave a longer gap than that.
+            # Each early Tab starts the key delay again, so leave a longer gap than that.
             if b"narrower" in terminal.drain(1.5):
                 return True
             os.write(terminal.master, b"\t")

@@ -121,7 +121,7 @@ def live(**changes):
     return Live.model_validate(fields | changes)
 
 
-class Stage:
+class FakeSession:
     """Stands in for AsyncClient. `replies` holds each operation's result, or a function that gives it."""
 
     def __init__(self, locations, monkeypatch):
@@ -139,15 +139,15 @@ class Stage:
         monkeypatch.setattr("sandgate_app.panel.state.link.AsyncClient", self)
         monkeypatch.setattr("sandgate_app.panel.doctor.tab._probe", lambda *_: CHECKS)
 
-    def tell(self, event, **fields):
+    def emit(self, event, **fields):
         self._events.put_nowait({"event": event, **fields})
 
     def ask(self, **changes):
-        self.tell("prompt", prompt=prompt(self.locations, **changes).model_dump())
+        self.emit("prompt", prompt=prompt(self.locations, **changes).model_dump())
 
-    def become(self, **changes):
+    def set_status(self, **changes):
         self.replies["status"] = status(self.locations, **changes).model_dump()
-        self.tell("changed")
+        self.emit("changed")
 
     def sent(self, op):
         return [fields for name, fields in self.calls if name == op]
