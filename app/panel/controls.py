@@ -7,9 +7,9 @@ from sandbox_core.protocol.replies import AgentInfo, Status
 
 from ..text import counted
 from .activity.tab import stop_dialog
+from .backend_progress import ProgressDialog
 from .kit.choices import Choice
 from .kit.dialog import ChoiceDialog, confirm
-from .kit.progress import ProgressDialog
 from .kit.sheet import GAP, Row, bullet
 from .kit.text import dim, safe
 from .state.context import Context

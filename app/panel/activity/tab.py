@@ -11,11 +11,11 @@ from sandbox_core.policy.types import Scope
 from sandbox_core.protocol.replies import CommandInfo
 from sandbox_core.wording.decisions import headline
 
-from ..kit import grants
+from .. import grants
+from ..grants import Offer
 from ..kit.bar import Hint
 from ..kit.choices import Choice
 from ..kit.dialog import ChoiceDialog
-from ..kit.grants import Offer
 from ..kit.line_input import LineInput
 from ..kit.rows import Rows
 from ..kit.sheet import GAP, Card, Row, fact

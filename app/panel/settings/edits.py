@@ -8,7 +8,7 @@ from sandbox_core.errors import UsageError
 from sandbox_core.policy.types import DEFAULT, Grant, Level, Scope
 from sandbox_core.protocol.replies import RuleInfo
 
-from ..kit import grants
+from .. import grants
 from ..kit.choices import Choice
 from ..kit.dialog import ChoiceDialog, confirm
 from ..kit.sheet import Row

@@ -15,7 +15,7 @@ from textual.worker import Worker
 from sandbox_core.errors import SandgateError
 from sandbox_core.locations import Locations
 
-from ..activity.log import FeedLoader
+from ..activity.loader import FeedLoader
 from ..kit.text import safe_lines, shorten
 from ..prompt.queue import OpenPrompts
 from .key_delay import KeyDelay

@@ -10,11 +10,11 @@ from textual.containers import Vertical
 from sandbox_core.errors import SandgateError
 from sandbox_core.policy.types import Action, Outcome, Scope
 
-from ..kit import grants
+from .. import grants
+from ..grants import Offer
 from ..kit.bar import Hint
 from ..kit.choices import Choice
 from ..kit.dialog import ChoiceDialog
-from ..kit.grants import Offer
 from ..kit.line_input import LineInput
 from ..kit.paths import PathSuggester
 from ..kit.sheet import Row, Sheet, bullet

@@ -9,10 +9,10 @@ from textual.widget import Widget
 
 from sandbox_core.errors import SandgateError
 
-from ..state.context import Context
-from .dialog import Dialog
-from .sheet import Row, Sheet, bullet
-from .text import safe, safe_lines
+from .kit.dialog import Dialog
+from .kit.sheet import Row, Sheet, bullet
+from .kit.text import safe, safe_lines
+from .state.context import Context
 
 KEPT_LINES = 300
 

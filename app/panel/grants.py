@@ -7,8 +7,8 @@ from sandbox_core.policy.types import Action, Answer, Outcome, Scope
 from sandbox_core.wording.decisions import placed
 from sandbox_core.wording.prompts import meaning
 
-from ..state.context import Context, Revert
-from .choices import Choice
+from .kit.choices import Choice
+from .state.context import Context, Revert
 
 
 @dataclass(frozen=True)
