@@ -18,6 +18,7 @@ from sandbox_core.protocol.replies import Prompt
 
 from ..text import visible
 from . import controls
+from .activity.loader import FeedLoader
 from .keyboard import Keyboard
 from .kit import themes
 from .kit.state_line import alarm
@@ -69,7 +70,8 @@ class Panel(App[None]):
         self.stylesheet.set_variables(self.get_css_variables())
         self.context = Context(self, locations, key_delay_seconds)
         self.presenter = PromptPresenter(self.context)
-        self.main = MainScreen(self.context, self.extras())
+        self._loader = FeedLoader(self.context)
+        self.main = MainScreen(self.context, self._loader, self.extras())
         self._keyboard = Keyboard(self.context, self.presenter, self.main)
         # Set when the user picks another project's session. The caller then opens a panel on it.
         self.next_project: str | None = None
@@ -95,7 +97,7 @@ class Panel(App[None]):
         link.received.subscribe(self, self._handle_event, immediate=True)
         link.changed.subscribe(self, self._follow_status, immediate=True)
         self.context.prompts_changed.subscribe(self, self._update_title, immediate=True)
-        self.context.log.follow()
+        self._loader.follow()
         # Mounting the prompt's widgets ahead of time halves the wait for the first one.
         self.set_timer(WARM_UP_SECONDS, partial(self._get_screen, self.presenter.screen))
         self.run_worker(self._connect())
@@ -128,7 +130,7 @@ class Panel(App[None]):
         self._update_title(None)
 
     def _update_title(self, _: None) -> None:
-        link, waiting = self.context.link, len(self.context.prompts)
+        link, waiting = self.context.link, self.context.prompt_count
         urgent = [
             f"● {waiting} waiting" if waiting else "",
             "NO SESSION" if link.state is LinkState.LOST else alarm(link.status),
@@ -167,7 +169,7 @@ class Panel(App[None]):
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for index, title in enumerate(TABS):
-            yield SystemCommand(title, f"Go to view {index + 1}", partial(self.main.action_tab, index))
+            yield SystemCommand(title, f"Go to tab {index + 1}", partial(self.main.action_tab, index))
         for title, explanation, action in _COMMANDS:
             yield SystemCommand(title, explanation, partial(self.run_action, action))
         for name in themes.THEMES if not self.no_color else ():

@@ -82,8 +82,8 @@ def current_banners(context: Context) -> Iterator[Banner]:
     if outliving := [command for command in link.live.commands if command.outlived]:
         headline = f"Access outlives its rule in {counted(len(outliving), 'command')}."
         yield Banner(headline, outliving[0].outlived[0], "x", "stop…", "app.outlived", "$warning")
-    if context.prompts and context.no_prompt_showing.is_set():
-        waiting = f"The agent waits on {counted(len(context.prompts), 'prompt')}."
+    if context.prompt_count and context.no_prompt_showing.is_set():
+        waiting = f"The agent waits on {counted(context.prompt_count, 'prompt')}."
         yield Banner(waiting, "", "p", "answer", "app.prompts", "$warning")
 
 

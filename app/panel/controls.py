@@ -6,15 +6,15 @@ from sandbox_core.protocol.discovery import live_sessions
 from sandbox_core.protocol.replies import AgentInfo, Status
 
 from ..text import counted
-from .activity.tab import stop_dialog
+from .activity.stop_dialog import offer_to_stop
 from .backend_progress import ProgressDialog
 from .kit.choices import Choice
 from .kit.dialog import ChoiceDialog, confirm
 from .kit.sheet import GAP, Row, bullet
 from .kit.text import dim, safe
 from .state.context import Context
-from .status.tab import LEVEL_NOTES
 
+_LEVEL_NOTES = {Level.READ: "no writes", Level.WRITE: "by the rules", Level.YOLO: "no sandbox"}
 _UNCONFINED = [
     Row(safe("The agent will have all your files, keys and network, and nothing will ask.", "bold")),
     GAP,
@@ -49,7 +49,9 @@ async def choose_level(context: Context) -> None:
     status = _status(context)
     levels = [level for level in Level if level.capped(status.ceiling) is level]
     colours = {Level.YOLO: "$error"}
-    choices = [Choice(it, it.long_name, LEVEL_NOTES[it], it[0], colours.get(it, "$primary")) for it in levels]
+    choices = [
+        Choice(it, it.long_name, _LEVEL_NOTES[it], it[0], colours.get(it, "$primary")) for it in levels
+    ]
     rows = [Row(dim("For this session. Settings has the lasting level."))]
     differing = [agent for agent in _attached(status) if agent.level != status.level]
     rows += [_also_for(agent, agent.level.long_name) for agent in differing]
@@ -96,7 +98,7 @@ async def review_trust(context: Context) -> None:
 
 async def stop_outliving(context: Context) -> None:
     for command in [command for command in context.link.live.commands if command.outlived]:
-        await stop_dialog(context, command)
+        await offer_to_stop(context, command)
 
 
 async def backend_action(context: Context) -> None:

@@ -7,7 +7,7 @@ from .kit.sheet import GAP, Row
 from .kit.text import safe
 
 _EVERYWHERE = [
-    ("1-5", "Go to a view; ←→ go to the next"),
+    ("1-5", "Go to a tab; ←→ go to the next"),
     ("o", "Turn the sandbox off or on"),
     ("l", "Change the level"),
     ("b", "Switch to another named sandbox"),

@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
+from .activity.loader import FeedLoader
 from .activity.tab import ActivityTab
 from .banners import Banners
 from .help import help_rows
@@ -56,10 +57,11 @@ class MainScreen(Screen[None]):
         Binding("right", "step(1)", show=False, priority=True),
     ]
 
-    def __init__(self, context: Context, extras: list[Widget]) -> None:
+    def __init__(self, context: Context, loader: FeedLoader, extras: list[Widget]) -> None:
         super().__init__()
         self.context, self._extras = context, extras
-        self.status, self.activity, self.try_it = StatusTab(context), ActivityTab(context), TryTab(context)
+        self.status, self.activity = StatusTab(context, loader), ActivityTab(context, loader)
+        self.try_it = TryTab(context)
         self.tabs = TabBar(list(TABS))
         self.tab: PanelTab = self.status
         self.banners, self.keys = Banners(context), KeyBar()

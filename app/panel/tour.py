@@ -56,6 +56,8 @@ class TourPanel(Panel):
         self.guide = Guide("Tour", classes="-guide")
         self.step = -1
         super().__init__(locations, key_delay_seconds=key_delay_seconds)
+        self._aside = self.presenter.screen.aside.add_class("-guide")
+        self._aside.border_title = self.guide.border_title
 
     def extras(self) -> list[Widget]:
         return [self.guide]
@@ -75,7 +77,7 @@ class TourPanel(Panel):
         last = self.step + 1 == len(STEPS)
         onward = safe("q" if last else "ctrl+n", "bold $primary") + dim(" quit" if last else " next")
         self.guide.show([Row(safe(step.text), tail=onward)], f"{self.step + 1} of {len(STEPS)}")
-        self.presenter.screen.aside.show([Row(safe(step.aside))] if step.aside else [])
+        self._aside.show([Row(safe(step.aside))] if step.aside else [])
         await self.main.action_tab(step.tab)
         if step.command:
             self.main.set_focus(self.main.try_it)

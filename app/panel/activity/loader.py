@@ -1,16 +1,13 @@
 """Fills the feed: the past from the audit log, and the present from the session."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
-from typing import Any
 
-from textual.dom import DOMNode
 from textual.signal import Signal
 
 from sandbox_core.audit.entry import AuditEntry
 from sandbox_core.audit.log import read_entries
 
-from ..state.link import SessionLink
+from ..state.context import Context
 from .feed import Feed
 
 # The rest of a long log is read when Activity is first opened.
@@ -21,23 +18,21 @@ BURST_PAUSE_SECONDS = 0.5
 
 
 class FeedLoader:
-    def __init__(
-        self, owner: DOMNode, link: SessionLink, attempt: Callable[[Coroutine[Any, Any, None]], object]
-    ) -> None:
+    def __init__(self, context: Context) -> None:
         self.feed = Feed()
-        self.changed: Signal[None] = Signal(owner, "feed")
-        self._owner, self._link, self._attempt = owner, link, attempt
+        self.changed: Signal[None] = Signal(context.app, "feed")
+        self._context, self._link = context, context.link
         self._depth, self._publish_due = 0, False
 
     def follow(self) -> None:
-        self._link.audited.subscribe(self._owner, self._add, immediate=True)
-        self._link.changed.subscribe(self._owner, lambda _: self.read(RECENT_ENTRIES), immediate=True)
+        self._link.audited.subscribe(self._context.app, self._add, immediate=True)
+        self._link.changed.subscribe(self._context.app, lambda _: self.read(RECENT_ENTRIES), immediate=True)
 
     def read(self, depth: int) -> None:
         """Have at least the log's last `depth` entries soon."""
         if self._link.status and depth > self._depth:
             self._depth = depth
-            self._attempt(self._read(self._link.status.audit_log, depth))
+            self._context.attempt(self._read(self._link.status.audit_log, depth))
 
     def _add(self, entries: list[AuditEntry]) -> None:
         self.feed.extend(entries)

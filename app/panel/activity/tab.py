@@ -20,12 +20,14 @@ from ..kit.line_input import LineInput
 from ..kit.rows import Rows
 from ..kit.sheet import GAP, Card, Row, fact
 from ..kit.tab import PanelTab
-from ..kit.text import clip, dim, safe
+from ..kit.text import LONG_RULE, clip, dim, safe
 from ..kit.work import restart
-from ..prompt.rule_editor import LONG_RULE
 from ..state.context import Context
 from . import text
 from .feed import MAX_LINES, FeedLine
+from .loader import FeedLoader
+from .offers import offer_for
+from .stop_dialog import offer_to_stop
 
 
 class ActivityTab(PanelTab):
@@ -46,9 +48,9 @@ class ActivityTab(PanelTab):
         }.items()
     ]  # fmt: skip
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, loader: FeedLoader) -> None:
         super().__init__(context)
-        self.feed = context.log.feed
+        self._loader, self.feed = loader, loader.feed
         self.decisions: Rows[FeedLine] = Rows(
             lambda line, width: text.feed_line(line, width, context), follow=True, id="feed", classes="card"
         )
@@ -68,7 +70,7 @@ class ActivityTab(PanelTab):
         self.filter.display = False
         self.link.live_changed.subscribe(self, self._show_live)
         self.link.changed.subscribe(self, self._policy_changed)
-        self.context.log.changed.subscribe(self, self._show_feed)
+        self._loader.changed.subscribe(self, self._show_feed)
         self.set_interval(1, self.commands.refresh)
 
     def enter(self) -> None:
@@ -93,7 +95,7 @@ class ActivityTab(PanelTab):
 
     def _policy_changed(self, _: None) -> None:
         if self.display and self.link.status:
-            self.context.log.read(MAX_LINES)
+            self._loader.read(MAX_LINES)
             self._explain()
 
     def _show_feed(self, _: None = None) -> None:
@@ -173,7 +175,7 @@ class ActivityTab(PanelTab):
 
     async def _find_offer(self, line: FeedLine) -> None:
         try:
-            offer = await grants.offer_for(self.context, line.entry)
+            offer = await offer_for(self.context, line.entry)
         except SandgateError:
             offer = ""
         if line is self.decisions.selected and not self.commands.has_focus:
@@ -183,13 +185,13 @@ class ActivityTab(PanelTab):
 
     def on_rows_chosen(self) -> None:
         if self.commands.has_focus and (command := self.commands.selected):
-            self.context.attempt(stop_dialog(self.context, command))
+            self.context.attempt(offer_to_stop(self.context, command))
         elif line := self.decisions.selected:
             self.context.attempt(self._open(line))
 
     async def _open(self, line: FeedLine) -> None:
         rows, choices = list(text.entry_details(line, self.context)), []
-        offer = await grants.offer_for(self.context, line.entry) if self.link.status else ""
+        offer = await offer_for(self.context, line.entry) if self.link.status else ""
         if isinstance(offer, Offer):
             rows += [
                 GAP,
@@ -228,7 +230,7 @@ class ActivityTab(PanelTab):
         if self.commands.has_focus and (command := self.commands.selected):
             self.context.attempt(self.link.call("stop_command", command=command.id))
         elif len(self.link.live.commands) == 1:
-            self.context.attempt(stop_dialog(self.context, self.link.live.commands[0]))
+            self.context.attempt(offer_to_stop(self.context, self.link.live.commands[0]))
         elif self.link.live.commands:
             self.screen.set_focus(self.commands)
 
@@ -261,9 +263,3 @@ class ActivityTab(PanelTab):
     def on_input_submitted(self) -> None:
         self.filter.display = bool(self.filter.value)
         self.screen.set_focus(self.decisions)
-
-
-async def stop_dialog(context: Context, command: CommandInfo) -> None:
-    choices = [Choice("", "Let it run", key="n"), Choice("stop", "Stop it", key="s", colour="$error")]
-    if await context.ask(ChoiceDialog(context, "Command", text.command_details(command, context), choices)):
-        await context.link.call("stop_command", command=command.id)

@@ -19,7 +19,7 @@ from ..kit.sheet import Card, Row, bullet
 from ..kit.tab import PanelTab
 from ..kit.text import dim, label, safe, safe_lines
 from ..state.context import Context
-from ..status.tab import backend_rows
+from ..status.text import backend_rows
 
 BASICS = "Basics"
 

@@ -1,1 +1,1 @@
-"""Rows, choices, dialogs, inputs and themes. Nothing here is a feature of its own."""
+"""Rows, choices, dialogs, inputs and themes. Features are built of these, and nothing here knows one."""

@@ -44,7 +44,7 @@ class StateLine(Widget):
 
     def render(self) -> Content:
         link, width = self.context.link, self.size.width
-        count = len(self.context.prompts)
+        count = self.context.prompt_count
         waiting = label(f"{count:,} waiting", "$warning") if count else BLANK
         status = link.status
         if status is None:

@@ -21,6 +21,8 @@ OUTCOME_MARKS = {
 BLANK = Content("")
 # The style of dividing lines.
 DIVIDER = "$border-blurred"
+# A rule of more cells than this is cut short where it has only a line or two.
+LONG_RULE = 68
 _SPELLED_OUT = re.compile(r"‹[\w+]{2,8}›")
 
 
@@ -46,17 +48,6 @@ def dim(text: str) -> Content:
 def label(text: str, colour: str) -> Content:
     """A small coloured block. Reverse video keeps it a block without colour."""
     return safe(f" {text} ", f"bold reverse {colour}")
-
-
-def shorten(text: str, project: str, home: str) -> str:
-    """Spell the paths in a text as a person would: from the project, or from `~`."""
-    if home not in text and project not in text:
-        return text
-    if project not in ("/", home):
-        text = re.sub(rf"(?<![^\s(]){re.escape(project)}/(?=\S)", "./", text)
-    if home != "/":
-        text = re.sub(rf"(?<![^\s(]){re.escape(home)}(?=/|$)", "~", text)
-    return text
 
 
 def size(count: float) -> str:

@@ -6,7 +6,7 @@ import time
 from sandbox_core.protocol.replies import Prompt
 
 from ..state.context import Context
-from .queue import OpenPrompt
+from .queue import OpenPrompt, OpenPrompts
 from .screen import PromptScreen
 
 BELL_GAP_SECONDS = 2.0
@@ -15,10 +15,10 @@ BELL_GAP_SECONDS = 2.0
 class PromptPresenter:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._queue = context.prompts
+        self._queue = OpenPrompts()
         self._last_bell = float("-inf")
         self._redraw_due = False
-        self.screen = PromptScreen(context, self)
+        self.screen = PromptScreen(context, self._queue, self)
 
     @property
     def showing(self) -> bool:
@@ -57,13 +57,14 @@ class PromptPresenter:
 
     def put_aside(self) -> None:
         if self.showing:
-            self.screen.stop_editing()
+            self.screen.rule.cancel()
             self._context.key_delay.arm()
             self._context.no_prompt_showing.set()
             self._context.app.pop_screen()
             self._context.prompts_changed.publish(None)
 
     def _follow(self, before: OpenPrompt | None) -> None:
+        self._context.prompt_count = len(self._queue)
         replaced = before is not self._queue.current and before is self.screen.waiting
         if self.showing and replaced and before is not self.screen.answering:
             # It timed out, or was answered elsewhere, perhaps as the user's finger came down.

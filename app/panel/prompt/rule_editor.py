@@ -14,14 +14,12 @@ from sandbox_core.protocol.replies import RulePreview
 
 from ..kit.line_input import LineInput
 from ..kit.sheet import Row, Sheet, fact
-from ..kit.text import BLANK, clip, dim, safe
+from ..kit.text import BLANK, LONG_RULE, clip, dim, safe
 from ..kit.work import restart
 from ..state.context import Context
 from .queue import OpenPrompt
+from .text import COLUMN
 
-COLUMN = 6
-# The rule's own place is short, so the prompt repeats a longer one where it can be scrolled.
-LONG_RULE = 68
 PREVIEW_SECONDS = 5
 
 

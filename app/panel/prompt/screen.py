@@ -9,7 +9,6 @@ from typing import Protocol
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
-from textual.content import Content
 from textual.screen import ModalScreen
 
 from sandbox_core.errors import SandgateError, SaveError
@@ -25,7 +24,7 @@ from ..kit.text import DIVIDER, dim, safe
 from ..state.context import Context
 from ..state.key_delay import KeyDelay
 from . import text
-from .queue import OpenPrompt
+from .queue import OpenPrompt, OpenPrompts
 from .rule_editor import RuleEditor
 
 MAX_WIDTH = 88
@@ -44,9 +43,10 @@ class Presenter(Protocol):
 class PromptScreen(ModalScreen[None]):
     AUTO_FOCUS = ""
 
-    def __init__(self, context: Context, presenter: Presenter) -> None:
+    def __init__(self, context: Context, queue: OpenPrompts, presenter: Presenter) -> None:
         super().__init__()
-        self.context, self._presenter, self._key_delay = context, presenter, context.key_delay
+        self.context, self._key_delay = context, context.key_delay
+        self._queue, self._presenter = queue, presenter
         # Escape needs no pause for typing, but must not abort a prompt that took another's place.
         self.withdrawal_delay = KeyDelay(context.key_delay.seconds)
         self.waiting: OpenPrompt | None = None
@@ -61,8 +61,8 @@ class PromptScreen(ModalScreen[None]):
         self.rule = RuleEditor(context, self._redraw)
         self.choices = Choices()
         self.keys = KeyBar()
-        # Only the tour has anything to say here.
-        self.aside = Card("Tour", classes="-guide")
+        # For an app that has something to say below the prompt.
+        self.aside = Card("")
 
     def compose(self) -> ComposeResult:
         yield StateLine(self.context)
@@ -85,11 +85,11 @@ class PromptScreen(ModalScreen[None]):
 
     def present(self, afresh: bool = False) -> None:
         """Show the queue's current prompt. Another prompt starts from Abort, behind the key delay."""
-        waiting = self.context.prompts.current
+        waiting = self._queue.current
         if waiting is None or not self.keys.is_attached:
             return
         if afresh or waiting is not self.waiting:
-            self.stop_editing()
+            self.rule.cancel()
             self.waiting, self.answering = waiting, None
             self._confirming, self._target_seen, self._notice = False, False, []
             self._key_delay.arm()
@@ -115,10 +115,7 @@ class PromptScreen(ModalScreen[None]):
     @property
     def listening(self) -> bool:
         """Whether the queue's current prompt is on the screen and unanswered."""
-        return self._painted is self.waiting is self.context.prompts.current and not self.answering
-
-    def stop_editing(self) -> None:
-        self.rule.cancel()
+        return self._painted is self.waiting is self._queue.current and not self.answering
 
     async def press(self, event: events.Key) -> None:
         key, waiting = event.key, self.waiting
@@ -201,7 +198,7 @@ class PromptScreen(ModalScreen[None]):
         self.context.attempt(send())
 
     def _failed(self, waiting: OpenPrompt, error: SandgateError) -> None:
-        if waiting is not self.context.prompts.current:
+        if waiting is not self._queue.current:
             self.context.toast(error.message, error.title, "error")
             return
         self.answering = None
@@ -217,8 +214,8 @@ class PromptScreen(ModalScreen[None]):
         self.scroller.scroll_to(y=goal[key], animate=False, immediate=True)
 
     def _redraw(self) -> None:
-        waiting, queue = self.waiting, self.context.prompts
-        if waiting is None or waiting is not queue.current:
+        waiting = self.waiting
+        if waiting is None or waiting is not self._queue.current:
             return
         screen = self.app.size
         width = min(screen.width, MAX_WIDTH) - 4
@@ -240,8 +237,8 @@ class PromptScreen(ModalScreen[None]):
         bottom = int(self.scroller.scroll_y) + room
         if not self._target_seen:
             self._target_seen = bottom >= len(self.body.rows[0].lines(width - scrolls))
-        queue = self.context.prompts
-        self.box.border_title = _title_line(waiting, f"{queue.position} of {len(queue)}", width)
+        position = f"{self._queue.position} of {len(self._queue)}"
+        self.box.border_title = text.title_line(waiting.prompt, position, width)
         more = f" ↓ {counted(length - bottom, 'more line')} · pgdn " if length > bottom else ""
         rule = "─" * (width - len(more) - 1)
         self.divider.show([Row(safe(rule, DIVIDER) + safe(more, "bold $warning") + safe("─", DIVIDER))])
@@ -263,14 +260,7 @@ class PromptScreen(ModalScreen[None]):
             return [("enter", "accept"), ("escape", "cancel")]
         if self._confirming:
             return [("enter", "save"), ("escape", "back")]
-        queue, prompt = self.context.prompts, waiting.prompt
-        refuse = [("x", "refuse all")] if prompt.command_id else []
+        refuse = [("x", "refuse all")] if waiting.prompt.command_id else []
         hints = [("enter", "answer"), *([("tab", "edit")] if waiting.rule else []), ("l", "later")]
-        hints = [("right", "next"), *refuse, *hints] if len(queue) > 1 else [*hints, *refuse]
+        hints = [("right", "next"), *refuse, *hints] if len(self._queue) > 1 else [*hints, *refuse]
         return [*hints, ("escape", "abort")]
-
-
-def _title_line(waiting: OpenPrompt, position: str, width: int) -> Content:
-    title = prompts.title(waiting.prompt)
-    line = "─" * max(1, width - len(title) - len(position) - 4)
-    return Content.assemble(safe(title, "bold"), f" {line} {position}")

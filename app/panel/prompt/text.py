@@ -11,16 +11,22 @@ from sandbox_core.wording import prompts
 from ...text import from_home
 from ..kit.choices import Choice
 from ..kit.sheet import GAP, Row, bullet, fact, quoted
-from ..kit.text import DIVIDER, dim, duration, label, safe, safe_lines
+from ..kit.text import DIVIDER, LONG_RULE, dim, duration, label, safe, safe_lines
 from ..state.context import Context
 from .queue import OpenPrompt
-from .rule_editor import COLUMN, LONG_RULE
 
+COLUMN = 6
 _DIFF_COLOURS = {"+": "$success", "-": "$error", "@": "$secondary"}
 _RISK_COLOURS = {"low": "$success", "medium": "$warning"}
 
 
-def target_row(prompt: Prompt, home: str) -> Row:
+def title_line(prompt: Prompt, position: str, width: int) -> Content:
+    title = prompts.title(prompt)
+    line = "─" * max(1, width - len(title) - len(position) - 4)
+    return Content.assemble(safe(title, "bold"), f" {line} {position}")
+
+
+def _target_row(prompt: Prompt, home: str) -> Row:
     if prompt.action is Action.COMMAND:
         target = safe_lines(prompt.target, "bold")
     else:
@@ -30,7 +36,7 @@ def target_row(prompt: Prompt, home: str) -> Row:
 
 def body(waiting: OpenPrompt, context: Context, cramped: bool) -> list[Row]:
     prompt = waiting.prompt
-    rows = [target_row(prompt, context.locations.home), GAP]
+    rows = [_target_row(prompt, context.locations.home), GAP]
     if review := prompt.review:
         verdict = dim("Reviewer ")
         if review.risk:
@@ -51,14 +57,15 @@ def body(waiting: OpenPrompt, context: Context, cramped: bool) -> list[Row]:
     if prompt.reason:
         rows.append(fact("Why", context.short(prompt.reason), COLUMN))
     if safe(waiting.rule).cell_length > LONG_RULE:
+        # The rule editor cuts it short, and here it can be scrolled.
         rows.append(fact("Rule", waiting.rule, COLUMN))
     if prompt.detail:
         rows += [GAP, Row(dim(prompts.detail_name(prompt)))]
-        rows += diff(prompt.detail) if prompt.action is Action.WRITE else [quoted(safe_lines(prompt.detail))]
+        rows += _diff(prompt.detail) if prompt.action is Action.WRITE else [quoted(safe_lines(prompt.detail))]
     return [row for row in rows if row is not GAP] if cramped and (prompt.detail or prompt.review) else rows
 
 
-def diff(text: str) -> list[Row]:
+def _diff(text: str) -> list[Row]:
     lines, rows = text.removesuffix("\n").split("\n"), []
     if len(lines) > 2 and lines[0].startswith("--- ") and lines[1].startswith("+++ "):
         old, new, *lines = lines

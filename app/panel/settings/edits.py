@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from sandbox_core.config.edit.editor import ConfigEditor
+from sandbox_core.config.schema.declaration import Kind, Setting
 from sandbox_core.errors import UsageError
 from sandbox_core.policy.types import DEFAULT, Grant, Level, Scope
 from sandbox_core.protocol.replies import RuleInfo
@@ -15,7 +16,6 @@ from ..kit.sheet import Row
 from ..kit.text import dim, safe
 from ..state.context import Context, Revert
 from .entry import EntryDialog
-from .fields import FormField, Kind
 from .files import change, editor_of, save
 from .form import File, FormLine, Keys, LineRole
 
@@ -126,11 +126,11 @@ class Edits:
         if entry is not None and entry != line.value:
             await change(self._context, scope, f"Changed {line.value} to {entry}", edit)
 
-    async def _add_member(self, field: FormField, keys: Keys) -> None:
+    async def _add_member(self, field: Setting, keys: Keys) -> None:
         context, scope = self._context, self._scope
         first_sandbox = keys == _SANDBOXES and not editor_of(context).sandboxes()
         about = f"{field.description} {_FIRST_SANDBOX if first_sandbox else ''}Type its name."
-        naming = FormField(Kind.TEXT, field.title, about, str)
+        naming = Setting(Kind.TEXT, field.title, about, str)
         name = await context.ask(EntryDialog(context, f"Add to {field.title}", naming))
         if not isinstance(name, str) or not name.strip():
             return
@@ -149,7 +149,7 @@ class Edits:
 
         await change(context, scope, f"Added {name} to {field.title}", add)
 
-    async def _ask(self, field: FormField, title: str, current: Any = None) -> Any:
+    async def _ask(self, field: Setting, title: str, current: Any = None) -> Any:
         """A value for any kind of field, or None if the user backs out. A section asks what it must have."""
         context = self._context
         if field.kind is Kind.LIST:

@@ -5,45 +5,25 @@ from collections.abc import Iterable
 
 from textual.widget import Widget
 
-from sandbox_core.config.schema.fields import bare_host
+from sandbox_core.config.schema.declaration import Setting
 from sandbox_core.errors import SandgateError
-from sandbox_core.policy.network import connect_warning, parse_host_entry
 
 from ..kit.dialog import Dialog
 from ..kit.line_input import LineInput
-from ..kit.paths import PathSuggester, completions, what_matches
+from ..kit.paths import PathSuggester, completions
 from ..kit.sheet import Row, Sheet, bullet
 from ..kit.text import clip, dim, safe
 from ..kit.work import restart
 from ..state.context import Context
-from .fields import FormField
+from .coverage import PATH_FORMATS, coverage_rows
 
 # Lets a burst of typing pass before the disk is searched.
 SETTLE_SECONDS = 0.05
-_PATH_FORMATS = ("path", "deny-path")
-
-
-def coverage_rows(field: FormField, text: str, context: Context) -> list[Row]:
-    """What an entry covers now. This may search the disk."""
-    kind = field.hints.get("format")
-    if kind in _PATH_FORMATS:
-        return [bullet("✓", what_matches(text, kind == "deny-path", context.locations), "$success")]
-    if kind == "host":
-        entry = parse_host_entry(bare_host(text))
-        hosts = {"*": "every host"}.get(entry.pattern, entry.pattern.replace("*.", "every name under "))
-        rows = [
-            bullet(
-                "✓", f"Matches {hosts}, on {f'port {entry.port}' if entry.port else 'any port'}.", "$success"
-            )
-        ]
-        warning = connect_warning(str(entry))
-        return [*rows, bullet("!", safe(warning, "$warning"), "$warning")] if warning else rows
-    return []
 
 
 class EntryDialog(Dialog[str | float]):
-    def __init__(self, context: Context, title: str, field: FormField, text: str = "") -> None:
-        self._is_path = field.hints.get("format") in _PATH_FORMATS
+    def __init__(self, context: Context, title: str, field: Setting, text: str = "") -> None:
+        self._is_path = field.hints.get("format") in PATH_FORMATS
         hints = [("enter", "save"), *([("tab", "complete")] if self._is_path else []), ("escape", "cancel")]
         super().__init__(context, title, hints)
         self._field = field
@@ -69,7 +49,7 @@ class EntryDialog(Dialog[str | float]):
 
     def _verdict_rows(self, text: str) -> list[Row]:
         self._field.parse(text)
-        rows = coverage_rows(self._field, text, self.context)
+        rows = coverage_rows(self._field, text, self.context.locations)
         found = completions(text, self.context.locations) if self._is_path else []
         if len(found) > 1:
             names = "  ".join(path[text.rfind("/") + 1 :] for path in found[:20])

@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
 
+from sandbox_core.config.schema.declaration import Kind, describe
 from sandbox_core.config.schema.models import SandboxFile
 from sandbox_core.errors import SandgateError
 from sandbox_core.policy.types import DEFAULT, Scope
@@ -20,11 +21,11 @@ from ..kit.tab import PanelTab
 from ..kit.text import BLANK, DIVIDER, clip, dim, safe, safe_lines, spread
 from ..kit.work import restart
 from ..state.context import Context
+from .coverage import coverage_rows
 from .edits import Edits, value_text
-from .entry import SETTLE_SECONDS, coverage_rows
-from .fields import Kind, describe
+from .entry import SETTLE_SECONDS
 from .files import editor_of, read_files
-from .form import File, FormLine, Keys, LineRole, grant_lines, page
+from .form import File, FormLine, LineRole, grant_lines, page
 from .raw_editor import edit_raw
 
 PREVIEW_LENGTH = 4000
@@ -75,11 +76,10 @@ class SettingsTab(PanelTab):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.scope = Scope.PROJECT
-        self.keys: Keys = ()
         self._root = describe(SandboxFile, "Settings")
         self._files: list[File] = []
         self._own_file = ""
-        # The member whose page is open, and those above it.
+        # The members whose pages are open, the outermost first.
         self._pages: list[FormLine] = []
         self.scopes, self.about = ScopeBar(), Card("", id="about")
         self.preview = Card("The file", id="preview")
@@ -136,8 +136,8 @@ class SettingsTab(PanelTab):
         # An open page closes if an undo or an outside edit took its member away.
         while self._pages and not any(file.at(self._pages[-1].keys) is not None for file in self._files):
             self._pages.pop()
-        self.keys = self._pages[-1].keys if self._pages else ()
-        lines = page(self._root, self.keys, self._files, self.scope) if self._files else []
+        keys = self._pages[-1].keys if self._pages else ()
+        lines = page(self._root, keys, self._files, self.scope) if self._files else []
         if lines and not self._pages and self.link.status:
             lines[:0] = grant_lines(
                 self._root, [it for it in self.link.status.rules if it.scope is Scope.SESSION]
@@ -202,7 +202,7 @@ class SettingsTab(PanelTab):
         if line.role is LineRole.ENTRY:
             await asyncio.sleep(SETTLE_SECONDS)
             try:
-                found = await asyncio.to_thread(coverage_rows, line.field, line.value, self.context)
+                found = await asyncio.to_thread(coverage_rows, line.field, line.value, self.context.locations)
             except SandgateError as error:
                 found = [bullet("✗", error.message, "$error")]
             self.about.show([*found, *rows], name)

@@ -1,1 +1,1 @@
-"""What every feature shares: the link to the session, and the undo history."""
+"""What every feature shares: the link to the session, the key delay and the undo history."""

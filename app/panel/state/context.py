@@ -15,11 +15,10 @@ from textual.worker import Worker
 from sandbox_core.errors import SandgateError
 from sandbox_core.locations import Locations
 
-from ..activity.loader import FeedLoader
-from ..kit.text import safe_lines, shorten
-from ..prompt.queue import OpenPrompts
+from ...text import visible
 from .key_delay import KeyDelay
 from .link import SessionLink
+from .short_paths import shorten
 
 Result = TypeVar("Result")
 Revert = Callable[[], Awaitable[object]]
@@ -42,16 +41,16 @@ class Context:
         self.app = app
         self.link = SessionLink(app, locations)
         self.key_delay = KeyDelay(key_delay_seconds)
-        self.prompts = OpenPrompts()
-        self.prompts_changed: Signal[None] = Signal(app, "prompts")
         self.files_changed: Signal[None] = Signal(app, "files")
+        # Every screen counts the prompts, and gives way to one. The prompt's presenter sets these three.
+        self.prompt_count = 0
+        self.prompts_changed: Signal[None] = Signal(app, "prompts")
         self.no_prompt_showing = asyncio.Event()
         self.no_prompt_showing.set()
         self.history: list[Change] = []
         # Each key starts its own worker. Without turns, an undo could overtake the change it is meant for.
         self._changing = asyncio.Lock()
         self._unshown: list[str] = []
-        self.log = FeedLoader(app, self.link, self.attempt)
 
     @property
     def locations(self) -> Locations:
@@ -73,7 +72,7 @@ class Context:
         self.app.clear_notifications()
         seconds = 4 if severity == "information" else 10
         self.app.notify(
-            safe_lines(message).plain, title=title, severity=severity, timeout=seconds, markup=False
+            visible(message, multiline=True), title=title, severity=severity, timeout=seconds, markup=False
         )
 
     def attempt(self, work: Coroutine[Any, Any, object]) -> Worker[None]:

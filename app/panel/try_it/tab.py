@@ -1,6 +1,5 @@
 """The Try tab: ask the policy a question, or run a command in the sandbox."""
 
-import re
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
@@ -23,24 +22,11 @@ from ..kit.text import OUTCOME_MARKS, dim, safe
 from ..kit.work import restart
 from ..state.context import Context
 from .command_box import CommandBox
+from .questions import questions
 
 _VERBS = {Action.READ: "Read", Action.WRITE: "Write", Action.CONNECT: "Reach", Action.COMMAND: "Run"}
 _ANSWERS = {Outcome.ALLOW: "allowed", Outcome.ASK: "asks you", Outcome.DENY: "refused"}
-_SURELY_A_HOST = re.compile(
-    r"[a-z][a-z0-9+.-]*://.*|(\[[0-9a-f:.]+\]|[^/\s:]+):\d+|[\d.]{7,}|localhost", re.I
-)
-_PERHAPS_A_HOST = re.compile(r"([a-z0-9-]+\.)+[a-z]{2,}\.?", re.I)
 _INTRODUCTION = Row(dim("Type a path, a host or a URL. Start with $ to ask about a command."))
-
-
-def questions(text: str) -> list[tuple[Action, str]]:
-    """What a text may be asking. `notes.md` could be a file or a host, so it gets both answers."""
-    if text.startswith("$ "):
-        return [(Action.COMMAND, text[2:])] if text[2:].strip() else []
-    if _SURELY_A_HOST.fullmatch(text):
-        return [(Action.CONNECT, text)]
-    host = [(Action.CONNECT, text)] if _PERHAPS_A_HOST.fullmatch(text) else []
-    return [*host, (Action.READ, text), (Action.WRITE, text)] if text.strip("$") else []
 
 
 class TryTab(PanelTab, can_focus=True):

@@ -95,7 +95,7 @@ async def test_the_timeout_keeps_it_blocked_and_closes_the_prompt(world, secret)
         await panel.sees("aborts in 0:0")
         assert (await command)["status"] == 1
         await panel.loses("Abort")
-        await panel.until(lambda: any(line.entry.by == "timeout" for line in panel.context.log.feed.lines))
+        await panel.until(lambda: any(line.entry.by == "timeout" for line in panel.main.activity.feed.lines))
 
 
 async def test_typing_as_a_prompt_opens_answers_nothing(world, secret):

@@ -5,9 +5,9 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from sandbox_core.config.saving import save_lock
+from sandbox_core.config.schema.declaration import describe
 from sandbox_core.config.schema.models import SandboxFile
 from sandbox_core.policy.types import Scope
-from sandgate_app.panel.settings.fields import describe
 from sandgate_app.panel.settings.form import File, LineRole, page
 from tests.support.panel import open_agent, open_panel, stored
 

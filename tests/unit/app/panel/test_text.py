@@ -8,10 +8,12 @@ from sandbox_core.audit.entry import AuditEntry
 from sandbox_core.errors import UsageError
 from sandgate_app.panel.activity import feed as feed_module
 from sandgate_app.panel.activity.feed import Feed
-from sandgate_app.panel.kit.paths import completions, what_matches
-from sandgate_app.panel.kit.text import clip, safe, shorten, size, wrap
+from sandgate_app.panel.kit.paths import completions
+from sandgate_app.panel.kit.text import clip, safe, size, wrap
+from sandgate_app.panel.settings.coverage import what_matches
 from sandgate_app.panel.settings.merge import merge
-from sandgate_app.panel.try_it.tab import questions
+from sandgate_app.panel.state.short_paths import shorten
+from sandgate_app.panel.try_it.questions import questions
 
 TEXTS = st.text(st.sampled_from("ab /[]資é\u0301\x1b\n\u202e😀"), max_size=120) | st.text(max_size=60)
 LINES = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "d\n"]), max_size=8).map("".join)
