@@ -14,7 +14,7 @@ from textual.widget import Widget
 
 from sandbox_core.locations import Locations
 from sandbox_core.policy.types import Scope
-from sandbox_core.protocol.replies import Prompt
+from sandbox_core.protocol.events import Event, PromptClosed, PromptShown, Reloaded
 
 from ..text import visible
 from . import controls
@@ -111,14 +111,14 @@ class Panel(App[None]):
                 return
         await self.context.link.run()
 
-    def _handle_event(self, event: dict[str, Any]) -> None:
-        match event["event"]:
-            case "prompt":
-                self.presenter.arrived(Prompt.model_validate(event["prompt"]))
-            case "prompt_closed":
-                self.presenter.closed(event["prompt"])
-            case "reloaded" if event["changes"]:
-                self.context.attempt(self.context.reloaded(event["changes"]))
+    def _handle_event(self, event: Event) -> None:
+        match event:
+            case PromptShown(prompt=prompt):
+                self.presenter.arrived(prompt)
+            case PromptClosed(prompt=prompt_id):
+                self.presenter.closed(prompt_id)
+            case Reloaded(changes=changes) if changes:
+                self.context.attempt(self.context.reloaded(changes))
 
     def _follow_status(self, _: None) -> None:
         link = self.context.link

@@ -2,12 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterable
-from typing import Any
 
 from textual.containers import VerticalScroll
 from textual.widget import Widget
 
 from sandbox_core.errors import SandgateError
+from sandbox_core.protocol.events import Event, Progress
+from sandbox_core.protocol.requests import BackendAction
 
 from .kit.dialog import Dialog
 from .kit.sheet import Row, Sheet, bullet
@@ -35,13 +36,13 @@ class ProgressDialog(Dialog[None]):
         self.context.link.received.subscribe(self, self._handle_event, immediate=True)
         self.context.attempt(self._perform())
 
-    def _handle_event(self, event: dict[str, Any]) -> None:
-        if event["event"] == "progress":
-            self._add(Row(safe_lines(event["text"].rstrip(), "dim")))
+    def _handle_event(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            self._add(Row(safe_lines(event.text.rstrip(), "dim")))
 
     async def _perform(self) -> None:
         try:
-            message = (await self.context.link.call("backend", action=self._action))["message"]
+            message = (await self.context.link.ask(BackendAction(action=self._action))).message
         except SandgateError as error:
             if not self.is_attached:
                 raise

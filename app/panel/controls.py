@@ -4,6 +4,7 @@ from sandbox_core.errors import SessionError
 from sandbox_core.policy.types import Level
 from sandbox_core.protocol.discovery import live_sessions
 from sandbox_core.protocol.replies import AgentInfo, Status
+from sandbox_core.protocol.requests import Reload, StopSession, Switch, Trust
 
 from ..text import counted
 from .activity.stop_dialog import offer_to_stop
@@ -13,6 +14,7 @@ from .kit.dialog import ChoiceDialog, confirm
 from .kit.sheet import GAP, Row, bullet
 from .kit.text import dim, safe
 from .state.context import Context
+from .state.link import NO_SESSION
 
 _LEVEL_NOTES = {Level.READ: "no writes", Level.WRITE: "by the rules", Level.YOLO: "no sandbox"}
 _UNCONFINED = [
@@ -24,7 +26,7 @@ _UNCONFINED = [
 
 def _status(context: Context) -> Status:
     if context.link.status is None:
-        raise SessionError("No session is running. The banner at the top says why.")
+        raise SessionError(NO_SESSION)
     return context.link.status
 
 
@@ -40,9 +42,9 @@ async def switch(context: Context) -> None:
     status = _status(context)
     off_for_one = any(not agent.confined and agent.level is not Level.YOLO for agent in _attached(status))
     if not status.enabled or off_for_one:
-        await context.link.call("switch", enabled=True)
+        await context.link.ask(Switch(enabled=True))
     elif await confirm(context, "Turn the sandbox off?", _UNCONFINED, "Keep it on", "Turn it off"):
-        await context.link.call("switch", enabled=False)
+        await context.link.ask(Switch(enabled=False))
 
 
 async def choose_level(context: Context) -> None:
@@ -63,7 +65,7 @@ async def choose_level(context: Context) -> None:
     if level != Level.YOLO or await confirm(
         context, "Drop the sandbox?", _UNCONFINED, "Keep it", "Go to yolo"
     ):
-        await context.link.call("switch", level=level)
+        await context.link.ask(Switch(level=Level(level)))
 
 
 async def choose_sandbox(context: Context) -> None:
@@ -78,7 +80,7 @@ async def choose_sandbox(context: Context) -> None:
     rows += [_also_for(agent, agent.sandbox or "none") for agent in differing]
     name = await context.ask(ChoiceDialog(context, "Sandbox", rows, choices, selected=selected))
     if name and (name != status.sandbox or differing):
-        await context.link.call("switch", sandbox=name)
+        await context.link.ask(Switch(sandbox=name))
 
 
 async def review_trust(context: Context) -> None:
@@ -93,7 +95,7 @@ async def review_trust(context: Context) -> None:
         Choice("trust", "Trust", f"accept {counted(len(untrusted.changes), 'change')}", "t", "$warning"),
     ]
     if await context.ask(ChoiceDialog(context, "Trust this project?", rows, choices, unsolicited=True)):
-        await context.link.call("trust", digest=untrusted.digest)
+        await context.link.ask(Trust(digest=untrusted.digest))
 
 
 async def stop_outliving(context: Context) -> None:
@@ -112,14 +114,14 @@ async def backend_action(context: Context) -> None:
 
 
 async def reload(context: Context) -> None:
-    if not (await context.link.call("reload"))["changes"]:
+    if not (await context.link.ask(Reload())).changes:
         context.toast("The config has not changed.")
 
 
 async def stop_session(context: Context) -> None:
     rows = [Row(safe("Every command and background job in it ends, and its grants are forgotten."))]
     if await confirm(context, "Stop the session?", rows, "Keep it", "Stop it"):
-        await context.link.call("stop")
+        await context.link.ask(StopSession())
 
 
 async def pick_session(context: Context) -> str | None:

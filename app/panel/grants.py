@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sandbox_core.policy.types import Action, Answer, Scope
+from sandbox_core.protocol.requests import GrantRule, RevokeRule, RuleChange
 from sandbox_core.wording.decisions import placed
 from sandbox_core.wording.prompts import meaning
 
@@ -33,22 +34,24 @@ def scope_choices(context: Context) -> list[Choice]:
     ]
 
 
-async def send(context: Context, op: str, offer: Offer, scope: Scope) -> None:
-    await context.link.call(op, action=offer.action, rule=offer.rule, scope=scope, escalated=offer.escalated)
+async def send(context: Context, change: type[RuleChange], offer: Offer, scope: Scope) -> None:
+    await context.link.ask(
+        change(action=offer.action, rule=offer.rule, scope=scope, escalated=offer.escalated)
+    )
 
 
-async def _send_undoably(context: Context, op: str, opposite: str, offer: Offer, scope: Scope) -> Revert:
-    await send(context, op, offer, scope)
-    return lambda: send(context, opposite, offer, scope)
+async def _send_undoably(context: Context, change: type[RuleChange], offer: Offer, scope: Scope) -> Revert:
+    await send(context, change, offer, scope)
+    return lambda: send(context, RevokeRule if change is GrantRule else GrantRule, offer, scope)
 
 
 async def grant(context: Context, offer: Offer, scope: Scope) -> None:
     await context.change(
-        f"Granted {offer.words} ({scope}).", lambda: _send_undoably(context, "grant", "revoke", offer, scope)
+        f"Granted {offer.words} ({scope}).", lambda: _send_undoably(context, GrantRule, offer, scope)
     )
 
 
 async def revoke(context: Context, offer: Offer, scope: Scope) -> None:
     await context.change(
-        f"Revoked {offer.words} ({scope}).", lambda: _send_undoably(context, "revoke", "grant", offer, scope)
+        f"Revoked {offer.words} ({scope}).", lambda: _send_undoably(context, RevokeRule, offer, scope)
     )

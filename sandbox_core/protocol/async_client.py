@@ -15,6 +15,7 @@ from ..locations import Locations
 from . import wire
 from .client import HELLO_SECONDS
 from .dialing import dial
+from .events import Event, read_event
 from .startup import ensure_session
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class AsyncClient:
         self._writer = writer
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Message | None]] = {}
-        self._events: asyncio.Queue[Message | None] = asyncio.Queue()
+        self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._reading = asyncio.create_task(self._read(reader))
         self.session_pid = 0
 
@@ -85,7 +86,7 @@ class AsyncClient:
             raise SessionEndedError
         return wire.result_of(reply)
 
-    async def events(self) -> AsyncIterator[Message]:
+    async def events(self) -> AsyncIterator[Event]:
         """Each event in turn, until the connection closes."""
         while (event := await self._events.get()) is not None:
             yield event
@@ -101,11 +102,12 @@ class AsyncClient:
 
     async def _read(self, reader: asyncio.StreamReader) -> None:
         try:
-            with logged("reading from the session", ValueError, SessionError), contextlib.suppress(OSError):
+            # The session may hang up at any time.
+            with logged("reading from the session"), contextlib.suppress(ConnectionError):
                 while line := await reader.readline():
                     message = wire.decode(line)
-                    if "event" in message:
-                        self._events.put_nowait(message)
+                    if event := read_event(message):
+                        self._events.put_nowait(event)
                     elif (reply := self._replies.get(message.get("id", 0))) and not reply.done():
                         reply.set_result(message)
         finally:

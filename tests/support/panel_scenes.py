@@ -14,15 +14,15 @@ async def status(panel, session):
 
 
 async def prompt(panel, session):
-    session.ask()
-    session.ask(id="2")
+    session.show_prompt()
+    session.show_prompt(id="2")
     await panel.sees("1 of 2")
     await panel.press("s")
 
 
 async def rule_edit(panel, session):
     session.replies["preview"] = {"covers": True, "message": "That covers everything under /srv."}
-    session.ask(target="/srv/資料/設計書/a.md", paused=True)
+    session.show_prompt(target="/srv/資料/設計書/a.md", paused=True)
     await panel.sees("1 of 1")
     await panel.press("tab", "up")
     await panel.sees("covers everything")
@@ -31,7 +31,7 @@ async def rule_edit(panel, session):
 async def diff(panel, session):
     hook = "/srv/app/.git/hooks/pre-commit"
     reason = "git runs its hooks outside the sandbox."
-    session.ask(
+    session.show_prompt(
         action="write",
         target=hook,
         rule=hook,
@@ -47,7 +47,7 @@ async def diff(panel, session):
 
 
 async def escalation(panel, session):
-    session.ask(
+    session.show_prompt(
         action="command",
         target="docker compose up -d &&\ndocker compose logs --tail 20",
         rule="docker compose",

@@ -4,6 +4,7 @@ import asyncio
 
 from sandbox_core.audit.entry import AuditEntry
 from sandbox_core.checks import Check
+from sandbox_core.protocol.events import read_event
 from sandbox_core.protocol.replies import Live, Prompt, Status
 
 NOON = 1_767_268_800
@@ -134,15 +135,15 @@ class FakeSession:
             "status": status(locations).model_dump(),
             "live": live().model_dump(),
             "preview": {"covers": True},
-            "check": {**asks, "reason": "No rule allows it."},
+            "check": {**asks, "target": "/srv/資料", "reason": "No rule allows it."},
         }
         monkeypatch.setattr("sandgate_app.panel.state.link.AsyncClient", self)
         monkeypatch.setattr("sandgate_app.panel.doctor.tab._probe", lambda *_: CHECKS)
 
     def emit(self, event, **fields):
-        self._events.put_nowait({"event": event, **fields})
+        self._events.put_nowait(read_event({"event": event, **fields}))
 
-    def ask(self, **changes):
+    def show_prompt(self, **changes):
         self.emit("prompt", prompt=prompt(self.locations, **changes).model_dump())
 
     def set_status(self, **changes):
@@ -155,10 +156,11 @@ class FakeSession:
     async def connect(self, *args, **hello):
         return self
 
-    async def call(self, op, **fields):
-        self.calls.append((op, fields))
-        reply = self.replies.get(op, {})
-        return await reply(**fields) if callable(reply) else reply
+    async def ask(self, request):
+        fields = request.to_wire()
+        self.calls.append((request.op, fields))
+        reply = self.replies.get(request.op, {})
+        return request.read_reply(await reply(**fields) if callable(reply) else reply)
 
     async def events(self):
         while True:

@@ -4,8 +4,8 @@ import asyncio
 
 from textual.signal import Signal
 
-from sandbox_core.audit.entry import AuditEntry
 from sandbox_core.audit.log import read_entries
+from sandbox_core.protocol.events import Audited, Event
 
 from ..state.context import Context
 from .feed import Feed
@@ -25,7 +25,7 @@ class FeedLoader:
         self._depth, self._publish_due = 0, False
 
     def follow(self) -> None:
-        self._link.audited.subscribe(self._context.app, self._add, immediate=True)
+        self._link.received.subscribe(self._context.app, self._handle_event, immediate=True)
         self._link.changed.subscribe(self._context.app, lambda _: self.read(RECENT_ENTRIES), immediate=True)
 
     def read(self, depth: int) -> None:
@@ -34,11 +34,13 @@ class FeedLoader:
             self._depth = depth
             self._context.attempt(self._read(self._link.status.audit_log, depth))
 
-    def _add(self, entries: list[AuditEntry]) -> None:
-        self.feed.extend(entries)
+    def _handle_event(self, event: Event) -> None:
+        if not isinstance(event, Audited):
+            return
+        self.feed.extend(event.entries)
         if not self._publish_due:
             self._publish_due = True
-            pause = BURST_PAUSE_SECONDS if len(entries) > BURST_ENTRIES else 0
+            pause = BURST_PAUSE_SECONDS if len(event.entries) > BURST_ENTRIES else 0
             asyncio.get_running_loop().call_later(pause, self._publish)
 
     def _publish(self) -> None:

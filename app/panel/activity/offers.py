@@ -2,6 +2,7 @@
 
 from sandbox_core.audit.entry import AuditEntry
 from sandbox_core.policy.types import Action, Outcome
+from sandbox_core.protocol.requests import Explain
 
 from ..grants import Offer
 from ..state.context import Context
@@ -12,15 +13,15 @@ async def offer_for(context: Context, entry: AuditEntry) -> Offer | str:
     if entry.action not in tuple(Action):
         return ""
     action = Action(entry.action)
-    now = await context.link.call("check", action=action, target=entry.target, escalated=entry.escalated)
-    if now["decision"] != Outcome.ALLOW:
+    now = await context.link.ask(Explain(action=action, target=entry.target, escalated=entry.escalated))
+    if now.decision is not Outcome.ALLOW:
         if entry.decision is Outcome.ALLOW:
             return "No rule allows it now."
-        if now["proposal"]:
-            return Offer(action, now["proposal"], entry.escalated)
+        if now.proposal:
+            return Offer(action, now.proposal, entry.escalated)
         return "No grant overrides this. See Settings."
     rules = context.link.status.rules if context.link.status else []
-    deciding = [rule for rule in rules if (rule.text, rule.source) == (now["rule"], now["source"])]
+    deciding = [rule for rule in rules if (rule.text, rule.source) == (now.rule, now.source)]
     # A write entry allows reading too, so it counts only where no read entry has that text.
     for rule in sorted(deciding, key=lambda rule: rule.action is not action):
         if rule.action and rule.scope:

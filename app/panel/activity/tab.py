@@ -9,6 +9,7 @@ from textual.containers import Vertical
 from sandbox_core.errors import SandgateError
 from sandbox_core.policy.types import Scope
 from sandbox_core.protocol.replies import CommandInfo
+from sandbox_core.protocol.requests import StopCommand
 from sandbox_core.wording.decisions import headline
 
 from .. import grants
@@ -177,6 +178,7 @@ class ActivityTab(PanelTab):
         try:
             offer = await offer_for(self.context, line.entry)
         except SandgateError:
+            # With no session, or a target that no rule can name, there is nothing to offer.
             offer = ""
         if line is self.decisions.selected and not self.commands.has_focus:
             self.offer = offer
@@ -228,7 +230,7 @@ class ActivityTab(PanelTab):
 
     def action_stop(self) -> None:
         if self.commands.has_focus and (command := self.commands.selected):
-            self.context.attempt(self.link.call("stop_command", command=command.id))
+            self.context.attempt(self.link.ask(StopCommand(command=command.id)))
         elif len(self.link.live.commands) == 1:
             self.context.attempt(offer_to_stop(self.context, self.link.live.commands[0]))
         elif self.link.live.commands:

@@ -11,6 +11,7 @@ from textual.widget import Widget
 
 from sandbox_core.errors import SandgateError
 from sandbox_core.protocol.replies import RulePreview
+from sandbox_core.protocol.requests import PausePrompt, PreviewRule
 
 from ..kit.line_input import LineInput
 from ..kit.sheet import Row, Sheet, fact
@@ -89,8 +90,8 @@ class RuleEditor(Widget):
         """Ask the session about the text in the box. False if the prompt or the text moved on meanwhile."""
         rule = self.input.value
         try:
-            reply = self.context.link.call("preview", prompt=waiting.prompt.id, rule=rule)
-            preview = RulePreview.model_validate(await asyncio.wait_for(reply, PREVIEW_SECONDS))
+            reply = self.context.link.ask(PreviewRule(prompt=waiting.prompt.id, rule=rule))
+            preview = await asyncio.wait_for(reply, PREVIEW_SECONDS)
         except SandgateError as error:
             preview = RulePreview(covers=False, message=error.message)
         except TimeoutError:
@@ -110,7 +111,7 @@ class RuleEditor(Widget):
         async def pause() -> None:
             # The prompt may have closed, and then there is no countdown to care about.
             with contextlib.suppress(SandgateError):
-                await self.context.link.call("pause", prompt=waiting.prompt.id, paused=editing)
+                await self.context.link.ask(PausePrompt(prompt=waiting.prompt.id, paused=editing))
 
         self.editing = self._input_row.display = editing
         self.screen.set_focus(self.input if editing else None)

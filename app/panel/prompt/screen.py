@@ -13,6 +13,7 @@ from textual.screen import ModalScreen
 
 from sandbox_core.errors import SandgateError, SaveError
 from sandbox_core.policy.types import Answer
+from sandbox_core.protocol.requests import GiveAnswer, RefuseCommand
 from sandbox_core.wording import prompts
 
 from ...text import counted
@@ -140,7 +141,7 @@ class PromptScreen(ModalScreen[None]):
         if self._confirming:
             self._confirming = False
         else:
-            self._send(waiting, "answer", prompt=waiting.prompt.id, answer=Answer.ABORT)
+            self._send(waiting, GiveAnswer(prompt=waiting.prompt.id, answer=Answer.ABORT))
 
     def _act(self, event: events.Key, waiting: OpenPrompt) -> None:
         if event.key == "enter":
@@ -150,7 +151,7 @@ class PromptScreen(ModalScreen[None]):
         if event.key == "tab":
             self.rule.start()
         elif event.key == "x" and waiting.prompt.command_id:
-            self._send(waiting, "refuse_command", command=waiting.prompt.command_id)
+            self._send(waiting, RefuseCommand(command=waiting.prompt.command_id))
         elif event.key == "l":
             self._presenter.put_aside()
         elif not self.choices.press(event.key) and event.is_printable:
@@ -181,14 +182,15 @@ class PromptScreen(ModalScreen[None]):
             self._notice = [bullet("↓", "It was longer than the screen. Read to its end, then answer.")]
         elif answer in (Answer.PROJECT, Answer.GLOBAL) and not self._confirming:
             self._confirming = True
+        elif answer in (Answer.ABORT, Answer.ONCE):
+            self._send(waiting, GiveAnswer(prompt=waiting.prompt.id, answer=answer))
         else:
-            rule = {} if answer in (Answer.ABORT, Answer.ONCE) else {"rule": waiting.rule}
-            self._send(waiting, "answer", prompt=waiting.prompt.id, answer=answer, **rule)
+            self._send(waiting, GiveAnswer(prompt=waiting.prompt.id, answer=answer, rule=waiting.rule))
 
-    def _send(self, waiting: OpenPrompt, op: str, **fields: str) -> None:
+    def _send(self, waiting: OpenPrompt, request: GiveAnswer | RefuseCommand) -> None:
         async def send() -> None:
             try:
-                await self.context.link.call(op, **fields)
+                await self.context.link.ask(request)
             except SandgateError as error:
                 self._failed(waiting, error)
             else:

@@ -8,6 +8,7 @@ from sandbox_core.config.schema.declaration import Kind, Setting
 from sandbox_core.errors import UsageError
 from sandbox_core.policy.types import DEFAULT, Grant, Level, Scope
 from sandbox_core.protocol.replies import RuleInfo
+from sandbox_core.protocol.requests import GrantRule, RevokeRule
 
 from .. import grants
 from ..kit.choices import Choice
@@ -193,11 +194,11 @@ class Edits:
         unsave = await save(
             context, scope, lambda it: it.grant(Grant(offer.action, offer.rule, offer.escalated), scope)
         )
-        await grants.send(context, "revoke", offer, Scope.SESSION)
+        await grants.send(context, RevokeRule, offer, Scope.SESSION)
 
         async def revert() -> None:
             await unsave()
-            await grants.send(context, "grant", offer, Scope.SESSION)
+            await grants.send(context, GrantRule, offer, Scope.SESSION)
 
         return revert
 

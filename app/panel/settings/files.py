@@ -8,7 +8,7 @@ from sandbox_core.config.edit.editor import ConfigEditor
 from sandbox_core.config.edit.transaction import read_text
 from sandbox_core.config.load.sources import SANDGATE, config_files
 from sandbox_core.config.schema.layers import nest
-from sandbox_core.locations import Locations
+from sandbox_core.locations import CONFIG_FOLDER_VARIABLE, Locations
 from sandbox_core.policy.types import Scope
 
 from ..state.context import Context, Revert
@@ -23,7 +23,7 @@ def editor_of(context: Context) -> ConfigEditor:
     files = status.config_files if status else []
     ours = (file.path for file in files if file.scope is Scope.GLOBAL and file.dialect == SANDGATE)
     folder = os.path.dirname(next(ours, locations.global_config))
-    return ConfigEditor(Locations(locations.project, {**locations.environ, "PI_CODING_AGENT_DIR": folder}))
+    return ConfigEditor(Locations(locations.project, {**locations.environ, CONFIG_FOLDER_VARIABLE: folder}))
 
 
 def read_files(editor: ConfigEditor, scope: Scope) -> list[File]:

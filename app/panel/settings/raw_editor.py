@@ -85,7 +85,8 @@ class RawEditor(Dialog[None]):
         self.verdict.show([bullet("✗", safe(message, "$error"), "$error")])
 
     def _watch_disk(self) -> None:
-        with contextlib.suppress(SandgateError):
+        # A file that cannot be read now may be readable at the next look. If not, saving says why.
+        with contextlib.suppress(ConfigError):
             if (on_disk := self._editor.read_raw(self._scope)) == self._base:
                 return
             if self.area.text == self._pristine:
@@ -140,12 +141,12 @@ async def edit_raw(context: Context, scope: Scope) -> None:
 
 
 async def edit_broken(context: Context) -> None:
-    """Open whichever file the session's complaint names."""
+    """Open the file that the session found broken."""
     status, editor = context.link.status, editor_of(context)
     if status is None or status.problem is None:
         return
     for scope in (Scope.PROJECT, Scope.GLOBAL):
-        if status.problem.message.startswith(editor.path(scope)):
+        if status.problem.file == editor.path(scope):
             await edit_raw(context, scope)
             return
     raise UsageError(f"That is another tool's file, so fix it in your own editor. {status.problem.message}")

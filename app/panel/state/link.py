@@ -3,22 +3,24 @@
 import asyncio
 import contextlib
 from enum import Enum, auto
-from typing import Any
 
 from textual.dom import DOMNode
 from textual.signal import Signal
 
-from sandbox_core.audit.entry import AuditEntry
-from sandbox_core.errors import SandgateError, SessionError
+from sandbox_core.errors import SandgateError, SessionEndedError, SessionError
+from sandbox_core.faults import logged
 from sandbox_core.locations import Locations
 from sandbox_core.protocol.async_client import AsyncClient
+from sandbox_core.protocol.events import Event, LiveChanged, StatusChanged, Stopping
 from sandbox_core.protocol.replies import Live, Status
+from sandbox_core.protocol.requests import GetLive, GetStatus, Reply, Role, SessionRequest
 
 FIRST_RETRY_SECONDS = 0.5
 LAST_RETRY_SECONDS = 8.0
 # A queue of prompts changes the status in bursts, and a status can hold 10,000 rules.
 STATUS_GAP_SECONDS = 0.1
 POLL_SECONDS = 5
+NO_SESSION = "No session is running. The banner at the top says why."
 
 
 class LinkState(Enum):
@@ -43,17 +45,16 @@ class SessionLink:
         # `state` or `status` is new.
         self.changed: Signal[None] = Signal(owner, "changed")
         self.live_changed: Signal[None] = Signal(owner, "live")
-        self.audited: Signal[list[AuditEntry]] = Signal(owner, "audited")
-        # Every other event, as it came.
-        self.received: Signal[dict[str, Any]] = Signal(owner, "received")
+        # Each event that the link does not act on itself.
+        self.received: Signal[Event] = Signal(owner, "received")
         self._client: AsyncClient | None = None
         self._stale = asyncio.Event()
         self._retry = asyncio.Event()
 
-    async def call(self, op: str, **fields: Any) -> Any:
+    async def ask(self, request: SessionRequest[Reply]) -> Reply:
         if self._client is None:
-            raise SessionError("No session is running. The banner at the top says why.")
-        return await self._client.call(op, **fields)
+            raise SessionError(NO_SESSION)
+        return await self._client.ask(request)
 
     def reconnect_or_dismiss(self) -> None:
         """Start a session now or, if one runs, stop saying that the last one died."""
@@ -73,7 +74,7 @@ class SessionLink:
             stopped = self.state is LinkState.STOPPED
             try:
                 join = AsyncClient.attach if stopped else AsyncClient.connect
-                if client := await join(self.locations, "panel", name="panel"):
+                if client := await join(self.locations, Role.PANEL, name="panel"):
                     await self._serve(client)
                     pause = FIRST_RETRY_SECONDS
             except SandgateError as error:
@@ -89,10 +90,15 @@ class SessionLink:
         follower = asyncio.create_task(self._follow_status(client))
         try:
             async for event in client.events():
-                if event["event"] == "stopping":
-                    self._stopped_pid = client.session_pid
-                else:
-                    self._dispatch(event)
+                match event:
+                    case Stopping():
+                        self._stopped_pid = client.session_pid
+                    case StatusChanged():
+                        self._stale.set()
+                    case LiveChanged(live=live):
+                        self._set_live(live)
+                    case _:
+                        self.received.publish(event)
         finally:
             self._client = None
             follower.cancel()
@@ -101,34 +107,25 @@ class SessionLink:
         self.error, self.replaced = "", client.session_pid != self._stopped_pid
         self._reset(LinkState.LOST if self.replaced else LinkState.STOPPED)
 
-    def _dispatch(self, event: dict[str, Any]) -> None:
-        match event["event"]:
-            case "changed":
-                self._stale.set()
-            case "live":
-                self.live = Live.model_validate(event["live"])
-                self.live_changed.publish(None)
-            case "audit":
-                self.audited.publish([AuditEntry.model_validate(entry) for entry in event["entries"]])
-            case _:
-                self.received.publish(event)
-
     async def _follow_status(self, client: AsyncClient) -> None:
-        try:
-            self._dispatch({"event": "live", "live": await client.call("live")})
+        with logged("following the session's status"), contextlib.suppress(SessionEndedError):
+            self._set_live(await client.ask(GetLive()))
             while True:
                 # A backend with actions, such as a container, reports figures that change unannounced.
                 polled = self.status and self.status.backend and self.status.backend.actions
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._stale.wait(), POLL_SECONDS if polled else None)
                 self._stale.clear()
-                self.status = Status.model_validate(await client.call("status"))
+                self.status = await client.ask(GetStatus())
                 self.state = LinkState.CONNECTED
                 self.changed.publish(None)
                 await asyncio.sleep(STATUS_GAP_SECONDS)
-        except SandgateError:
-            # A status that cannot be had must not stay on screen as if it were true.
-            client.close()
+        # A status that cannot be had must not stay on screen as if it were true.
+        client.close()
+
+    def _set_live(self, live: Live) -> None:
+        self.live = live
+        self.live_changed.publish(None)
 
     def _reset(self, state: LinkState) -> None:
         self.state, self.status, self.live = state, None, Live()

@@ -2,7 +2,6 @@
 
 import base64
 import codecs
-from typing import Any
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
@@ -11,7 +10,8 @@ from textual.widget import Widget
 from textual.worker import Worker
 
 from sandbox_core.errors import SandgateError
-from sandbox_core.protocol.replies import RunResult
+from sandbox_core.protocol.events import Event, OutputChunk
+from sandbox_core.protocol.requests import Run
 
 from ..kit.line_input import LineInput
 from ..kit.sheet import Row, Sheet, quoted
@@ -84,14 +84,13 @@ class CommandBox(Widget):
     async def _run(self, command: str) -> None:
         locations = self.context.locations
         try:
-            reply = await self.context.link.call(
-                "run", shell=command, cwd=locations.project, env=locations.environ
-            )
+            # What was typed may be no command, and this says so with a UsageError.
+            request = Run.from_wire({"shell": command, "cwd": locations.project, "env": locations.environ})
+            result = await self.context.link.ask(request)
         except SandgateError as error:
             self._ending = [quoted(safe_lines(error.message, "$error"), "$error")]
             self._finish(safe("not run", "$error"))
             return
-        result = RunResult.model_validate(reply)
         if result.footer:
             self._ending = [quoted(safe_lines(self.context.short(result.footer.strip())), "$warning")]
         outcome = f"exit {result.status}" if result.status >= 0 else f"signal {-result.status}"
@@ -101,9 +100,9 @@ class CommandBox(Widget):
         self._worker = None
         self._show(outcome)
 
-    def _handle_event(self, event: dict[str, Any]) -> None:
-        if event["event"] == "output" and self._decoders:
-            text = self._decoders[event["stream"]].decode(base64.b64decode(event["data"]))
+    def _handle_event(self, event: Event) -> None:
+        if isinstance(event, OutputChunk) and self._decoders:
+            text = self._decoders[event.stream].decode(base64.b64decode(event.data))
             self.output = (self.output + text)[-KEPT_CHARACTERS:]
             if not self._redraw_due:
                 self._redraw_due = True

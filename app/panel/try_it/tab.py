@@ -1,6 +1,6 @@
 """The Try tab: ask the policy a question, or run a command in the sandbox."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -8,6 +8,8 @@ from textual.containers import Vertical
 
 from sandbox_core.errors import SandgateError
 from sandbox_core.policy.types import Action, Outcome, Scope
+from sandbox_core.protocol.replies import Explanation
+from sandbox_core.protocol.requests import Explain
 
 from .. import grants
 from ..grants import Offer
@@ -95,22 +97,22 @@ class TryTab(PanelTab, can_focus=True):
         rows, offers = [], []
         for action, target in questions(text):
             try:
-                answer = await self.link.call("check", action=action, target=target)
+                answer = await self.link.ask(Explain(action=action, target=target))
             except SandgateError as error:
                 rows.append(bullet("✗", safe(error.message, "$error"), "$error"))
                 break
             rows += self._rows(action, answer)
-            if answer["decision"] != Outcome.ALLOW and answer["proposal"]:
-                offers.append(Offer(action, answer["proposal"]))
+            if answer.decision is not Outcome.ALLOW and answer.proposal:
+                offers.append(Offer(action, answer.proposal))
         self._offers = offers
         self.answers.show(rows or [_INTRODUCTION])
         self.screen.refresh_bindings()
 
-    def _rows(self, action: Action, answer: dict[str, Any]) -> list[Row]:
-        mark, colour = OUTCOME_MARKS[Outcome(answer["decision"])]
-        verdict = safe(f"{_VERBS[action]:<6}", "bold") + safe(_ANSWERS[answer["decision"]], f"bold {colour}")
-        source = safe(self.context.source(answer["source"]) if answer["rule"] else "", "$secondary")
-        reason = bullet(" ", dim(self.context.short(answer["reason"])))
+    def _rows(self, action: Action, answer: Explanation) -> list[Row]:
+        mark, colour = OUTCOME_MARKS[answer.decision]
+        verdict = safe(f"{_VERBS[action]:<6}", "bold") + safe(_ANSWERS[answer.decision], f"bold {colour}")
+        source = safe(self.context.source(answer.source) if answer.rule else "", "$secondary")
+        reason = bullet(" ", dim(self.context.short(answer.reason)))
         return [Row(verdict, safe(f"{mark} ", colour), source), reason]
 
     def on_input_submitted(self, event: LineInput.Submitted) -> None:

@@ -57,7 +57,7 @@ async def test_no_color_draws_no_colour(world, session, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     world.env["NO_COLOR"] = "1"
     async with open_panel(world.locations) as panel:
-        session.ask()
+        session.show_prompt()
         await panel.sees("❯ a Abort")
         styles = {segment.style for strip in strips(panel.app) for segment in strip if segment.style}
         assert all(colour is None or colour.is_default for it in styles for colour in (it.color, it.bgcolor))
@@ -99,7 +99,7 @@ async def test_a_backend_that_fails_says_why(world, session):
 async def test_a_tiny_pane_and_a_huge_prompt_do_not_break_it(world, session):
     async with open_panel(world.locations, (12, 5)) as panel:
         await panel.press(*"2354", "escape")
-        session.ask(action="write", detail="+line\n" * 5000, command="x" * 100_000)
+        session.show_prompt(action="write", detail="+line\n" * 5000, command="x" * 100_000)
         await panel.until(lambda: panel.app.presenter.screen.listening and panel.app.presenter.showing)
         await panel.pilot.resize_terminal(60, 30)
         await panel.sees("notes.md", "more lines", "g Global", "aborts in")

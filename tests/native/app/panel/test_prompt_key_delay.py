@@ -15,7 +15,7 @@ def test_the_key_delay_lasts_until_typing_has_paused():
 
 
 async def shown(panel, session, **changes):
-    session.ask(**{"target": "/srv/first", **changes})
+    session.show_prompt(**{"target": "/srv/first", **changes})
     await panel.sees("Abort")
     await panel.ready()
 
@@ -29,7 +29,7 @@ def pressed_at(moment, key):
 async def test_keys_pressed_for_a_prompt_never_reach_the_one_that_replaced_it(world, session):
     async with open_panel(world.locations) as panel:
         await shown(panel, session)
-        session.ask(id="2", target="/srv/second")
+        session.show_prompt(id="2", target="/srv/second")
         await panel.press("s")
         meant_for_first = time.monotonic()
         session.emit("prompt_closed", prompt="1")
@@ -46,9 +46,9 @@ async def test_a_prompt_that_changes_its_words_starts_again(world, session):
     async with open_panel(world.locations) as panel:
         await shown(panel, session)
         await panel.press("p", "enter")
-        session.ask(target="/srv/first", remaining=300)
+        session.show_prompt(target="/srv/first", remaining=300)
         await panel.sees("aborts in 4:5", "Enter again")
-        session.ask(target="/srv/first", rule="/")
+        session.show_prompt(target="/srv/first", rule="/")
         await panel.sees("❯ a Abort")
         assert "Enter again" not in panel.text
 
@@ -178,7 +178,7 @@ async def test_keys_sent_in_one_burst_keep_their_order(world, session):
 async def test_a_thousand_prompts_come_and_go(world, session):
     async with open_panel(world.locations) as panel:
         for number in range(1000):
-            session.ask(id=str(number), target=f"/srv/{number}")
+            session.show_prompt(id=str(number), target=f"/srv/{number}")
         await panel.sees("1 of 1000", "1,000 waiting")
         for number in range(999):
             session.emit("prompt_closed", prompt=str(number))
