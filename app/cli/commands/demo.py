@@ -10,7 +10,7 @@ from sandbox_core.locations import Locations
 from sandbox_core.protocol.startup import stop_session
 
 from ..arguments import Parser
-from .panel import require_terminal, start_early, title_kept, tune_interpreter
+from .panel import panel_process, require_terminal
 
 _FILES = {
     "shop/README.md": "# Shop\n",
@@ -42,14 +42,11 @@ def main(args: list[str]) -> int:
     # Not TMPDIR, which can be too deep for a unix socket's path.
     with tempfile.TemporaryDirectory(prefix="sandgate-demo-", dir="/tmp") as root:
         locations = make_demo(root)
-        start_early(locations)
-        tune_interpreter()
-
-        from ...panel.tour import TourPanel
-
-        panel = TourPanel(locations)
         try:
-            with title_kept():
+            with panel_process(locations):
+                from ...panel.tour import TourPanel
+
+                panel = TourPanel(locations)
                 panel.run()
         finally:
             stop_session(locations)

@@ -29,7 +29,7 @@ def completions(text: str, locations: Locations) -> list[str]:
                 for entry in islice(entries, MAX_LISTED)
                 if entry.name.startswith(start) and visible(entry.name) == entry.name
             ]
-    except (OSError, ValueError):
+    except (OSError, ValueError):  # what is typed so far may name no folder
         return []
     return [spelled + name for name in sorted(names, key=lambda name: (name.startswith("."), name))]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from textual.theme import BUILTIN_THEMES, Theme
 
+from sandbox_core.faults import logged
 from sandbox_core.locations import Locations
 
 
@@ -77,7 +78,7 @@ THEMES = {"dark": DARK, "light": LIGHT, "terminal": TERMINAL}
 def preferred_theme(locations: Locations) -> Theme:
     if locations.environ.get("NO_COLOR"):
         return TERMINAL
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+    with logged("reading the chosen theme"), contextlib.suppress(FileNotFoundError):
         return THEMES[json.loads(_preferences(locations).read_text())["theme"]]
     # Many terminals export "foreground;background" as colour numbers, where 7 and 15 are white.
     background = locations.environ.get("COLORFGBG", "").rpartition(";")[2]
@@ -85,7 +86,7 @@ def preferred_theme(locations: Locations) -> Theme:
 
 
 def remember_theme(locations: Locations, name: str) -> None:
-    with contextlib.suppress(OSError):
+    with logged("saving the chosen theme", OSError):
         Path(locations.state_dir).mkdir(mode=0o700, parents=True, exist_ok=True)
         _preferences(locations).write_text(json.dumps({"v": 1, "theme": name}) + "\n")
 

@@ -109,7 +109,7 @@ class RuleEditor(Widget):
 
     def _set_editing(self, waiting: OpenPrompt, editing: bool) -> None:
         async def pause() -> None:
-            # The prompt may have closed, and then there is no countdown to care about.
+            # The prompt or its session may have ended, and then there is no countdown to care about.
             with contextlib.suppress(SandgateError):
                 await self.context.link.ask(PausePrompt(prompt=waiting.prompt.id, paused=editing))
 

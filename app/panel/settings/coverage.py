@@ -70,7 +70,7 @@ def _walk(rule: PathRule) -> tuple[list[str], bool]:
         try:
             with os.scandir(folders.popleft()) as listing:
                 entries = sorted(islice(listing, budget), key=lambda entry: entry.name)
-        except OSError:
+        except OSError:  # it has gone, or is not ours to list
             continue
         budget -= len(entries)
         for entry in entries:
