@@ -12,7 +12,7 @@ from sandbox_core.config.jsonc.parser import parse
 from sandbox_core.protocol.async_client import AsyncClient
 from sandgate_app.panel.application import Panel
 
-SHORT_DELAY = 0.05
+SHORT_DELAY = 0.01
 # Longer than any test, so that a slow machine cannot outwait it.
 ENDLESS_DELAY = 600
 
@@ -70,9 +70,17 @@ class Driver:
         await self.ready()
         await self.until(lambda: len(self.app.workers) <= 1, "all work but the link's to end")
         await self.loses("Keys wait")
-        before = None
-        while before != (before := [list(strip) for strip in strips(self.app)]):
-            await self.pilot.pause(0.12)
+        await self.until(self._idle, "the screen to be drawn")
+
+    def _idle(self):
+        screen = self.app.screen
+        widgets = screen.walk_children(with_self=True)
+        return not (
+            any(node.message_queue_size for node in (self.app, *widgets))
+            or any(it._layout_required or it._repaint_required for it in widgets if it.is_on_screen)
+            or screen._dirty_widgets
+            or screen._callbacks
+        )
 
     async def press(self, *keys):
         """Press keys as someone does who has read the screen."""
@@ -108,8 +116,10 @@ class Driver:
 
 
 @contextlib.asynccontextmanager
-async def open_panel(locations, size=(60, 40), connected=True, app=None, **options):
-    app = app or Panel(locations, key_delay_seconds=SHORT_DELAY, **options)
+async def open_panel(world, size=(60, 40), connected=True, app=None):
+    if app is None:
+        world.prepare_session()
+        app = Panel(world.locations, key_delay_seconds=SHORT_DELAY)
     async with app.run_test(size=size, notifications=True) as pilot:
         driver = Driver(pilot)
         if connected:

@@ -19,7 +19,7 @@ async def decision(agent, action, target):
 async def test_one_key_grants_a_refusal_and_another_revokes_it(world):
     file = world.write(world.outside / "a.txt")
     world.configure(approvalPolicy="never")
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         await panel.press("2")
         await panel.sees("Nothing has been asked or refused yet")
         await start(agent, f"cat {file}")
@@ -39,7 +39,7 @@ async def test_one_key_grants_a_refusal_and_another_revokes_it(world):
 
 async def test_the_details_name_the_rule_and_a_deny_cannot_be_granted_away(world):
     world.configure(filesystem={"denyWrite": ["*.pem"]})
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         await start(agent, "touch key.pem")
         await panel.press("2")
         await panel.pick(panel.main.activity.decisions, lambda line: line.entry.action == "write")
@@ -55,7 +55,7 @@ async def test_the_past_is_read_folded_and_filtered(world):
         target, outcome = ("/srv/again", "deny") if index >= 1995 else (f"/srv/file-{index}", "allow")
         log.append(AuditEntry(time=index, action="read", target=target, decision=outcome, by="rule"))
     log.close()
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.sees("Latest", "/srv/again")
         await panel.press("2")
         await panel.sees("1,996", "/srv/again ×5")
@@ -67,7 +67,7 @@ async def test_the_past_is_read_folded_and_filtered(world):
 
 
 async def test_a_background_job_is_listed_and_stopped(world):
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         await start(agent, "sleep 300 &")
         running = start(agent, "sleep 200")
         await panel.press("2")
@@ -85,7 +85,7 @@ async def test_a_background_job_is_listed_and_stopped(world):
 
 async def test_access_that_outlives_its_rule_is_announced_with_an_offer_to_stop(world):
     file = world.write(world.outside / "a.txt")
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         rule = {"action": "write", "rule": str(world.outside), "scope": "session"}
         await agent.call("grant", **rule)
         command = start(agent, f"exec 3>> {file}; touch opened; sleep 200")
@@ -109,7 +109,7 @@ async def test_each_host_shows_its_bytes(world):
     with http.server.HTTPServer(("127.0.0.1", 0), Page) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         host = f"127.0.0.1:{server.server_port}"
-        async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+        async with open_panel(world) as panel, open_agent(world.locations) as agent:
             command = start(agent, f"curl -sf -o /dev/null http://{host}/")
             await panel.sees("Connect", "1 of 1")
             await panel.press("s", "enter")
@@ -125,7 +125,7 @@ async def test_each_host_shows_its_bytes(world):
 async def test_try_answers_as_you_type_and_grants(world):
     world.configure(filesystem={"denyWrite": [".env"]}, network={"deniedDomains": ["bad.example.com"]})
     world.write(world.home / "reference" / "a.txt")
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("4")
         await panel.type(".env")
         await panel.sees("Read allowed", "Write refused global")
@@ -150,7 +150,7 @@ async def test_try_answers_as_you_type_and_grants(world):
 
 async def test_try_runs_a_command_in_the_sandbox_and_stops_one(world):
     world.configure(filesystem={"denyWrite": [".env"]})
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("4", "down")
         await panel.type(r"printf '[b]%s\033[2J\n' $((6*7)); touch .env")
         await panel.press("enter")

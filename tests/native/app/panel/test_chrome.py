@@ -17,7 +17,7 @@ async def test_status_scrolls_through_ten_thousand_rules(world, session):
     session.set_status(
         rules=[{"list": "denyRead", "text": f"/srv/{n}", "source": "flag"} for n in range(10_000)]
     )
-    async with open_panel(world.locations, (44, 24)) as panel:
+    async with open_panel(world, (44, 24)) as panel:
         await panel.sees("/srv/0 flag")
         await panel.press("pagedown")
         await panel.sees("/srv/20 flag")
@@ -29,12 +29,12 @@ async def test_status_scrolls_through_ten_thousand_rules(world, session):
 
 async def test_status_promises_no_host_to_a_container_without_a_network(world, session):
     session.set_status(network="off", offline=True)
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.sees("off the container has none")
 
 
 async def test_help_starts_with_the_tab_in_front(world, session):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("right", "question_mark")
         await panel.sees("Keys", "Activity ↑↓ Pick a line", "Everywhere")
         await panel.press("escape")
@@ -42,7 +42,7 @@ async def test_help_starts_with_the_tab_in_front(world, session):
 
 
 async def test_the_palette_changes_the_theme_and_it_is_remembered(world, session):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("ctrl+p")
         await panel.sees("Backend actions")
         await panel.type("theme light")
@@ -56,7 +56,7 @@ async def test_the_palette_changes_the_theme_and_it_is_remembered(world, session
 async def test_no_color_draws_no_colour(world, session, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     world.env["NO_COLOR"] = "1"
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         session.show_prompt()
         await panel.sees("❯ a Abort")
         styles = {segment.style for strip in strips(panel.app) for segment in strip if segment.style}
@@ -73,7 +73,7 @@ async def test_a_backend_action_shows_its_progress(world, session):
 
     session.replies["backend"] = rebuild
     session.set_status(backend=DOCKER)
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.sees("Memory 1 of 4 GB")
         await panel.click("backend ")
         await panel.click("Build the image again")
@@ -89,7 +89,7 @@ async def test_a_backend_that_fails_says_why(world, session):
 
     session.replies["backend"] = fail
     session.set_status(backend={**DOCKER, "problem": "Start dockerd."})
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.sees("■ blocked", "Nothing can run. Start dockerd.")
         await panel.press("a")
         await panel.click("Build the image again")
@@ -97,7 +97,7 @@ async def test_a_backend_that_fails_says_why(world, session):
 
 
 async def test_a_tiny_pane_and_a_huge_prompt_do_not_break_it(world, session):
-    async with open_panel(world.locations, (12, 5)) as panel:
+    async with open_panel(world, (12, 5)) as panel:
         await panel.press(*"2354", "escape")
         session.show_prompt(action="write", detail="+line\n" * 5000, command="x" * 100_000)
         await panel.until(lambda: panel.app.presenter.screen.listening and panel.app.presenter.showing)

@@ -22,7 +22,7 @@ def session_rules(panel):
 
 @pytest.mark.parametrize("key", ["enter", "escape"])
 async def test_abort_is_preselected_and_escape_aborts(world, secret, key):
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         command = start(agent, f"cat {secret} > copy")
         await panel.sees("Read", "1 of 1", str(secret), "By cat for pi", "❯ a Abort", "1 waiting")
         assert panel.app.title.startswith("● 1 waiting")
@@ -35,7 +35,7 @@ async def test_abort_is_preselected_and_escape_aborts(world, secret, key):
 
 
 async def test_session_lets_the_same_command_go_on_and_saves_nothing(world, secret):
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         command = start(agent, f"echo once >> copy; cat {secret} >> copy")
         await panel.sees("1 of 1")
         await panel.press("down", "enter")
@@ -51,7 +51,7 @@ async def test_session_lets_the_same_command_go_on_and_saves_nothing(world, secr
 )
 async def test_saving_names_the_file_and_takes_a_second_enter(world, secret, key, file, shown):
     path = getattr(world.locations, file)
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         command = start(agent, f"cat {secret}")
         await panel.sees("1 of 1")
         await panel.press(key, "enter")
@@ -67,7 +67,7 @@ async def test_saving_names_the_file_and_takes_a_second_enter(world, secret, key
 
 
 async def test_tab_edits_the_rule_and_only_a_covering_one_is_accepted(world, secret):
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         editor = panel.app.presenter.screen.rule
         command = start(agent, f"cat {secret}")
         await panel.sees("aborts in")
@@ -90,7 +90,7 @@ async def test_tab_edits_the_rule_and_only_a_covering_one_is_accepted(world, sec
 
 async def test_the_timeout_keeps_it_blocked_and_closes_the_prompt(world, secret):
     world.configure(permissionPromptTimeoutSeconds=2)
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         command = start(agent, f"cat {secret}")
         await panel.sees("aborts in 0:0")
         assert (await command)["status"] == 1
@@ -99,7 +99,7 @@ async def test_the_timeout_keeps_it_blocked_and_closes_the_prompt(world, secret)
 
 
 async def test_typing_as_a_prompt_opens_answers_nothing(world, secret):
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         panel.set_key_delay(ENDLESS_DELAY)
         command = start(agent, f"cat {secret}")
         await panel.sees("1 of 1", "Keys wait for a pause in typing")
@@ -115,7 +115,7 @@ async def test_typing_as_a_prompt_opens_answers_nothing(world, secret):
 
 
 async def test_a_file_that_cannot_be_saved_offers_the_session(world, secret):
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         world.write(".pi", "a file where the folder belongs")
         command = start(agent, f"cat {secret}")
         await panel.sees("1 of 1")
@@ -127,7 +127,7 @@ async def test_a_file_that_cannot_be_saved_offers_the_session(world, secret):
 
 async def test_a_queue_is_stepped_through_and_one_command_refused_at_once(world):
     a, b, c = (world.write(world.outside / name / "f", name) for name in "abc")
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         first = start(agent, f"cat {a} & cat {b} & wait; cat {c}")
         await panel.sees("1 of 2")
         second = start(agent, f"echo x > {world.outside}/new")
@@ -142,7 +142,7 @@ async def test_a_queue_is_stepped_through_and_one_command_refused_at_once(world)
 
 
 async def test_once_runs_one_command_outside_and_grants_nothing(world):
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         made = world.outside / "made"
         command = start(agent, f"touch {made}", escalated=True, justification="It needs [b]that[/b].")
         await panel.sees("Run outside the sandbox", "with all your files", "It needs [b]that[/b].")
@@ -153,7 +153,7 @@ async def test_once_runs_one_command_outside_and_grants_nothing(world):
 
 
 async def test_a_tool_prompt_shows_its_arguments_and_a_write_its_diff(world, secret):
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         tool = asyncio.ensure_future(agent.call("tool", name="deploy", arguments={"to": "staging"}))
         await panel.sees("Use a tool", "deploy", '"to": "staging"')
         await panel.press("s", "enter")
@@ -168,7 +168,7 @@ async def test_a_tool_prompt_shows_its_arguments_and_a_write_its_diff(world, sec
 
 async def test_the_fallback_warns_that_a_rerun_repeats_side_effects(world, secret):
     world.env["SANDGATE_WITHOUT"] = "fuse,listener"
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         command = start(agent, f"echo once >> log; cat {secret}")
         await panel.sees("side effects repeat")
         await panel.press("s", "enter")
@@ -180,7 +180,7 @@ async def test_a_name_with_escape_codes_and_stray_bytes_is_spelled_out(world):
     odd = os.fsencode(world.outside) + b"/[b]\x1b[2J\xff"
     with open(odd, "w"):
         pass
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         command = start(agent, "", shell=None, argv=["cat", os.fsdecode(odd)])
         await panel.sees("[b]‹ESC›[2J‹0xFF›")
         await panel.press("tab", "down")

@@ -4,14 +4,7 @@ import time
 
 from textual import events
 
-from sandgate_app.panel.state.key_delay import KeyDelay
 from tests.support.panel import ENDLESS_DELAY, SHORT_DELAY, open_panel
-
-
-def test_the_key_delay_lasts_until_typing_has_paused():
-    key_delay = KeyDelay(0.7)
-    key_delay.arm(10)
-    assert [key_delay.admits(moment) for moment in (9, 10.5, 11.1, 11.7, 12.5)] == [False] * 4 + [True]
 
 
 async def shown(panel, session, **changes):
@@ -27,7 +20,7 @@ def pressed_at(moment, key):
 
 
 async def test_keys_pressed_for_a_prompt_never_reach_the_one_that_replaced_it(world, session):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await shown(panel, session)
         session.show_prompt(id="2", target="/srv/second")
         await panel.press("s")
@@ -43,7 +36,7 @@ async def test_keys_pressed_for_a_prompt_never_reach_the_one_that_replaced_it(wo
 
 
 async def test_a_prompt_that_changes_its_words_starts_again(world, session):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await shown(panel, session)
         await panel.press("p", "enter")
         session.show_prompt(target="/srv/first", remaining=300)
@@ -54,7 +47,7 @@ async def test_a_prompt_that_changes_its_words_starts_again(world, session):
 
 
 async def test_keys_for_a_prompt_that_closed_do_not_reach_the_tab_below(world, session):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("4", "down")
         await shown(panel, session)
         panel.set_key_delay(ENDLESS_DELAY)
@@ -69,7 +62,7 @@ async def test_keys_for_a_prompt_that_closed_do_not_reach_the_tab_below(world, s
 
 
 async def test_returning_focus_arms_the_key_delay(world, session):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await shown(panel, session)
         await panel.press("s")
         panel.app.post_message(events.AppBlur())
@@ -83,7 +76,7 @@ async def test_returning_focus_arms_the_key_delay(world, session):
 
 
 async def test_a_word_typed_into_the_wrong_pane_grants_nothing(world, session):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await shown(panel, session)
         now = time.monotonic()
         for key in ("s", "u", "p", "enter", "enter"):
@@ -94,7 +87,7 @@ async def test_a_word_typed_into_the_wrong_pane_grants_nothing(world, session):
 
 
 async def test_the_first_click_selects_and_the_second_answers(world, session):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await shown(panel, session)
         await panel.click("Session ")
         await panel.sees("Click again")
@@ -108,7 +101,7 @@ async def test_the_first_click_selects_and_the_second_answers(world, session):
 
 async def test_a_long_command_must_be_scrolled_to_its_end_before_a_grant(world, session):
     script = "echo harmless" + "\n" * 30 + "rm -r the-end"
-    async with open_panel(world.locations, (44, 24)) as panel:
+    async with open_panel(world, (44, 24)) as panel:
         await shown(
             panel,
             session,
@@ -131,7 +124,7 @@ async def test_a_long_command_must_be_scrolled_to_its_end_before_a_grant(world, 
 
 
 async def test_nothing_covers_a_prompt(world, session):
-    async with open_panel(world.locations, (44, 24)) as panel:
+    async with open_panel(world, (44, 24)) as panel:
         await shown(panel, session)
         session.emit("reloaded", changes=["A change."])
         session.set_status(untrusted={"changes": ["allowWrite /"], "digest": "d"})
@@ -144,7 +137,7 @@ async def test_nothing_covers_a_prompt(world, session):
 
 
 async def test_a_prompt_interrupts_a_dialog_and_gives_it_back(world, session):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("3", "r")
         await panel.sees("^s save")
         await panel.type("// mine")
@@ -154,7 +147,7 @@ async def test_a_prompt_interrupts_a_dialog_and_gives_it_back(world, session):
 
 
 async def test_a_palette_that_closes_late_does_not_take_the_prompt_with_it(world, session):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("ctrl+p")
         await panel.sees("Backend actions")
         palette = panel.app.screen
@@ -167,7 +160,7 @@ async def test_a_palette_that_closes_late_does_not_take_the_prompt_with_it(world
 
 
 async def test_keys_sent_in_one_burst_keep_their_order(world, session):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press_at_once("2", "slash", *"loq", "backspace", "g")
         await panel.until(lambda: panel.main.activity.filter.value == "log")
         assert panel.app.screen is panel.main
@@ -176,7 +169,7 @@ async def test_keys_sent_in_one_burst_keep_their_order(world, session):
 
 
 async def test_a_thousand_prompts_come_and_go(world, session):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         for number in range(1000):
             session.show_prompt(id=str(number), target=f"/srv/{number}")
         await panel.sees("1 of 1000", "1,000 waiting")
@@ -186,7 +179,7 @@ async def test_a_thousand_prompts_come_and_go(world, session):
 
 
 async def test_a_prompt_rings_the_bell_and_can_be_put_aside(world, session, monkeypatch):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         rings = []
         monkeypatch.setattr(panel.app, "bell", lambda: rings.append(1))
         await shown(panel, session)

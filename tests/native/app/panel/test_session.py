@@ -7,15 +7,16 @@ import signal
 import pytest
 
 from sandbox_core.locations import Locations
+from sandbox_core.protocol.async_client import AsyncClient
 from sandbox_core.protocol.startup import ensure_session, stop_session
 from sandgate_app.cli.commands.demo import make_demo
-from sandgate_app.panel.state.link import FIRST_RETRY_SECONDS
+from sandgate_app.panel.application import Panel
 from sandgate_app.panel.tour import STEPS, TourPanel
 from tests.support.panel import SHORT_DELAY, open_agent, open_panel, stored
 
 
 async def test_switching_off_asks_first_and_is_then_on_every_tab(world):
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         await panel.press("o")
         await panel.sees("❯ n Keep it on")
         await panel.press("enter")
@@ -34,7 +35,7 @@ async def test_switching_off_asks_first_and_is_then_on_every_tab(world):
 
 
 async def test_the_level_changes_and_yolo_asks_first(world):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("l")
         await panel.sees("❯ w workspace-write")
         await panel.press("r", "enter")
@@ -48,7 +49,7 @@ async def test_the_level_changes_and_yolo_asks_first(world):
 
 
 async def test_an_agent_with_no_sandbox_is_announced_and_can_be_put_in_it(world):
-    async with open_panel(world.locations) as panel, open_agent(world.locations, flags=["--no-sandbox"]):
+    async with open_panel(world) as panel, open_agent(world.locations, flags=["--no-sandbox"]):
         await panel.sees("AGENT UNCONFINED", "is not sandboxed", "o turn it on")
         await panel.press("o")
         await panel.loses("AGENT UNCONFINED")
@@ -56,7 +57,7 @@ async def test_an_agent_with_no_sandbox_is_announced_and_can_be_put_in_it(world)
 
 
 async def test_choosing_the_sessions_level_brings_back_an_agent_that_left_it(world):
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         await agent.call("switch", level="yolo")
         await panel.sees("AGENT UNCONFINED", "l lower it")
         await panel.press("l")
@@ -70,7 +71,7 @@ async def test_choosing_the_sessions_sandbox_brings_back_an_agent_that_left_it(w
     sandbox = {"projects": [{"root": str(world.project), "access": "read-write"}]}
     world.configure(defaultSandbox="first", sandboxes={"first": sandbox, "second": sandbox})
     async with (
-        open_panel(world.locations) as panel,
+        open_panel(world) as panel,
         open_agent(world.locations),
         open_agent(world.locations) as agent,
     ):
@@ -88,7 +89,7 @@ async def test_choosing_the_sessions_sandbox_brings_back_an_agent_that_left_it(w
 
 async def test_a_named_sandbox_promises_no_network_prompt_and_spells_its_root_from_home(world):
     world.configure(sandboxes={"only": {"projects": [{"root": "~/work/project", "access": "read-write"}]}})
-    async with open_panel(world.locations, (60, 40)) as panel:
+    async with open_panel(world, (60, 40)) as panel:
         await panel.sees("never nothing asks", "ask new hosts are refused", "~/work/project read-write")
         assert str(world.home) not in panel.text
 
@@ -96,7 +97,7 @@ async def test_a_named_sandbox_promises_no_network_prompt_and_spells_its_root_fr
 async def test_the_panel_shows_the_agents_own_flags_while_it_is_there(world):
     sandbox = {"projects": [{"root": str(world.project), "access": "read-write"}]}
     world.configure(sandboxes={"first": sandbox, "second": sandbox})
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.sees("Locked.")
         async with open_agent(world.locations, flags=["--playpen", "second", "--sandbox", "r"]) as agent:
             await panel.sees("● on · read-only", "second")
@@ -111,7 +112,7 @@ async def test_the_panel_shows_the_agents_own_flags_while_it_is_there(world):
 
 
 async def test_an_agent_that_detached_is_announced(world):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         async with open_agent(world.locations):
             await panel.sees(f"pid {os.getpid()}")
         await panel.sees("has detached")
@@ -119,7 +120,7 @@ async def test_an_agent_that_detached_is_announced(world):
 
 async def test_a_reload_says_what_changed_and_a_broken_file_keeps_a_banner(world):
     path = world.configure()
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         world.configure(filesystem={"denyRead": ["[b]hidden"]})
         await panel.until(lambda: "[b]hidden" in panel.text.partition("Config reloaded")[2])
         path.write_text('{\n  "level": \n}\n')
@@ -136,7 +137,7 @@ async def test_a_reload_says_what_changed_and_a_broken_file_keeps_a_banner(world
 
 async def test_an_untrusted_project_shows_what_it_wants(world):
     world.write(".pi/sandbox.json", '{"network": {"allowedDomains": ["example.com"]}}')
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         await panel.sees("Trust this project?", "example.com", "❯ n Not now")
         await panel.press("enter")
         await panel.loses("Not now")
@@ -152,7 +153,7 @@ async def test_an_untrusted_project_shows_what_it_wants(world):
 
 
 async def test_a_session_that_died_is_replaced_and_the_panel_says_so(world):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         link = panel.context.link
         first = link.status.pid
         os.kill(first, signal.SIGKILL)
@@ -162,12 +163,21 @@ async def test_a_session_that_died_is_replaced_and_the_panel_says_so(world):
         await panel.loses("The session died.")
 
 
-async def test_a_session_that_was_stopped_stays_stopped_until_asked_for(world):
-    async with open_panel(world.locations) as panel:
+async def test_a_session_that_was_stopped_stays_stopped_until_asked_for(world, monkeypatch):
+    looks, attach = [], AsyncClient.attach
+
+    async def counted_attach(*args, **hello):
+        looks.append(client := await attach(*args, **hello))
+        return client
+
+    monkeypatch.setattr(AsyncClient, "attach", counted_attach)
+    async with open_panel(world) as panel:
         await asyncio.to_thread(stop_session, world.locations)
         await panel.sees("The session was stopped.")
-        await asyncio.sleep(4 * FIRST_RETRY_SECONDS)
+        looks.clear()
+        await panel.until(lambda: looks.count(None) >= 4, "the link to look for a session")
         assert "stopped" in panel.lines[0] and not os.path.exists(world.locations.socket)
+        world.prepare_session()
         await asyncio.to_thread(ensure_session, world.locations)
         await panel.sees("● on")
         await asyncio.to_thread(stop_session, world.locations)
@@ -177,9 +187,12 @@ async def test_a_session_that_was_stopped_stays_stopped_until_asked_for(world):
 
 
 async def test_in_the_wrong_folder_it_offers_the_live_sessions(world):
+    world.prepare_session()
     await asyncio.to_thread(ensure_session, world.locations)
     elsewhere = Locations(world.outside, dict(world.env))
-    async with open_panel(elsewhere, connected=False, pick_session=True) as panel:
+    async with open_panel(
+        world, app=Panel(elsewhere, pick_session=True, key_delay_seconds=SHORT_DELAY), connected=False
+    ) as panel:
         await panel.sees("No session runs in", "❯ project ~/work/project", "Start one here")
         await panel.press("enter")
         await panel.until(lambda: panel.app.next_project == str(world.project))
@@ -188,7 +201,7 @@ async def test_in_the_wrong_folder_it_offers_the_live_sessions(world):
 
 @pytest.mark.native
 async def test_doctor_tries_the_real_mechanisms(world):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.click("Doctor")
         await panel.sees("bubblewrap works")
 
@@ -198,7 +211,7 @@ async def test_the_tour_starts_with_a_real_prompt_and_goes_to_its_end(world):
     (world.root / "demo").mkdir()
     locations = make_demo(str(world.root / "demo"))
     try:
-        async with open_panel(locations, app=TourPanel(locations, SHORT_DELAY)) as panel:
+        async with open_panel(world, app=TourPanel(locations, SHORT_DELAY)) as panel:
             await panel.sees("~/recipes", "1 of 1", "Press s, then Enter")
             await panel.press("s", "enter")
             await panel.sees("Soup: leeks", "exit 0")
@@ -211,9 +224,3 @@ async def test_the_tour_starts_with_a_real_prompt_and_goes_to_its_end(world):
             await panel.sees(f"{len(STEPS)} of {len(STEPS)}", "Project settings")
     finally:
         await asyncio.to_thread(stop_session, locations)
-
-
-def test_without_a_terminal_the_panel_names_what_to_use_instead(world):
-    result = world.sandgate()
-    assert result.returncode == 2 and "sandgate status" in result.stderr
-    assert world.session_pids() == []

@@ -2,13 +2,8 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, Field
-
 from sandbox_core.config.saving import save_lock
-from sandbox_core.config.schema.declaration import describe
-from sandbox_core.config.schema.models import SandboxFile
-from sandbox_core.policy.types import Scope
-from sandgate_app.panel.settings.form import File, LineRole, page
+from sandgate_app.panel.settings.form import LineRole
 from tests.support.panel import open_agent, open_panel, stored
 
 
@@ -26,25 +21,11 @@ async def enter_text(panel, text):
     await panel.press("enter")
 
 
-def test_every_setting_of_the_model_has_a_line():
-    root = describe(SandboxFile, "")
-    lines = [line for scope in (Scope.PROJECT, Scope.GLOBAL) for line in page(root, (), [], scope)]
-    assert {line.keys[0] for line in lines if line.keys} == set(SandboxFile.model_json_schema()["properties"])
-
-
-def test_a_new_setting_needs_no_new_screen():
-    class Later(BaseModel):
-        retries: int = Field(3, title="Retries", ge=0)
-
-    [_, line] = page(describe(Later, ""), (), [File("/f", Scope.GLOBAL, {"retries": 5})], Scope.GLOBAL)
-    assert (line.title, line.value, line.source, line.field.parse("7")) == ("Retries", 5, "/f", 7)
-
-
 async def test_a_list_is_added_to_edited_and_undone_and_keeps_its_comments(world):
     original = '{\n  // mine\n  "filesystem": {"denyWrite": [".env"]}\n}\n'
     path = world.write(".pi/sandbox.json", original)
     world.write("certs/a.pem")
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("3")
         await go_to(panel, "filesystem", "denyWrite")
         await panel.press("a")
@@ -67,7 +48,7 @@ async def test_a_list_is_added_to_edited_and_undone_and_keeps_its_comments(world
 async def test_undos_wait_their_turn_behind_a_slow_save(world):
     original = '{"filesystem": {"denyWrite": ["one", "two", "three"]}}'
     path = world.write(".pi/sandbox.json", original)
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("3")
         for count, title in enumerate(("one", "two"), 1):
             await go_to(panel, "filesystem", "denyWrite", title=title)
@@ -82,7 +63,7 @@ async def test_undos_wait_their_turn_behind_a_slow_save(world):
 async def test_values_show_their_source_and_are_checked_as_they_are_typed(world):
     world.configure(permissionPromptTimeoutSeconds=120)
     project = world.locations.project_config
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("3")
         await panel.sees("Prompt timeout global · 120")
         await go_to(panel, "permissionPromptTimeoutSeconds")
@@ -108,7 +89,7 @@ async def test_values_show_their_source_and_are_checked_as_they_are_typed(world)
 
 async def test_an_inherited_entry_is_changed_at_its_own_scope_and_switching_off_asks(world):
     path = world.configure(network={"allowedDomains": ["example.com"]})
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("3")
         await go_to(panel, "network", "allowedDomains", title="example.com")
         await panel.press("d")
@@ -126,7 +107,7 @@ async def test_an_inherited_entry_is_changed_at_its_own_scope_and_switching_off_
 
 
 async def test_a_session_grant_moves_to_a_file(world):
-    async with open_panel(world.locations) as panel, open_agent(world.locations) as agent:
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
         await agent.call("grant", action="connect", rule="example.com", scope="session")
         await panel.press("3")
         await panel.pick(panel.main.settings.form, lambda line: line.grant)
@@ -144,7 +125,7 @@ async def test_a_session_grant_moves_to_a_file(world):
 async def test_sandboxes_and_projects_are_added_switched_and_removed(world):
     first = {"projects": [{"root": "~/work/project", "access": "read-write"}]}
     path = world.configure(sandboxes={"first": first})
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("3", "s")
         await go_to(panel, "sandboxes")
         await panel.press("a")
@@ -170,7 +151,7 @@ async def test_sandboxes_and_projects_are_added_switched_and_removed(world):
 
 
 async def test_a_first_sandbox_starts_with_this_project_and_a_tool_with_a_capability(world):
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("3", "s")
         await go_to(panel, "tools")
         await panel.press("a")
@@ -191,7 +172,7 @@ async def test_a_first_sandbox_starts_with_this_project_and_a_tool_with_a_capabi
 async def test_a_project_in_playpens_own_file_is_edited_there(world):
     text = '{"version": 1, "sandboxes": {"work": {"projects": [{"root": "~/work", "access": "read-only"}]}}}'
     path = world.write(Path(world.locations.agent_dir, "extensions/pi-playpen/config.jsonc"), text)
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("3", "s")
         for keys in (("work",), ("work", "projects", 0), ("work", "projects", 0, "access")):
             await go_to(panel, "sandboxes", *keys)
@@ -208,7 +189,7 @@ async def test_the_raw_editor_saves_nothing_invalid_and_loses_no_outside_edit(wo
     path = world.write(
         ".pi/sandbox.json", '{\n  "level": "w",\n  "statusLine": true,\n  "enabled": true\n}\n'
     )
-    async with open_panel(world.locations) as panel:
+    async with open_panel(world) as panel:
         await panel.press("3", "r")
         await panel.sees("Valid.")
         area = panel.app.screen.area

@@ -1,36 +1,51 @@
 """The panel as a process, with real key codes."""
 
 import os
+from pathlib import Path
 
 import pytest
 
+from sandgate_app.panel.log_file import panel_log
 from tests.support.panel import stored
 from tests.support.panel_terminal import Terminal
-from tests.support.world import eventually
 
 UP = b"\x1b[A"
+LIGHT_BACKGROUND = "48;2;252;250;244"
 
 
 @pytest.mark.native
 def test_a_rule_is_widened_and_saved_and_the_command_gets_its_file(world):
     file = world.write(world.home / "notes" / "2026" / "plan.txt", "the plan")
+    world.prepare_session()
     with Terminal(world) as terminal:
         terminal.wait_for("write path")
         command = world.start("run", "--", "cat", file)
         terminal.wait_for("\x1b]2;● 1 waiting")
-
-        def editing():
-            # Each early Tab starts the key delay again, so leave a longer gap than that.
-            if b"narrower" in terminal.drain(1.5):
-                return True
-            os.write(terminal.master, b"\t")
-            return b"narrower" in terminal.drain(3)
-
-        eventually(editing, 60, "the rule editor")
+        terminal.wait_for_screen(lambda screen: "aborts in" in screen and "Keys wait" not in screen)
+        os.write(terminal.master, b"\t")
+        terminal.wait_for("narrower")
         os.write(terminal.master, UP + b"\rp\r\r")
-        eventually(lambda: terminal.drain(0.1) is not None and command.poll() is not None, 60, "cat to end")
+        terminal.wait_for_screen(lambda screen: "Abort" not in screen)
         assert command.communicate(timeout=60)[0] == "the plan"
         os.write(terminal.master, b"\x11")
         terminal.wait_for("\x1b[23;2t")
         assert terminal.process.wait(30) == 0
     assert stored(world.locations.project_config)["filesystem"]["allowRead"] == [".", "~/notes"]
+    assert not panel_log(world.locations).exists()
+
+
+def test_a_fault_is_logged_to_a_file_and_not_over_the_screen(world):
+    Path(world.locations.state_dir, "panel.json").mkdir(parents=True)
+    world.env["COLORTERM"] = "truecolor"
+    with Terminal(world) as terminal:
+        terminal.wait_for("write path")
+        os.write(terminal.master, b"\x10")
+        terminal.wait_for("Backend actions")
+        os.write(terminal.master, b"theme light")
+        terminal.wait_for_screen(lambda screen: "theme light" in screen and screen.count("Theme:") == 1)
+        os.write(terminal.master, b"\r")
+        terminal.wait_for(LIGHT_BACKGROUND)
+        os.write(terminal.master, b"\x11")
+        terminal.wait_for("\x1b[23;2t")
+    assert "Unexpected error while saving the chosen theme" in panel_log(world.locations).read_text()
+    assert b"Unexpected error" not in terminal.output
