@@ -103,13 +103,16 @@ class Panel(App[None]):
         self.run_worker(self._connect())
 
     async def _connect(self) -> None:
-        if self._pick_session:
-            project = await controls.pick_session(self.context)
-            if project != self.context.locations.project:
-                self.next_project = project
-                self.exit()
-                return
-        await self.context.link.run()
+        here = self.context.locations.project
+        project = await controls.pick_session(self.context) if self._pick_session else here
+        if project == here:
+            await self.context.link.run()
+        else:
+            self._leave_for(project)
+
+    def _leave_for(self, project: str | None) -> None:
+        self.next_project = project
+        self.exit()
 
     def _handle_event(self, event: Event) -> None:
         match event:
@@ -229,7 +232,6 @@ class Panel(App[None]):
         async def attach() -> None:
             project = await controls.pick_session(self.context)
             if project and project != self.context.locations.project:
-                self.next_project = project
-                self.exit()
+                self._leave_for(project)
 
         self.context.attempt(attach())

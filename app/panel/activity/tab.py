@@ -63,7 +63,7 @@ class ActivityTab(PanelTab):
 
     def compose(self) -> ComposeResult:
         yield Vertical(self.commands, self.network, id="now")
-        yield Vertical(self.filter, self.decisions, self.detail, id="past")
+        yield Vertical(self.filter, self.decisions, self.detail)
 
     def on_mount(self) -> None:
         self.decisions.border_title, self.commands.border_title = "Decisions", "Running"

@@ -25,16 +25,9 @@ class _Masking(Highlighter):
 class LineInput(Input):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "complete", show=False)]
 
-    def __init__(
-        self,
-        value: str = "",
-        placeholder: str = "",
-        *,
-        suggester: Suggester | None = None,
-        id: str | None = None,
-    ) -> None:
+    def __init__(self, value: str = "", placeholder: str = "", *, suggester: Suggester | None = None) -> None:
         super().__init__(
-            value, placeholder, _Masking(), suggester=suggester, select_on_focus=False, compact=True, id=id
+            value, placeholder, _Masking(), suggester=suggester, select_on_focus=False, compact=True
         )
         self.cursor_blink = False
 

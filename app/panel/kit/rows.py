@@ -1,4 +1,4 @@
-"""A list of one-line rows with a cursor. It asks only for the rows in view."""
+"""A list of one-line rows with a cursor. It asks only for the rows on screen."""
 
 from collections.abc import Callable, Sequence
 from typing import ClassVar, Generic, TypeVar
@@ -71,7 +71,7 @@ class Rows(ScrollView, Generic[Item], can_focus=True):
         # The list may have grown since it was last shown.
         self.virtual_size = Size(0, len(self.items))
         if self.cursor is not None:
-            # One row more, so that a heading above the cursor comes into view too.
+            # One row more, so that a heading above the cursor is shown too.
             around = Region(0, max(0, self.cursor - 1), 1, 2)
             self.scroll_to_region(around, animate=False, immediate=True, force=True)
         elif self._follow:

@@ -1,4 +1,4 @@
-"""Labelled, wrapped text. Only the lines in view are drawn, so ten thousand rules cost little."""
+"""Labelled, wrapped text. Only the lines on screen are drawn, so ten thousand rules cost little."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -45,6 +45,14 @@ def fact(name: str, value: Content | str, column: int = 9, tail: Content = BLANK
 
 def bullet(mark: str, text: Content | str, colour: str = "dim") -> Row:
     return Row(safe(text) if isinstance(text, str) else text, safe(f"{mark} ", colour))
+
+
+def error_row(message: str) -> Row:
+    return bullet("✗", safe(message, "$error"), "$error")
+
+
+def warning_row(message: str) -> Row:
+    return bullet("!", safe(message, "$warning"), "$warning")
 
 
 def quoted(text: Content, colour: str = "dim") -> Row:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 from sandbox_core.protocol.replies import Prompt
 
-_CLOCK_FIELDS = {"remaining", "paused"}
-
 
 @dataclass
 class OpenPrompt:
@@ -42,15 +40,10 @@ class OpenPrompts:
     def position(self) -> int:
         return list(self._waiting).index(self._current_id) + 1
 
-    def of_command(self, command_id: str) -> int:
-        return sum(waiting.prompt.command_id == command_id for waiting in self._waiting.values())
-
     def put(self, prompt: Prompt) -> bool:
         """Add or update a prompt, and say whether it is new."""
         known = self._waiting.get(prompt.id)
-        if known and known.prompt.model_dump(exclude=_CLOCK_FIELDS) == prompt.model_dump(
-            exclude=_CLOCK_FIELDS
-        ):
+        if known and _without_clock(known.prompt) == _without_clock(prompt):
             known.prompt, known.received = prompt, time.monotonic()
         else:
             self._waiting[prompt.id] = OpenPrompt(
@@ -72,3 +65,7 @@ class OpenPrompts:
 
     def clear(self) -> None:
         self._waiting.clear()
+
+
+def _without_clock(prompt: Prompt) -> dict[str, object]:
+    return prompt.model_dump(exclude={"remaining", "paused"})

@@ -19,7 +19,7 @@ from sandbox_core.wording import prompts
 from ...text import counted
 from ..kit.bar import WAITING, Hint, KeyBar
 from ..kit.choices import Choices
-from ..kit.sheet import Card, Row, Sheet, bullet
+from ..kit.sheet import Card, Row, Sheet, bullet, error_row
 from ..kit.state_line import StateLine
 from ..kit.text import DIVIDER, dim, safe
 from ..state.context import Context
@@ -204,7 +204,7 @@ class PromptScreen(ModalScreen[None]):
             self.context.toast(error.message, error.title, "error")
             return
         self.answering = None
-        self._notice = [bullet("✗", safe(self.context.short(error.message), "$error"), "$error")]
+        self._notice = [error_row(self.context.short(error.message))]
         if isinstance(error, SaveError) and self.choices.press("s"):
             self._notice.append(bullet(" ", "You can still allow it for this session."))
             self._key_delay.arm()

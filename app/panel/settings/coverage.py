@@ -11,8 +11,7 @@ from sandbox_core.policy.network import connect_warning, parse_host_entry
 from sandbox_core.policy.patterns import PathRule
 
 from ...text import counted
-from ..kit.sheet import Row, bullet
-from ..kit.text import safe
+from ..kit.sheet import Row, bullet, warning_row
 from ..state.short_paths import shorten
 
 # Enough for most projects, and it keeps a glob on `/` to a fraction of a second.
@@ -35,7 +34,7 @@ def coverage_rows(field: Setting, text: str, locations: Locations) -> list[Row]:
             )
         ]
         warning = connect_warning(str(entry))
-        return [*rows, bullet("!", safe(warning, "$warning"), "$warning")] if warning else rows
+        return [*rows, warning_row(warning)] if warning else rows
     return []
 
 

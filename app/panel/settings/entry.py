@@ -11,8 +11,8 @@ from sandbox_core.errors import SandgateError
 from ..kit.dialog import Dialog
 from ..kit.line_input import LineInput
 from ..kit.paths import PathSuggester, completions
-from ..kit.sheet import Row, Sheet, bullet
-from ..kit.text import clip, dim, safe
+from ..kit.sheet import Row, Sheet, bullet, error_row
+from ..kit.text import clip, dim
 from ..kit.work import restart
 from ..state.context import Context
 from .coverage import PATH_FORMATS, coverage_rows
@@ -44,7 +44,7 @@ class EntryDialog(Dialog[str | float]):
         try:
             rows = await asyncio.to_thread(self._verdict_rows, text) if text else []
         except SandgateError as error:
-            rows = [bullet("✗", safe(error.message, "$error"), "$error")]
+            rows = [error_row(error.message)]
         self.verdict.show(rows)
 
     def _verdict_rows(self, text: str) -> list[Row]:
@@ -60,4 +60,4 @@ class EntryDialog(Dialog[str | float]):
         try:
             self.close(self._field.parse(event.value))
         except SandgateError as error:
-            self.verdict.show([bullet("✗", safe(error.message, "$error"), "$error")])
+            self.verdict.show([error_row(error.message)])

@@ -16,7 +16,7 @@ from sandbox_core.policy.types import Scope
 
 from ..kit.dialog import Dialog, confirm
 from ..kit.line_input import masked
-from ..kit.sheet import Row, Sheet, bullet
+from ..kit.sheet import Row, Sheet, bullet, error_row, warning_row
 from ..kit.text import dim, safe
 from ..kit.work import restart
 from ..state.context import Context
@@ -82,7 +82,7 @@ class RawEditor(Dialog[None]):
             message = f"Line {error.line}, column {error.column}: {error.problem}"
             if go_there:
                 self.area.move_cursor((error.line - 1, (error.column or 1) - 1), center=True)
-        self.verdict.show([bullet("✗", safe(message, "$error"), "$error")])
+        self.verdict.show([error_row(message)])
 
     def _watch_disk(self) -> None:
         # A file that cannot be read now may be readable at the next look. If not, saving says why.
@@ -102,7 +102,7 @@ class RawEditor(Dialog[None]):
         self._show_note(note)
 
     def _show_note(self, note: str) -> None:
-        self.outside.show([bullet("!", safe(note, "$warning"), "$warning")])
+        self.outside.show([warning_row(note)])
 
     def action_save(self) -> None:
         self.context.attempt(self._save())

@@ -7,7 +7,7 @@ from textual.content import Content
 from sandbox_core.policy.types import Approval, Level, NetworkMode
 from sandbox_core.protocol.replies import AgentInfo, BackendInfo, RuleInfo, Status
 
-from ..kit.sheet import Row, bullet, fact
+from ..kit.sheet import Row, bullet, error_row, fact
 from ..kit.text import dim, safe
 
 COLUMN = 10
@@ -118,7 +118,7 @@ def backend_rows(backend: BackendInfo, short: Callable[[str], str]) -> Iterator[
     column = max([COLUMN, *(len(name) + 2 for name in backend.details)])
     yield fact("Name", _noted(backend.name, "chosen by auto" if backend.automatic else "", "bold"), column)
     if backend.problem:
-        yield bullet("✗", safe(short(backend.problem), "$error"), "$error")
+        yield error_row(short(backend.problem))
     elif "Reads" not in backend.details:
         yield fact("Holds", ", ".join(backend.holds) or "nothing: it asks, then reruns", column)
     for name, value in backend.details.items():

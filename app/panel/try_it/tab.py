@@ -18,7 +18,7 @@ from ..kit.choices import Choice
 from ..kit.dialog import ChoiceDialog
 from ..kit.line_input import LineInput
 from ..kit.paths import PathSuggester
-from ..kit.sheet import Row, Sheet, bullet
+from ..kit.sheet import Row, Sheet, bullet, error_row
 from ..kit.tab import PanelTab
 from ..kit.text import OUTCOME_MARKS, dim, safe
 from ..kit.work import restart
@@ -99,7 +99,7 @@ class TryTab(PanelTab, can_focus=True):
             try:
                 answer = await self.link.ask(Explain(action=action, target=target))
             except SandgateError as error:
-                rows.append(bullet("✗", safe(error.message, "$error"), "$error"))
+                rows.append(error_row(error.message))
                 break
             rows += self._rows(action, answer)
             if answer.decision is not Outcome.ALLOW and answer.proposal:
