@@ -127,7 +127,7 @@ class FakeSession:
 
     def __init__(self, locations, monkeypatch):
         self.locations = locations
-        self.calls = []
+        self.calls, self._open = [], False
         self.session_pid = 4242
         self._events = asyncio.Queue()
         asks = {"decision": "ask", "rule": None, "source": "default", "proposal": "/srv/資料"}
@@ -163,8 +163,11 @@ class FakeSession:
         return request.read_reply(await reply(**fields) if callable(reply) else reply)
 
     async def events(self):
-        while True:
-            yield await self._events.get()
+        self._open = True
+        while event := await self._events.get():
+            yield event
 
     def close(self):
-        pass
+        if self._open:
+            self._open = False
+            self._events.put_nowait(None)

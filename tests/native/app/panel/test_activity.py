@@ -156,7 +156,7 @@ async def test_try_runs_a_command_in_the_sandbox_and_stops_one(world):
         await panel.press("enter")
         await panel.sees("[b]42‹ESC›[2J", "denyWrite", "exit 1")
         assert not (world.project / ".env").exists()
-        await panel.type("echo \0")
+        panel.main.try_it.runner.input.put("echo \0")
         await panel.press("enter")
         await panel.sees("cannot contain NUL", "not run")
         await panel.type("sleep 200")

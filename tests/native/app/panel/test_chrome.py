@@ -2,7 +2,8 @@
 
 import asyncio
 
-from sandbox_core.errors import BackendError
+from sandbox_core.errors import BackendError, ConfigError
+from sandbox_core.protocol.replies import Problem
 from sandgate_app.panel.kit import themes
 from tests.support.panel import open_panel, strips
 
@@ -103,3 +104,21 @@ async def test_a_tiny_pane_and_a_huge_prompt_do_not_break_it(world, session):
         await panel.until(lambda: panel.app.presenter.screen.listening and panel.app.presenter.showing)
         await panel.pilot.resize_terminal(60, 30)
         await panel.sees("notes.md", "more lines", "g Global", "aborts in")
+
+
+async def test_another_tools_broken_file_is_not_taken_for_one_with_a_like_name(world, session):
+    file = world.locations.project_config + "c"
+    session.set_status(problem=Problem.of(ConfigError("Expected a value.", file, 3, 9)))
+    async with open_panel(world) as panel:
+        await panel.sees("f fix it")
+        await panel.press("f")
+        await panel.sees("That is another tool's file")
+
+
+async def test_a_status_that_cannot_be_read_is_logged_and_not_left_on_screen(world, session, caplog):
+    async with open_panel(world) as panel:
+        await panel.sees("● on")
+        session.replies["status"] = {"state": "unheard of"}
+        session.emit("changed")
+        await panel.loses("● on")
+    assert "Unexpected error while following the session's status" in caplog.text
