@@ -49,7 +49,7 @@ def _serve(locations: Locations) -> None:
     make_private_folder(locations.temp_root)
     make_private_folder(locations.private_temp)
     _raise_descriptor_limit()
-    # A client may have ignored or blocked signals, and its commands would inherit that.
+    # A client may have ignored or blocked signals, and the session would inherit that.
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     for number in (signal.SIGCHLD, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
         signal.signal(number, signal.SIG_DFL)
@@ -82,7 +82,7 @@ def _serve(locations: Locations) -> None:
 def _raise_descriptor_limit() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _WANTED_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _WANTED_DESCRIPTORS)
-    with contextlib.suppress(ValueError, OSError):
+    with contextlib.suppress(ValueError):  # macOS has a ceiling of its own, below the hard limit
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 

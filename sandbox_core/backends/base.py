@@ -36,6 +36,8 @@ class Command:
     stderr: int
     terminal: bool = False
     umask: int = 0o022
+    # The soft limit on descriptors. None leaves the session's, which it has raised for itself.
+    open_files: int | None = None
 
 
 @dataclass(frozen=True)

@@ -170,6 +170,7 @@ class Session:
             job.abort()
             job.gatekeeper.close()
         self.approvals.close()
+        self.commands.close()
         self.backends.close()
         self.journal.close()
 

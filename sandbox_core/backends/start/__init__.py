@@ -1,7 +1,6 @@
 """The one way from a `Command` to a running program, for every native backend and for no sandbox at all.
 
-    order        in the session: checks a command, and encodes it
-    limits       in the session: the resource limits that go into an order
+    order        in the session: checks a command, and encodes it with its resource limits
     interpreter  in the session: starts a helper process
     child        in a helper process: carries an order out, and becomes the command
     starter      the helper process that does nothing else, for `direct`

@@ -2,11 +2,11 @@
 
 import marshal
 import os
+import resource
 from collections.abc import Mapping, Sequence
 
 from ...errors import UsageError
 from ..base import Command
-from .limits import command_limits
 
 
 def encode_order(command: Command, more_env: Mapping[str, str] = {}, wrapper: Sequence[str] = ()) -> bytes:
@@ -20,4 +20,12 @@ def encode_order(command: Command, more_env: Mapping[str, str] = {}, wrapper: Se
         raise UsageError("The command or its environment holds text that is not valid Unicode.") from None
     if not command.argv or b"\0" in b"".join((*argv, cwd, *variables, *variables.values())):
         raise UsageError("A command needs a program, and neither it nor its environment can contain NUL.")
-    return marshal.dumps((argv, cwd, variables, command.umask, command_limits(), command.terminal))
+    return marshal.dumps((argv, cwd, variables, command.umask, _limits(command), command.terminal))
+
+
+def _limits(command: Command) -> dict[int, tuple[int, int]]:
+    """The soft and hard value of each limit that a command must not simply inherit."""
+    if command.open_files is None:
+        return {}
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    return {resource.RLIMIT_NOFILE: (min(command.open_files, hard), hard)}

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import resource
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -28,6 +30,7 @@ class Peer:
     can_prompt: bool = False
     can_review: bool = False
     umask: int = 0o022
+    open_files: int | None = None
     # An agent that says goodbye has moved on to another project, and has not detached.
     said_goodbye: bool = False
     status_turn: threading.Lock = field(default_factory=threading.Lock)
@@ -95,6 +98,14 @@ def umask_of(pid: int, default: int) -> int:
             if line.startswith(b"Umask:"):
                 return int(line.split()[1], 8)
     return default
+
+
+def open_files_of(pid: int) -> int | None:
+    """A client's limit on descriptors, where the system shows it. Its commands inherit it."""
+    if sys.platform == "linux":
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            return resource.prlimit(pid, resource.RLIMIT_NOFILE)[0]
+    return None
 
 
 def _runs(pid: int) -> bool:

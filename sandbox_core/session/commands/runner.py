@@ -7,10 +7,10 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...backends.base import Backend, Command, Process
-from ...backends.direct import DirectProcess
+from ...backends.direct import DirectProcess, SpareStarter
 from ...errors import RefusedError, UsageError
 from ...faults import logged
 from ...host.environment import command_environment
@@ -42,6 +42,7 @@ class CommandRunner:
     jobs: Jobs
     backends: BackendPool
     new_gatekeeper: Callable[[Peer, str], CommandGatekeeper]
+    _spare: SpareStarter = field(default_factory=SpareStarter)
 
     def run(self, call: OpenRequest, params: Run) -> RunResult:
         if params.descriptors and len(call.descriptors) != 3:
@@ -55,6 +56,15 @@ class CommandRunner:
                 f"{MAX_JOBS} commands and background jobs are running. Stop some in the panel."
             )
         return _Run(self, call, params).to_end()
+
+    def start_unconfined(self, command: Command) -> Process:
+        """Where one command runs outside the sandbox, more usually follow, so the next is made ready."""
+        process = DirectProcess(command, starter=self._spare.take())
+        self._spare.prepare()
+        return process
+
+    def close(self) -> None:
+        self._spare.close()
 
 
 class _Run:
@@ -170,7 +180,11 @@ class _Run:
             try:
                 command = self._command(backend, streams)
                 process = call.start(
-                    lambda: backend.start(command, self._gatekeeper) if backend else DirectProcess(command)
+                    lambda: (
+                        backend.start(command, self._gatekeeper)
+                        if backend
+                        else self._runner.start_unconfined(command)
+                    )
                 )
             finally:
                 streams.started()
@@ -210,7 +224,15 @@ class _Run:
             )
         umask = self._call.peer.umask if params.umask is None else params.umask
         return Command(
-            argv, self._cwd, env, streams.stdin, streams.stdout, streams.stderr, params.terminal, umask
+            argv,
+            self._cwd,
+            env,
+            streams.stdin,
+            streams.stdout,
+            streams.stderr,
+            params.terminal,
+            umask,
+            self._call.peer.open_files,
         )
 
     def _wait(self, process: Process) -> RunResult:

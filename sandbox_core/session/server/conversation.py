@@ -15,7 +15,7 @@ from ...protocol.replies import Problem, Welcome
 from ...protocol.requests import Hello, Role
 from ...version import RELEASE
 from ..clients.connection import Connection, peer_identity
-from ..clients.peers import Peer, umask_of
+from ..clients.peers import Peer, open_files_of, umask_of
 from ..core import Session
 from .call import Call, Operation
 
@@ -116,6 +116,7 @@ class Conversation:
             hello.can_prompt,
             hello.can_review,
             umask_of(pid, self._umask),
+            open_files_of(pid),
         )
 
     def _perform(self, call: Call, op: str, fields: dict[str, Any]) -> None:

@@ -15,11 +15,10 @@ from sandbox_core.backends import select as backends
 from sandbox_core.backends.base import Command
 from sandbox_core.backends.direct import DirectProcess
 from sandbox_core.backends.registry import kind_named
-from sandbox_core.backends.start import limits
 from sandbox_core.errors import UsageError
 from sandbox_core.policy.settings import BackendSettings
 from tests.support.policies import ScriptedGatekeeper, make_policy
-from tests.support.world import eventually
+from tests.support.world import SANDGATE, eventually
 
 pytestmark = pytest.mark.native
 
@@ -31,18 +30,13 @@ USUAL_DESCRIPTORS = 777
 
 
 @pytest.fixture
-def odd_parent(monkeypatch):
+def odd_parent():
     """This process, with all that a session may have and a command must not inherit."""
-    monkeypatch.setattr(limits, "_before_raising", {})
     with contextlib.ExitStack() as undo:
         for number in IGNORED:
             undo.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, BLOCKED)
         undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
-        before = resource.getrlimit(resource.RLIMIT_NOFILE)
-        undo.callback(resource.setrlimit, resource.RLIMIT_NOFILE, before)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (USUAL_DESCRIPTORS, before[1]))
-        limits.raise_descriptor_limit()
         os.set_inheritable(undo.enter_context(open(os.devnull)).fileno(), True)
         yield
 
@@ -179,9 +173,28 @@ def test_limits_umask_and_descriptors_are_not_the_sessions(way):
     assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] > USUAL_DESCRIPTORS
     hard = subprocess.run(["sh", "-c", "ulimit -Hn"], capture_output=True).stdout
     script = "ulimit -Sn; ulimit -Hn; umask"
-    assert way.run("sh", "-c", script, umask=0o027) == (0, b"%d\n%s0027\n" % (USUAL_DESCRIPTORS, hard), b"")
+    assert way.run("sh", "-c", script, umask=0o027, open_files=USUAL_DESCRIPTORS) == (
+        0,
+        b"%d\n%s0027\n" % (USUAL_DESCRIPTORS, hard),
+        b"",
+    )
     script = 'for n in {0..200}; do [ -e /dev/fd/$n ] && echo "$n"; done; true'
     assert way.run("bash", "--norc", "-c", script) == (0, b"0\n1\n2\n", b"")
+
+
+@pytest.mark.parametrize("flags", ["", "--no-sandbox"])
+def test_a_command_gets_its_own_clients_descriptor_limit(world, flags):
+    script = f'for n in 300 700; do (ulimit -Sn $n; "$0" run {flags} -- sh -c "ulimit -Sn"); done'
+    done = subprocess.run(
+        ["sh", "-c", script, SANDGATE],
+        env=world.env,
+        cwd=world.project,
+        input="",
+        capture_output=True,
+        text=True,
+    )
+    # Only Linux shows another process's limits.
+    assert (done.stdout == "300\n700\n") is (sys.platform == "linux"), done
 
 
 def test_a_terminal_is_taken_only_when_asked_for(way, terminal):
