@@ -111,6 +111,11 @@ class Driver:
         rows.select(next(index for index, item in enumerate(rows.items) if wanted(item)))
         await self.pilot.pause(0)
 
+    async def dismiss_toast(self):
+        """It would cover the foot of the screen for seconds."""
+        await self.until(lambda: self.app._notifications, "a toast")
+        self.app.clear_notifications()
+
     def set_key_delay(self, seconds):
         self.context.key_delay.seconds = self.app.presenter.screen.withdrawal_delay.seconds = seconds
 

@@ -123,9 +123,10 @@ async def test_a_reload_says_what_changed_and_a_broken_file_keeps_a_banner(world
     async with open_panel(world) as panel:
         world.configure(filesystem={"denyRead": ["[b]hidden"]})
         await panel.until(lambda: "[b]hidden" in panel.text.partition("Config reloaded")[2])
-        panel.app.clear_notifications()
+        await panel.dismiss_toast()
         path.write_text('{\n  "level": \n}\n')
         await panel.sees("The config is broken; the last good one applies", "sandbox.json:3:1")
+        await panel.dismiss_toast()
         await panel.press("f")
         await panel.sees("Line 3, column 1")
         await panel.type('"r"')

@@ -199,6 +199,7 @@ async def test_the_raw_editor_saves_nothing_invalid_and_loses_no_outside_edit(wo
         assert stored(path)["level"] == "w"
         area.replace("r", (1, 12), (1, 13))
         path.write_text(path.read_text().replace('"enabled": true', '"unknownTools": "deny"'))
+        await panel.dismiss_toast()
         await panel.sees("Saving will join both edits")
         await panel.press("ctrl+s")
         await panel.sees("joined with yours")
