@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -33,6 +34,11 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     """The tests that ask for extra time go first, so that no worker is left with one at the end."""
     items.sort(key=lambda item: item.get_closest_marker("timeout") is None)
+
+
+def pytest_collection_finish():
+    # All that is imported by now lasts for the run, and each full collection would walk it again.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,5 @@
 import contextlib
+import sys
 
 import pytest
 
@@ -15,7 +16,9 @@ def session_forker():
 @pytest.fixture
 def world(world, request):
     """Its sessions are forked, unless the test is about how one starts or about an installed copy."""
-    if not (INSTALLED_COPY or request.node.get_closest_marker("cold_start")):
+    cold = INSTALLED_COPY or request.node.get_closest_marker("cold_start")
+    # On macOS, a process is not safe to use after a fork.
+    if sys.platform == "linux" and not cold:
         world.session_forker = request.getfixturevalue("session_forker")
     return world
 

@@ -30,10 +30,10 @@ class SessionForker:
         )
 
     def start(self, locations):
-        """Return once a session listens or has given up. If it has, its first client finds out why."""
+        """Return what the session reports. If it gave up, its first client will meet the same fault."""
         with self._lock:
             print(json.dumps([locations.project, locations.environ]), file=self._process.stdin, flush=True)
-            assert self._process.stdout.readline(), "the process that forks sessions has ended"
+            return json.loads(self._process.stdout.readline())
 
     def close(self):
         self._process.communicate()

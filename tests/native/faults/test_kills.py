@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from sandbox_core.errors import SandgateError
-from sandbox_core.protocol.startup import stop_session
+from sandbox_core.protocol.startup import READY, stop_session
 from tests.support.pi import Pi, call
 from tests.support.processes import children, descendants, mentioning
 from tests.support.scripted_model import as_prompt
@@ -94,7 +94,7 @@ def kill_once(world, pi, victim, moment, chance, session_forker):
             eventually(lambda: scene.victims() or scene.actor.poll() is not None, seconds=60)
             time.sleep(chance.uniform(0, 0.05 if victim == "gate" else 0.8))
         else:
-            session_forker.start(world.locations)
+            assert session_forker.start(world.locations) == READY
             scene.reach_prompt()
         if moment == "save":
             scene.begin_saving()
