@@ -9,7 +9,6 @@ from collections.abc import Mapping
 
 from ..errors import BackendError
 from ..gatekeeper import Gatekeeper
-from ..policy.network import shares_host_network
 from .base import CommandNetwork, NetworkSpace, Traffic
 from .callers import NetworkCaller, NetworkCallers
 from .link import PROXY_ADDRESS, CommandLink
@@ -21,8 +20,6 @@ from .transport.acceptor import Acceptor
 from .transport.dialing import Dialer, Resolver, dial, resolve
 from .transport.ledger import Ledger
 from .transport.relay import Relay
-
-__all__ = ["NetworkService", "shares_host_network"]
 
 
 class NetworkService:
