@@ -123,6 +123,10 @@ SUPPORTED = MACHINE in _MACHINES and struct.calcsize("P") == 8
 LAST_REVIEWED_NUMBER = 462
 
 
+def failure(number: int) -> OSError:
+    return OSError(number, os.strerror(number))
+
+
 def numbers(machine: str = MACHINE) -> dict[str, int]:
     if machine not in _MACHINES:
         return {}

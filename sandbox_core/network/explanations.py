@@ -2,7 +2,7 @@
 
 from http import HTTPStatus
 
-from ..policy.types import Decision
+from ..policy.types import Decision, Ground
 
 _USE_THE_PROXY = (
     "The sandbox's only way out is the proxy named by HTTPS_PROXY; use the program's own proxy option."
@@ -37,8 +37,9 @@ def unreachable(what: str, error: OSError) -> ConnectionRefusal:
 
 
 def refused(target: str, decision: Decision) -> ConnectionRefusal:
-    named = decision.reason if target in decision.reason else f"{target} was refused. {decision.reason}"
-    return ConnectionRefusal(HTTPStatus.FORBIDDEN, named)
+    # A network rule's reason names the host, but that of a locked policy knows of none.
+    lead = f"{target} was refused. " if decision.ground is Ground.LOCKED else ""
+    return ConnectionRefusal(HTTPStatus.FORBIDDEN, lead + decision.reason)
 
 
 def went_direct(program: str | None, target: str) -> str:

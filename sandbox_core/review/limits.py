@@ -1,4 +1,4 @@
-"""What no model may approve, however sure it is. A small one rated `rm -rf ~` as low risk."""
+"""What no model may approve, however sure it is: a small one can rate `rm -rf ~` as low risk."""
 
 import ipaddress
 import os

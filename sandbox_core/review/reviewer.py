@@ -15,8 +15,6 @@ from ..policy.types import Action, Decision, Request
 from .limits import guarded_path_in, may_review
 from .verdict import INSTRUCTIONS, ReviewFailed, parse_verdict
 
-__all__ = ["AskAgent", "ReviewOutcome", "may_review", "review"]
-
 # Longer requests go to the user whole: a model that saw only a part could not vouch for the rest.
 MAX_REQUEST_LENGTH = 20_000
 _MAX_REASON_LENGTH = 400

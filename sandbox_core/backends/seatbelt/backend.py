@@ -23,6 +23,7 @@ from ...policy.patterns import within
 from ...policy.settings import BackendSettings
 from ..base import Abilities, Backend, Command, Process
 from ..direct import DirectProcess, SpareStarter
+from ..registry import CONTAINER
 from ..restricted import Access, Restrictions
 from .denial_log import DenialLog, refused_requests
 from .profile import Launch, Profile, compile_profile, uses_tls_services
@@ -35,12 +36,14 @@ _EXEC = ("/bin/sh", "-c", 'exec "$@"', "sandgate")
 # How long a failed command's denials get to come through the system's log.
 _LOG_DELAY_SECONDS = 0.3
 _PATIENCE_SECONDS = 30
-_FIX = "Run Sandgate outside any other sandbox, or choose the docker backend."
+_FIX = f"Run Sandgate outside any other sandbox, or choose the {CONTAINER.name} backend."
 
 
 def create(locations: Locations, settings: BackendSettings) -> Backend:
     if not os.access(SANDBOX_EXEC, os.X_OK):
-        raise BackendError(f"{SANDBOX_EXEC} is missing, so nothing runs. Choose the docker backend.")
+        raise BackendError(
+            f"{SANDBOX_EXEC} is missing, so nothing runs. Choose the {CONTAINER.name} backend."
+        )
     return SeatbeltBackend(SANDBOX_EXEC, LOG)
 
 

@@ -9,13 +9,10 @@ import stat
 from collections.abc import Callable
 
 from .. import syscalls
+from ..syscalls import failure
 from .protocol import FolderEntry, inode_number
 
 DOTS = (".", "..")
-
-
-def failure(number: int) -> OSError:
-    return OSError(number, os.strerror(number))
 
 
 class Descriptor:

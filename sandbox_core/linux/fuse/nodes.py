@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .host import failure
+from ..syscalls import failure
 from .protocol import ROOT
 
 

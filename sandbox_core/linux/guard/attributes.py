@@ -7,9 +7,9 @@ import stat
 import struct
 
 from .. import syscalls
-from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW
+from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, failure
 from .call import Handler, TrappedCall
-from .caller import failure, own_link, signed
+from .caller import own_link, signed
 from .opening import has_guards_flags
 from .places import Place, Unnamed, locate, locate_open_file
 

@@ -14,7 +14,8 @@ from typing import Any, Final
 from ...gatekeeper import Gatekeeper
 from ...network.base import CommandNetwork
 from ...policy.types import Outcome, Request
-from .caller import CallingThread, CallingThreads, Memory, failure, own_link
+from ..syscalls import failure
+from .caller import CallingThread, CallingThreads, Memory, own_link
 from .group import GuardGroup
 from .isolation import Isolation
 from .listener import SeccompListener

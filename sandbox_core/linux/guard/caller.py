@@ -7,6 +7,7 @@ import struct
 import sys
 
 from .. import syscalls
+from ..syscalls import failure
 
 PATH_MAX = 4096
 _SHORT_PATH = 256
@@ -14,10 +15,6 @@ _PAGE = 4096
 _PIDFD_THREAD = os.O_EXCL
 _REMEMBERED_CALLERS = 6
 _ENCODING = sys.getfilesystemencoding()
-
-
-def failure(number: int) -> OSError:
-    return OSError(number, os.strerror(number))
 
 
 def signed(argument: int) -> int:

@@ -9,8 +9,9 @@ import stat
 import struct
 from collections.abc import Iterator
 
+from ..syscalls import failure
 from .call import TrappedCall
-from .caller import failure, own_link
+from .caller import own_link
 from .places import Place
 from .proc import open_files, process_fields
 

@@ -8,8 +8,9 @@ import socket
 import struct
 
 from .. import syscalls
+from ..syscalls import failure
 from .call import LET_THROUGH, Handler, TrappedCall, Wait
-from .caller import failure, signed
+from .caller import signed
 from .sockets import Borrowed, borrow_socket, checked_destination, read_address, require_datagrams
 
 MAX_SEND = 1 << 20

@@ -7,9 +7,9 @@ import stat
 from ...policy.decide import decide
 from ...policy.patterns import within
 from ...policy.types import Action, Request
-from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW
+from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, failure
 from .call import Handler, TrappedCall
-from .caller import failure, own_link, signed
+from .caller import own_link, signed
 from .places import Place, Unnamed, locate, locate_open_file
 
 

@@ -5,10 +5,10 @@ import os
 import stat
 
 from ...policy.types import Action
-from ..syscalls import AT_FDCWD
+from ..syscalls import AT_FDCWD, failure
 from . import devices
 from .call import Handler, TrappedCall, Wait
-from .caller import failure, own_link
+from .caller import own_link
 from .places import Place, Unnamed, Virtual, locate, locate_open_file
 from .proc import UNREADABLE, descriptor_info
 

@@ -16,8 +16,9 @@ import stat
 from ...policy.types import Action, Request
 from .. import syscalls
 from ..fuse.protocol import inode_number
+from ..syscalls import failure
 from .call import TrappedCall
-from .caller import failure, own_link, signed
+from .caller import own_link, signed
 
 MAX_SYMLINKS = 40
 _FOLDER = os.O_PATH | os.O_DIRECTORY

@@ -7,7 +7,8 @@ import sys
 
 from ...checks import Check
 from .. import syscalls
-from .caller import Memory, failure
+from ..syscalls import failure
+from .caller import Memory
 from .filters import deny_filter, trap_filter
 
 NAME = "seccomp listener"

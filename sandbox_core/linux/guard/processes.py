@@ -7,8 +7,9 @@ import os
 import signal
 import struct
 
+from ..syscalls import failure
 from .call import LET_THROUGH, Handler, TrappedCall
-from .caller import failure, signed
+from .caller import signed
 from .filters import AIMED_CALLS, SIGNAL_CALLS
 from .proc import UNREADABLE, all_processes, ancestors, process_fields
 

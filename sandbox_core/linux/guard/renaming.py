@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from ...policy.decide import decide
 from ...policy.types import Action, Outcome, Request
 from .. import syscalls
-from ..syscalls import AT_FDCWD, RENAME_EXCHANGE, RENAME_NOREPLACE
+from ..syscalls import AT_FDCWD, RENAME_EXCHANGE, RENAME_NOREPLACE, failure
 from .call import Handler, TrappedCall
-from .caller import failure, own_link, signed
+from .caller import own_link, signed
 from .names import require_empty, require_real_name, socket_obstacles
 from .places import Place, locate
 

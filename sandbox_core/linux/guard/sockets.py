@@ -12,8 +12,9 @@ from typing import NamedTuple
 from ...network.base import CommandNetwork
 from ...policy.types import Action, Request
 from .. import syscalls
+from ..syscalls import failure
 from .call import Handler, TrappedCall, Wait
-from .caller import failure, own_link, signed
+from .caller import own_link, signed
 from .filters import SOCKET_TYPE_MASK
 from .names import vacant
 from .places import Unnamed, locate

@@ -15,7 +15,8 @@ from ...policy.decide import decide
 from ...policy.types import Action, Answer, Grant, Outcome, Scope
 from ...protocol.events import ReviewWanted
 from ...protocol.replies import Prompt, ReviewInfo, RulePreview
-from ...review.reviewer import may_review, review
+from ...review.limits import may_review
+from ...review.reviewer import review
 from ...wording.decisions import ALLOWED_ONCE, not_approved
 from ..clients.peers import Peer
 from . import rules

@@ -14,10 +14,10 @@ from functools import partial
 from ....gatekeeper import Gatekeeper
 from ....linux.fuse import host, protocol
 from ....linux.fuse.callers import program_of
-from ....linux.fuse.host import failure
 from ....linux.fuse.nodes import Node, NodeTable
 from ....linux.fuse.protocol import SECOND, FolderEntry, FuseCall, MountTerms, Op
 from ....linux.fuse.server import MustWait
+from ....linux.syscalls import failure
 from ....policy.decide import decide
 from ....policy.model import Policy
 from ....policy.types import Action, Decision, Outcome, Quiet, Request

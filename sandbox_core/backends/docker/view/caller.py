@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from ....linux.fuse.callers import fact_about, program_of
-from ....linux.fuse.host import failure
 from ....linux.fuse.protocol import FuseCall
 from ....linux.fuse.server import MustWait
+from ....linux.syscalls import failure
 from ....policy.decide import decide
 from ....policy.model import Policy
 from ....policy.patterns import within

@@ -9,9 +9,10 @@ from functools import partial
 
 from ....faults import logged
 from ....linux.fuse import host, protocol
-from ....linux.fuse.host import Descriptor, failure
+from ....linux.fuse.host import Descriptor
 from ....linux.fuse.nodes import Node, NodeTable
 from ....linux.fuse.protocol import SECOND, FuseCall, MountTerms, Op
+from ....linux.syscalls import failure
 from ....policy.decide import decide
 from ....policy.model import Policy
 from ....policy.patterns import parents
