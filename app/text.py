@@ -2,10 +2,6 @@
 
 import unicodedata
 
-from sandbox_core.policy.text import visible
-
-__all__ = ["counted", "from_home", "visible", "width", "wrapped"]
-
 
 def width(text: str) -> int:
     """The columns that visible text takes."""

@@ -3,7 +3,9 @@
 import os
 import sys
 
-from ..text import visible, width, wrapped
+from sandbox_core.policy.text import visible
+
+from ..text import width, wrapped
 
 TYPE_CHECKING = False  # importing `typing` would slow `sandgate run`
 if TYPE_CHECKING:

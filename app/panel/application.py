@@ -13,10 +13,10 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from sandbox_core.locations import Locations
+from sandbox_core.policy.text import visible
 from sandbox_core.policy.types import Scope
 from sandbox_core.protocol.events import Event, PromptClosed, PromptShown, Reloaded
 
-from ..text import visible
 from . import controls
 from .activity.loader import FeedLoader
 from .keyboard import Keyboard

@@ -9,9 +9,7 @@ from typing import Any
 from ..errors import UsageError
 from ..locations import CEILING_VARIABLE
 from ..policy.types import Level
-from .flag_table import FLAGS, LEVELS, Flag, find_flag, split_flags
-
-__all__ = ["FLAGS", "LEVELS", "Options", "parse_flags", "split_flags"]
+from .flag_table import LEVELS, Flag, find_flag, split_flags
 
 
 @dataclass(frozen=True)

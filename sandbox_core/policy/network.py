@@ -13,7 +13,6 @@ from ..errors import UsageError
 from .model import NetworkRules, Policy
 from .network_hosts import (
     LOCALHOST,
-    connect_request,
     endpoint,
     is_address,
     is_loopback,
@@ -29,19 +28,6 @@ from .types import BUILT_IN, Decision, Entry, Ground, NetworkMode, Outcome, Prop
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
-
-__all__ = [
-    "allowed_loopback_ports",
-    "connect_covers",
-    "connect_request",
-    "connect_warning",
-    "container_is_offline",
-    "decide_connect",
-    "parse_host_entry",
-    "propose_connect",
-    "reaches_loopback",
-    "shares_host_network",
-]
 
 
 class _EntryIndex:

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from sandbox_core.policy.decide import decide
-from sandbox_core.policy.network import connect_request
+from sandbox_core.policy.network_hosts import connect_request
 from tests.benchmarks.contenders import peer_program
 from tests.benchmarks.report import SUBJECT, Row
 from tests.benchmarks.timing import interleaved, temporary_world

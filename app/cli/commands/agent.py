@@ -5,7 +5,8 @@ import shutil
 import signal
 
 from sandbox_core.agents.registry import agent_named
-from sandbox_core.config.flags import FLAGS, parse_flags, split_flags
+from sandbox_core.config.flag_table import FLAGS, split_flags
+from sandbox_core.config.flags import parse_flags
 from sandbox_core.errors import UsageError
 from sandbox_core.locations import CEILING_VARIABLE, CONFIG_FOLDER_VARIABLE, Locations
 

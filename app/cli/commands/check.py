@@ -4,11 +4,12 @@ import os
 
 from sandbox_core.errors import UsageError
 from sandbox_core.locations import Locations
+from sandbox_core.policy.text import visible
 from sandbox_core.protocol.replies import Explanation
 from sandbox_core.protocol.requests import Explain
 from sandbox_core.wording.decisions import allow_command
 
-from ...text import from_home, visible
+from ...text import from_home
 from ..arguments import locations_of
 from ..folders import working_folder
 from ..output import OUTCOME_STYLES, Output

@@ -3,7 +3,8 @@
 import argparse
 import os
 
-from sandbox_core.config.flags import LEVELS, parse_flags, split_flags
+from sandbox_core.config.flag_table import LEVELS, split_flags
+from sandbox_core.config.flags import parse_flags
 from sandbox_core.config.jsonc.parser import Document
 from sandbox_core.config.jsonc.text import read_bytes
 from sandbox_core.config.load.sources import PERMISSION, PLAYPEN, SANDGATE, ConfigFile, parse_bytes, to_layer

@@ -2,9 +2,10 @@
 
 from itertools import groupby
 
+from sandbox_core.policy.text import visible
 from sandbox_core.protocol.replies import BackendInfo, RuleInfo, Status
 
-from ...text import counted, from_home, visible, width
+from ...text import counted, from_home, width
 from ..arguments import locations_of
 from ..exit_status import FAILED
 from ..output import Output

@@ -4,9 +4,9 @@ import os
 import termios
 
 from sandbox_core.config.store import ConfigStore
+from sandbox_core.policy.text import visible
 from sandbox_core.protocol.requests import Trust
 
-from ...text import visible
 from ..arguments import locations_of
 from ..output import Output
 from ..state import attached

@@ -11,13 +11,14 @@ from collections.abc import Callable
 from typing import Any
 
 from sandbox_core.errors import SandgateError
+from sandbox_core.policy.text import visible
 from sandbox_core.policy.types import Answer, Scope
 from sandbox_core.protocol.client import Client
 from sandbox_core.protocol.replies import Prompt, RulePreview
 from sandbox_core.protocol.requests import GiveAnswer, PausePrompt, PreviewRule
 from sandbox_core.wording.decisions import EXTENTS
 
-from ...text import from_home, visible, wrapped
+from ...text import from_home, wrapped
 from ..output import Output
 from . import keys
 from .device import Terminal

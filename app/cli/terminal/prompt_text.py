@@ -1,11 +1,11 @@
 """What a prompt says on a terminal. What is being approved comes last, next to the choices."""
 
-from sandbox_core.policy.text import shortened
+from sandbox_core.policy.text import shortened, visible
 from sandbox_core.policy.types import Action
 from sandbox_core.protocol.replies import Prompt
 from sandbox_core.wording import prompts
 
-from ...text import from_home, visible, wrapped
+from ...text import from_home, wrapped
 from ..output import Output
 
 _TALL = 12

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.suggester import Suggester
 from textual.widgets import Input
 
-from ...text import visible
+from sandbox_core.policy.text import visible
 
 
 def masked(text: str) -> str:

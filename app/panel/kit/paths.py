@@ -7,8 +7,7 @@ from itertools import islice
 from textual.suggester import Suggester
 
 from sandbox_core.locations import Locations
-
-from ...text import visible
+from sandbox_core.policy.text import visible
 
 MAX_LISTED = 50_000
 

@@ -9,9 +9,8 @@ import re
 from rich.cells import get_character_cell_size
 from textual.content import Content
 
+from sandbox_core.policy.text import visible
 from sandbox_core.policy.types import Outcome
-
-from ...text import visible
 
 OUTCOME_MARKS = {
     Outcome.ALLOW: ("✓", "$success"),

@@ -7,7 +7,8 @@ from itertools import islice
 from sandbox_core.config.schema.declaration import Setting
 from sandbox_core.config.schema.fields import bare_host
 from sandbox_core.locations import Locations
-from sandbox_core.policy.network import connect_warning, parse_host_entry
+from sandbox_core.policy.network import connect_warning
+from sandbox_core.policy.network_hosts import parse_host_entry
 from sandbox_core.policy.patterns import PathRule
 
 from ...text import counted

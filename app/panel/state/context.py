@@ -14,8 +14,8 @@ from textual.worker import Worker
 
 from sandbox_core.errors import SandgateError
 from sandbox_core.locations import Locations
+from sandbox_core.policy.text import visible
 
-from ...text import visible
 from .key_delay import KeyDelay
 from .link import SessionLink
 from .short_paths import shorten

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ...errors import UsageError
 from ...host.links import followed
 from ...host.requests import is_repository, path_request
-from ...policy import commands, network, tools
+from ...policy import commands, network, network_hosts, tools
 from ...policy.decide import decide
 from ...policy.model import Policy
 from ...policy.path_proposals import path_covers, path_warning, propose_path
@@ -46,7 +46,7 @@ def preview(policy: Policy, rule: str, request: Request) -> RulePreview:
 def _judge(policy: Policy, rule: str, request: Request) -> tuple[bool, str | None]:
     match request.action:
         case Action.CONNECT:
-            network.parse_host_entry(rule)
+            network_hosts.parse_host_entry(rule)
             return network.connect_covers(policy, rule, request), network.connect_warning(rule)
         case Action.TOOL:
             return tools.tool_covers(policy, rule, request), tools.tool_warning(rule)
@@ -66,7 +66,7 @@ def typed_request(policy: Policy, action: Action, target: str, escalated: bool =
     if not target.strip():
         raise UsageError(f"Name what to {action.value}." if action in PATH_ACTIONS else "Name what to check.")
     if action is Action.CONNECT:
-        return network.connect_request(target)
+        return network_hosts.connect_request(target)
     if action not in PATH_ACTIONS:
         return Request(action, target, escalated=escalated)
     if target == "~" or target.startswith("~/"):

@@ -1,6 +1,6 @@
 import re
 
-from sandbox_core.config.flags import FLAGS
+from sandbox_core.config.flag_table import FLAGS
 from sandbox_core.config.schema.models import SETTINGS
 from sandbox_core.host.survey import PRESETS
 from scripts.settings import generated

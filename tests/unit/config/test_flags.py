@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from sandbox_core.config.flags import FLAGS, parse_flags, split_flags
+from sandbox_core.config.flag_table import FLAGS, split_flags
+from sandbox_core.config.flags import parse_flags
 from sandbox_core.errors import UsageError
 from sandbox_core.policy.settings import ContainerSettings
 from sandbox_core.policy.types import Approval, Level

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sandgate_app.text import from_home, visible, width, wrapped
+from sandbox_core.policy.text import visible
+from sandgate_app.text import from_home, width, wrapped
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,6 @@ def test_if_a_helper_dies_the_command_ends_and_the_next_one_works(rig, world, ma
     assert rig.run("readlink /proc/self/ns/net").stdout == network
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_if_the_gate_fails_nothing_is_served(rig, world):
     running = rig.start(f"read go; cat {world.write(world.outside / 'f', 'SECRET')}")
     running.gatekeeper.ask = None
@@ -171,7 +170,6 @@ def test_if_the_gate_fails_nothing_is_served(rig, world):
     assert rig.run("echo recovered").stdout == "recovered\n"
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_an_exit_after_the_gate_failed_is_not_taken_for_the_commands_own(rig, world):
     gates_before = gate_threads()
     running = rig.start(f"cat {world.write(world.outside / 'f', 'SECRET')} & read go")
