@@ -10,14 +10,21 @@ case "$1" in
     test)
         wanted="$run git:git gcc:build-essential curl:curl tmux:tmux ps:procps zsh:zsh fish:fish
             /usr/bin/python3:python3 openssl:openssl ssh:openssh-client /usr/sbin/sshd:openssh-server
-            dockerd:docker.io busybox:busybox-static"
+            dockerd:docker.io busybox:busybox-static lsof:lsof javac:default-jdk-headless
+            /usr/lib/python3.11/test/test_os.py:libpython3.11-testsuite"
         ;;
     bench) wanted="socat:socat" ;;
+    day)
+        wanted="mvn:maven /usr/share/doc/libmaven-compiler-plugin-java:libmaven-compiler-plugin-java
+            /usr/share/doc/libmaven-resources-plugin-java:libmaven-resources-plugin-java
+            /usr/share/doc/postgresql:postgresql man:man-db /usr/bin/pre-commit:pre-commit
+            /usr/lib/python3.11/ensurepip:python3-venv ip:iproute2"
+        ;;
     screenshots)
         wanted="chromium:chromium /usr/share/fonts/truetype/firacode:fonts-firacode
             /usr/share/fonts/truetype/dejavu:fonts-dejavu-core fdfind:fd-find"
         ;;
-    *) echo "usage: $0 venv|run|test|bench|screenshots" >&2; exit 2 ;;
+    *) echo "usage: $0 venv|run|test|bench|day|screenshots" >&2; exit 2 ;;
 esac
 [ "$(uname)" = Linux ] || wanted="rg:ripgrep"
 
