@@ -11,9 +11,9 @@ from .patterns import within
 
 _EDITOR = "an editor runs the tasks and programs that it names"
 _AGENT = "a coding agent runs what it names, outside the sandbox"
-_GIT_CONFIG = "git runs the programs that its config names, outside the sandbox"
-_GIT_HOOK = "git runs its hooks outside the sandbox"
-_GIT_POINTER = "it tells git where to find config and hooks, which run outside the sandbox"
+GIT_CONFIG = "git runs the programs that its config names, outside the sandbox"
+GIT_HOOK = "git runs its hooks outside the sandbox"
+GIT_POINTER = "it tells git where to find config and hooks, which run outside the sandbox"
 
 PROTECTED_NAMES = {
     ".pi": "pi loads extensions and settings from it, outside the sandbox",
@@ -34,10 +34,10 @@ PROTECTED_CHILDREN = {
 }
 # Inside `.git`, each of its `worktrees/NAME`, and each submodule's folder under `modules`.
 PROTECTED_IN_GIT = {
-    "config": _GIT_CONFIG,
-    "config.worktree": _GIT_CONFIG,
-    "commondir": _GIT_POINTER,
-    "hooks": _GIT_HOOK,
+    "config": GIT_CONFIG,
+    "config.worktree": GIT_CONFIG,
+    "commondir": GIT_POINTER,
+    "hooks": GIT_HOOK,
 }
 # Packages ship such files by accident, and nobody opens an editor or an agent in there.
 DEPENDENCY_FOLDERS = frozenset({"node_modules", "site-packages"})
@@ -108,7 +108,7 @@ def _after_trigger(name: str, rest: list[str], folder: bool, subtree: bool) -> t
 
 def _in_git(rest: list[str], folder: bool, subtree: bool) -> tuple[int, str] | None:
     if not rest:
-        return (0, _GIT_POINTER) if subtree or not folder else None
+        return (0, GIT_POINTER) if subtree or not folder else None
     nested = rest[0] in ("modules", "worktrees")
     for index in range(2, len(rest)) if nested else (0,):
         if rest[index - 1 : index + 1] in (["refs", "heads"], ["refs", "tags"], ["refs", "remotes"]):
@@ -117,7 +117,7 @@ def _in_git(rest: list[str], folder: bool, subtree: bool) -> tuple[int, str] | N
             if rest[index] == "hooks" and not subtree and _is_hook_scaffolding(rest[index + 1 :], folder):
                 return None
             return index + 1, PROTECTED_IN_GIT[rest[index]]
-    return (len(rest), _GIT_POINTER) if nested and subtree else None
+    return (len(rest), GIT_POINTER) if nested and subtree else None
 
 
 def _is_hook_scaffolding(below_hooks: list[str], folder: bool) -> bool:

@@ -119,6 +119,20 @@ class Grant:
 
 
 @dataclass(frozen=True, slots=True)
+class Change:
+    """What a write does to a protected file. Whoever asks with one must write exactly what it judged."""
+
+    # For the prompt: a diff, with credentials masked.
+    detail: str = ""
+    # Of the content before and after, so that one answer never covers two changes.
+    digest: str = ""
+    # It gives nothing to run, so the file's protection does not apply. Every other rule does.
+    harmless: bool = False
+    # A sentence for the reason, which the agent and the log see too.
+    summary: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     """One thing that an agent wants to do.
 
@@ -144,6 +158,8 @@ class Request:
     escalated: bool = False
     # Tools: what the tool's own extension declared, if anything.
     capabilities: frozenset[Capability] | None = None
+    # Writes: the exact change, where it is known beforehand. Such a request can be allowed once.
+    change: Change | None = None
 
 
 @dataclass(frozen=True, slots=True)
