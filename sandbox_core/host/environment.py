@@ -37,6 +37,8 @@ def command_environment(policy: Policy, env: Mapping[str, str]) -> dict[str, str
         "npm_config_logs_dir": f"{temp}/npm-logs",
         "npm_config_update_notifier": "false",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        # Or `git status` writes the index, and so asks or is refused in a repository that it may only read.
+        "GIT_OPTIONAL_LOCKS": "0",
         "TMPPREFIX": f"{temp}/zsh",
     }
     # npm makes its cache on every start, even to run a script.

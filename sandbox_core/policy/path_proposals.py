@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from .git_folder import grant_warning, hooks_folder
 from .model import Policy
 from .paths import decide_read, decide_write
 from .patterns import PathRule, as_entry, parents, within
@@ -31,6 +32,9 @@ def propose_path(policy: Policy, request: Request, is_repository: Callable[[str]
     chosen = (
         path if _ground(policy, request) is not Ground.DEFAULT else _usual(policy, request, is_repository)
     )
+    # A hook manager writes them all, and one hook gives as much as twenty.
+    if request.action is Action.WRITE:
+        chosen = hooks_folder(policy, path) or chosen
     chosen = chosen if chosen in steps else path
 
     def entry(step: str) -> str:
@@ -59,7 +63,7 @@ def path_warning(policy: Policy, rule: PathRule) -> str | None:
     secret = policy.files.host.secrets.match(rule.anchor)
     if secret is not None:
         return f"This gives the agent {secret.note or 'credentials'}."
-    return None
+    return grant_warning(policy, rule.anchor)
 
 
 def _ground(policy: Policy, request: Request) -> Ground:

@@ -43,6 +43,10 @@ def cautions(prompt: Prompt) -> list[Caution]:
         found.append(
             Caution("It runs outside the sandbox, with all your files, keys and network.", grave=True)
         )
+    if prompt.ground is Ground.PROTECTED and Answer.ONCE in prompt.answers and prompt.rule:
+        found.append(
+            Caution("Once allows this change. A wider answer allows any change to the file.", grave=False)
+        )
     if prompt.rerun:
         found.append(Caution("It already ran. A grant reruns it, so its side effects repeat.", grave=False))
     return found

@@ -113,7 +113,7 @@ class Approvals:
         policy = gatekeeper.policy
         proposal = rules.propose(policy, request, held.suggested)
         answers = [Answer.ABORT]
-        if request.action is Action.COMMAND or not proposal.rule:
+        if request.action is Action.COMMAND or request.change or not proposal.rule:
             answers.append(Answer.ONCE)
         if proposal.rule:
             answers += [Answer.SESSION, Answer.PROJECT, Answer.GLOBAL]
@@ -130,7 +130,7 @@ class Approvals:
             client=gatekeeper.peer.name,
             reason=held.decision.reason,
             ground=held.decision.ground,
-            detail=held.detail,
+            detail=request.change.detail if request.change else held.detail,
             escalated=request.escalated,
             rerun=held.rerun,
             review=reviewed,

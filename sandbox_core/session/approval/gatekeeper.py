@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from ...audit.entry import Decider
 from ...errors import RefusedError, SandgateError
 from ...policy.decide import decide
+from ...policy.git_folder import hooks_folder
 from ...policy.model import Policy
 from ...policy.quiet import is_cache_read
 from ...policy.text import visible
@@ -87,6 +88,8 @@ class CommandGatekeeper:
         self._noted: set[Hashable] = set()
         # So that a program which tries again does not ask again.
         self._answered: dict[Hashable, Decision] = {}
+        # By folder: a hook manager that was refused one hook goes on to the next.
+        self._refused_hooks: dict[str | None, Decision] = {}
         self._held: set[HeldRequest] = set()
         self._held_since = 0.0
         self._held_before = 0.0
@@ -104,7 +107,7 @@ class CommandGatekeeper:
     def check(self, request: Request, program: str | None = None) -> Decision:
         decision = decide(self.policy, request)
         if decision.outcome is Outcome.ASK and decision.quiet is None:
-            return self._answered.get(_key(request), decision)
+            return self._answered.get(_key(request)) or self._refused_hooks.get(decision.rule, decision)
         if decision.allowed and request.by_shell and request.action in (Action.READ, Action.WRITE):
             # One line for each rule that a command uses, not for each of its ten thousand files.
             key: Hashable = (request.action, decision.rule)
@@ -182,6 +185,9 @@ class CommandGatekeeper:
         lasting = remember or (not decision.allowed and by in ("user", "timeout"))
         if lasting and len(self._answered) < MAX_NOTED:
             self._answered[_key(held.request)] = decision
+            refused_protected = not decision.allowed and decision.ground is Ground.PROTECTED
+            if refused_protected and (hooks := hooks_folder(self._policy, held.request.target)):
+                self._refused_hooks[hooks] = decision
         if decision.allowed and by == "user":
             self._noted.add((held.request.action, decision.rule))
         self._note((_key(held.request), decision.outcome), held.request, decision, by, held.program, scope)
@@ -251,4 +257,4 @@ def _is_plain_question(decision: Decision) -> bool:
 
 
 def _key(request: Request) -> Hashable:
-    return request.action, request.target, request.address, request.escalated
+    return request.action, request.target, request.address, request.escalated, request.change

@@ -65,7 +65,8 @@ class PromptQueue:
         request = waiter.request
         # "Once" must approve one run, so commands never merge.
         alone = object() if request.action is Action.COMMAND else None
-        key = (request.action, request.target, request.address, prompt.detail, prompt.rerun, alone)
+        shown = request.change or prompt.detail
+        key = (request.action, request.target, request.address, shown, prompt.rerun, alone)
         with self._lock:
             pending = self._by_key.get(key)
             if pending is None and len(self) < MAX_PROMPTS and self.can_reach_user(waiter.peer):
