@@ -1,30 +1,23 @@
 """What git needs from outside the project, and what it will run."""
 
+import glob
 import os
 import re
-import stat
 from collections.abc import Iterator, Mapping
 
-from ..policy.patterns import within
+from ..policy.patterns import PathRule, as_entry, parents, within
+from ..policy.protected import GIT_CONFIG, GIT_HOOK, GIT_POINTER, PROTECTED_IN_GIT, protection_by_name
+from ..policy.types import BUILT_IN
+from .git_program import Setting, parse_config
+from .git_repository import Repository, claimed_repository, find_repository
+from .git_repository import small_text as small_text
 
-MAX_CONFIG_BYTES = 1024 * 1024
 MAX_CONFIG_FILES = 64
 
-_SECTION = re.compile(r"\s*\[\s*([\w.-]+)[^\]]*\](.*)")
-_SETTING = re.compile(r'\s*([\w-]+)\s*=\s*(?:"([^"]*)"|([^#;]*))')
 _INCLUDES = ("include.path", "includeif.path")
 _NAMED_FILES = ("core.excludesfile", "core.attributesfile", "commit.template", "init.templatedir")
-
-
-def small_text(path: str) -> str:
-    """A regular file's text, or nothing. A FIFO planted under a config's name must not hang us."""
-    try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                return ""
-            return os.fsdecode(file.read(MAX_CONFIG_BYTES))
-    except (OSError, ValueError):
-        return ""
+# A key's name cannot be quoted or split, so a file without these needs no run of git.
+_NAMES_A_PATH = re.compile(r"path|file(?!mode)|template", re.IGNORECASE)
 
 
 def user_config(home: str, project: str, environ: Mapping[str, str]) -> tuple[list[str], list[str]]:
@@ -45,40 +38,54 @@ def user_config(home: str, project: str, environ: Mapping[str, str]) -> tuple[li
     return decisive + named, decisive
 
 
-def repository_controls(project: str, home: str) -> list[str]:
-    """The config, includes and hooks of the project's repository, wherever they really are."""
-    own = _git_folder(project)
-    common = _common_folder(own)
+def repository_rules(project: str, home: str) -> Iterator[PathRule]:
+    """What must be protected of the project's repository, though its name does not say so."""
+    repository = claimed_repository(project) or Repository(project, f"{project}/.git", f"{project}/.git")
+    for path, why in _controls(repository, home):
+        # What its name already protects keeps the finer rules of `protected.py`, such as for sample hooks.
+        unnamed = os.path.islink(path) or not protection_by_name(path)
+        if unnamed and not within(project, path) and not path.startswith("/dev/"):
+            yield PathRule(as_entry(path, project="/", home=home), BUILT_IN, path, note=why)
+    common = repository.common_folder
+    if os.path.basename(common) != ".git" and "/.git/" not in common and not within(project, common):
+        for holder in ("worktrees", "modules"):
+            for name, why in PROTECTED_IN_GIT.items():
+                entry = f"{as_entry(common, project='/', home='/')}/{holder}/*/{name}"
+                yield PathRule.parse(entry, BUILT_IN, base="/", home=home, note=why)
+    # A repository made above the project would be open to its next session.
+    for folder in parents(project):
+        if not within(home, folder) and not os.path.lexists(f"{folder}/.git"):
+            yield PathRule.literal(f"{folder}/.git", BUILT_IN, GIT_POINTER)
+
+
+def _controls(repository: Repository, home: str) -> Iterator[tuple[str, str]]:
+    """Its config, includes and hooks, wherever they really are."""
+    own, common = repository.git_folder, repository.common_folder
     configs = [f"{common}/config", f"{own}/config.worktree"]
-    controls = [*configs, f"{own}/commondir", f"{common}/hooks"]
+    yield from ((path, GIT_CONFIG) for path in configs)
+    yield f"{own}/commondir", GIT_POINTER
+    yield f"{common}/hooks", GIT_HOOK
+    for hook in glob.glob(f"{glob.escape(common)}/hooks/*"):
+        real = os.path.realpath(hook)
+        if real != hook and not real.endswith(".sample") and not within(repository.work_tree, real):
+            yield hook, GIT_HOOK
     for _, key, path in _named_paths(configs, home):
         if key not in _NAMED_FILES:
-            controls.append(os.path.normpath(os.path.join(project, path)))
-    return [path for path in controls if not within(project, path) and not path.startswith("/dev/")]
+            why = GIT_CONFIG if key in _INCLUDES else GIT_HOOK
+            yield os.path.normpath(os.path.join(repository.work_tree, path)), why
+
+
+def repository_controls(project: str, home: str) -> list[str]:
+    return [rule.anchor for rule in repository_rules(project, home) if not rule.pieces]
 
 
 def linked_git_folder(project: str) -> str | None:
-    """The shared git folder of a linked worktree, if that folder points back at this project."""
-    own = _git_folder(project)
-    if within(own, project):
-        return None
-    back = small_text(f"{own}/gitdir").strip()
-    if not back or "\0" in back or os.path.realpath(os.path.join(own, back)) != f"{project}/.git":
-        return None
-    common = _common_folder(own)
-    return common if os.path.dirname(own) == f"{common}/worktrees" else None
-
-
-def _git_folder(project: str) -> str:
-    pointer = small_text(f"{project}/.git")
-    named = pointer.removeprefix("gitdir:").strip()
-    followed = pointer.startswith("gitdir:") and "\0" not in named
-    return os.path.realpath(os.path.join(project, named if followed else ".git"))
-
-
-def _common_folder(git_folder: str) -> str:
-    named = small_text(f"{git_folder}/commondir").strip().replace("\0", "")
-    return os.path.realpath(os.path.join(git_folder, named))
+    found = find_repository(project, "/")
+    return (
+        found.common_folder
+        if found and found.work_tree == project and found.git_folder != found.common_folder
+        else None
+    )
 
 
 def _named_paths(roots: list[str], home: str) -> Iterator[tuple[str, str, str]]:
@@ -86,7 +93,7 @@ def _named_paths(roots: list[str], home: str) -> Iterator[tuple[str, str, str]]:
     files = list(roots)
     for file in files:
         for key, value in _settings(small_text(file)):
-            if not value or "\0" in value or key not in (*_INCLUDES, *_NAMED_FILES, "core.hookspath"):
+            if not value or key not in (*_INCLUDES, *_NAMED_FILES, "core.hookspath"):
                 continue
             path = home + value[1:] if value.startswith("~/") else value
             if key in _INCLUDES:
@@ -96,10 +103,8 @@ def _named_paths(roots: list[str], home: str) -> Iterator[tuple[str, str, str]]:
             yield file, key, path
 
 
-def _settings(text: str) -> Iterator[tuple[str, str]]:
-    section = ""
-    for line in text.splitlines():
-        if header := _SECTION.match(line):
-            section, line = header[1].lower(), header[2]
-        if setting := _SETTING.match(line):
-            yield f"{section}.{setting[1].lower()}", (setting[2] or setting[3] or "").strip()
+def _settings(text: str) -> Iterator[Setting]:
+    """Without subsections, such as an include's condition."""
+    if _NAMES_A_PATH.search(text):
+        for key, value in parse_config(os.fsencode(text)).found:
+            yield Setting(f"{key.partition('.')[0]}.{key.rpartition('.')[2]}", value)
