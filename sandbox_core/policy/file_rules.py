@@ -49,6 +49,12 @@ class HostRules:
     agent_read: RuleSet = field(default_factory=RuleSet)
     # Files that tools merely look for. The shell sees them as absent.
     probes: RuleSet = field(default_factory=RuleSet)
+    # Tools' settings files, of which the shell gets a copy with no credentials. The note is the format.
+    settings: RuleSet = field(default_factory=RuleSet)
+    # Where package managers keep their downloads. This allows nothing.
+    caches: RuleSet = field(default_factory=RuleSet)
+    # Programs and start-up files. No prompt proposes a folder around them.
+    programs: RuleSet = field(default_factory=RuleSet)
 
 
 @dataclass(frozen=True, eq=False)

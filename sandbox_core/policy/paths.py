@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .file_rules import Fence
+from .git_folder import ignored_by_accident, is_config, matches_by_accident
 from .model import Policy
 from .patterns import PathRule, parents, spelling, within
 from .protected import protection
@@ -16,7 +17,7 @@ DEVICES = frozenset(
     for name in ("null", "zero", "full", "random", "urandom", "tty", "stdin", "stdout", "stderr")
 )
 # Below the home folder. Making one grants nothing, and a tool's own folder in it is what gets asked about.
-_STANDARD_FOLDERS = frozenset({".cache", ".config", ".local", ".local/share", ".local/state"})
+_STANDARD_FOLDERS = frozenset({".cache", ".config", ".local", ".local/share", ".local/state", ".npm"})
 
 _QUIET_NOTES = {
     Quiet.ABSENT: " Tools only probe it, so commands see it as absent.",
@@ -41,9 +42,13 @@ def decide_read(policy: Policy, request: Request) -> Decision:
     if not request.by_shell:
         return decision
     # git and others treat an unreadable config as fatal, and a missing one as fine.
-    quiet = quiet_read(policy, request) or (Quiet.ABSENT if _is_runtime(policy, path) and denial else None)
+    is_settings = denial and (_is_runtime(policy, path) or is_config(policy, path))
+    quiet = quiet_read(policy, request) or (Quiet.ABSENT if is_settings else None)
     if denial and quiet is Quiet.FILTERED:
         return denial
+    if quiet and not denial and files.host.settings.match(path):
+        reason = f"{decision.reason} Commands get its settings without the credentials."
+        return replace(decision, quiet=quiet, reason=reason)
     return _quieted(decision, quiet)
 
 
@@ -84,8 +89,8 @@ def _first(rules: RuleSet, request: Request) -> PathRule | None:
     """A rule that covers the request under either name, or lies in a subtree that it moves."""
     if rules.rules:
         for name in _names(request):
-            if rule := rules.match(name):
-                return rule
+            if found := [rule for rule in rules.matches(name) if not matches_by_accident(rule, name)]:
+                return max(found, key=lambda rule: len(rule.anchor))
         if request.subtree:
             return next(iter(rules.below(request.target)), None)
     return None
@@ -126,9 +131,13 @@ def _read_denial(policy: Policy, request: Request, allows: list[PathRule]) -> tu
     for name in _names(request):
         for ignore in files.ignores:
             if within(name, ignore.root) and (line := ignore.match(name, request.folder)):
+                if ignored_by_accident(ignore, line, name):
+                    continue
                 reason = f"An ignore file hides it with {line.text}."
                 return Decision(Outcome.DENY, line.text, line.source, reason, Ground.DENIED), False
         for rule in files.deny_read.matches(name):
+            if matches_by_accident(rule, name):
+                continue
             rivals = allows
             if name != request.target:
                 rivals = files.allow_read.matches(name) + files.allow_write.matches(name)
@@ -213,13 +222,16 @@ def _secret(policy: Policy, request: Request, allows: list[PathRule]) -> Decisio
 
 
 def _protected(policy: Policy, request: Request, allows: list[PathRule]) -> Decision | None:
+    change = request.change
+    if change and change.harmless:
+        return None
     for name in _names(request):
         found = protection(policy, name, folder=request.folder, subtree=request.subtree)
         if found is None:
             continue
         # Through a symlink, an entry lifts it by naming either the protected name or the file itself.
         if not any(within(allow.anchor, found.root) or allow.anchor == request.target for allow in allows):
-            reason = f"It is protected: {found.why}."
+            reason = f"It is protected: {found.why}. {change.summary if change else ''}".rstrip()
             return Decision(Outcome.ASK, found.root, BUILT_IN, reason, Ground.PROTECTED)
     return None
 
@@ -231,7 +243,7 @@ def _is_runtime(policy: Policy, path: str) -> bool:
 def _provided_read(policy: Policy, request: Request) -> Decision | None:
     host, path = policy.files.host, request.target
     if rule := host.agent_read.match(path):
-        reason = "The agent may read its own docs, skills and saved output."
+        reason = f"Commands and the file tools may read {rule.note or rule.text}."
         return Decision(Outcome.ALLOW, rule.text, BUILT_IN, reason, Ground.RUNTIME)
     if not request.by_shell:
         return None
@@ -252,7 +264,9 @@ def _provided_write(policy: Policy, request: Request) -> Decision | None:
             if path in parents(rule.anchor):
                 reason = f"The folder leads to {rule.text}, which may be written."
                 return Decision(Outcome.ALLOW, rule.text, rule.source, reason, Ground.ALLOWED)
-        if within(path, policy.home) and path[len(policy.home) + 1 :] in _STANDARD_FOLDERS:
+        # No rule is proposed for a tool's home, such as ~/.cargo, so what goes in it is asked about.
+        tools_home = request.by_shell and files.host.programs.below(path)
+        if within(path, policy.home) and (tools_home or path[len(policy.home) + 1 :] in _STANDARD_FOLDERS):
             reason = "Any program may make this standard folder."
             return Decision(Outcome.ALLOW, path, BUILT_IN, reason, Ground.RUNTIME)
     return None

@@ -13,6 +13,7 @@ from ..schema.entry_checks import project_root
 from ..schema.layers import IGNORE_FILES, Layer
 from .ignore_files import IgnoreFile
 from .named import check_narrowing, definitions
+from .repository import Enclosing, enclosing
 from .sources import (
     PERMISSION,
     ConfigFile,
@@ -34,6 +35,7 @@ class Snapshot:
     member_layers: Mapping[str, tuple[Layer, ...]]
     # By path, with those that do not exist yet.
     ignore_files: Mapping[str, IgnoreFile]
+    enclosing: Enclosing | None = None
 
     def projects_moved(self) -> bool:
         """Whether a symlink now leads a project's root to a folder whose files were not read."""
@@ -62,11 +64,14 @@ def load(locations: Locations, read: Callable[[str], bytes | None] = read_bytes)
             members[root] = tuple(known[file.path] for file in theirs)
             check_narrowing(name, project, members[root], home)
 
+    around = enclosing(locations, read)
+    ignore_paths = [*_ignore_paths(locations, global_layers, project_layers, members)]
+    ignore_paths += around.ignore_paths(global_layers) if around else ()
     ignore_files = {
         path: IgnoreFile(path, read(path) or b"", fold_case=sys.platform == "darwin")
-        for path in dict.fromkeys(_ignore_paths(locations, global_layers, project_layers, members))
+        for path in dict.fromkeys(ignore_paths)
     }
-    return Snapshot(locations, tuple(files), global_layers, project_layers, members, ignore_files)
+    return Snapshot(locations, tuple(files), global_layers, project_layers, members, ignore_files, around)
 
 
 def _ignore_paths(

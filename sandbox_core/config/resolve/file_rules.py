@@ -19,6 +19,7 @@ from ..load.snapshot import Snapshot
 from ..schema.declaration import Key
 from ..schema.entry_checks import FROM_ROOT
 from ..schema.layers import ALLOW_READ, ALLOW_WRITE, DENY_READ, DENY_WRITE, IGNORE_FILES, Merged
+from .repository import with_repository
 from .system_temp import system_temp
 
 
@@ -68,6 +69,7 @@ def build_files(
         ignores=tuple(snapshot.ignore_files[path] for path in ignore_paths),
         host=_host(snapshot, merged, ignore_paths, agent_paths, write),
     )
+    files = with_repository(files, snapshot, merged, named=members is not None)
     if members is None:
         warnings += _lost_project(files, merged, locations.project)
     return files, list(dict.fromkeys(warnings + unfollowed + unfollowed_reads))
