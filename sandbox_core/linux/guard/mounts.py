@@ -1,0 +1,26 @@
+"""What the guard must know of a sandbox's mounts, and tell them."""
+
+from collections.abc import Sequence
+
+from ...policy.types import Request
+
+
+class Mounts:
+    """This one is for a sandbox that sees the host as it is. Each method runs before the call's answer."""
+
+    def on_host(self, path: str) -> str:
+        """Where an absolute path of the sandbox is on the host. No symlink is followed."""
+        return path
+
+    def must_hear_of(self, path: str) -> bool:
+        """Whether `changed()` would act on a new file there."""
+        return False
+
+    def changed(self, requests: Sequence[Request], opener: int | None) -> None:
+        """These were allowed and tried. `opener` is the thread, if it gets a descriptor for them."""
+
+    def entering(self, folder: str) -> None:
+        """A process is about to make this its working folder."""
+
+    def watching(self, path: str, thread: int) -> None:
+        """A thread is about to watch this for changes."""
