@@ -1,13 +1,8 @@
 #!/bin/sh
-# Runs the native tests as an ordinary user, from a root shell such as CI's.
-# Arguments go to pytest. Whatever it takes to let that user in happens in a private mount
-# namespace, so no permission on the machine changes. SANDGATE_TEST_ALSO_NEEDS names one more
-# folder to make reachable.
+# Runs the native tests as an ordinary user, by way of as-user.sh. Arguments go to pytest.
 set -eu
 checkout=$(cd "$(dirname "$0")/.." && pwd -P)
 python="$checkout/.venv/bin/python"
-# Not `nobody`: inside a user namespace, every other user's files seem to belong to that one.
-uid=${SANDGATE_TEST_UID:-61234}
 # The container tests start an engine, which needs root. Those of the agent and the panel, and the long
 # kill and load tests, gain nothing here.
 [ $# -gt 0 ] || set -- -n 4 --dist worksteal tests/native -k "not docker" \
@@ -18,62 +13,7 @@ cd "$checkout"
 if [ "$(id -u)" != 0 ]; then
     exec "$python" -m pytest "$@"
 fi
-if [ -z "${SANDGATE_TEST_SCRATCH:-}" ]; then
-    scratch=$(mktemp -d /tmp/sandgate-user-XXXXXX)
-    # In this namespace nothing is mounted there, so it is empty.
-    trap 'rmdir "$scratch"' EXIT
-    SANDGATE_TEST_SCRATCH=$scratch unshare --mount --propagation private sh "$checkout/scripts/test-as-user.sh" "$@"
-    exit
-fi
-
-scratch=$SANDGATE_TEST_SCRATCH
-mount -t tmpfs -o mode=755 scratch "$scratch"
-as_user() {
-    setpriv --reuid "$uid" --regid "$uid" --clear-groups --inh-caps -all "$@"
-}
-
-# A folder such as /root closes the way to an interpreter in it. Put an open one in its place,
-# with only the folders that the tests need.
-needed=$(printf '%s\n' "$checkout" "$("$python" -c 'import os, sys; print(os.path.realpath(sys.base_prefix))')")
-if [ -e .tools/bin/node ]; then
-    needed=$(printf '%s\n%s\n' "$needed" "$(dirname "$(dirname "$(realpath .tools/bin/node)")")")
-fi
-if [ -n "${SANDGATE_TEST_ALSO_NEEDS:-}" ]; then
-    needed=$(printf '%s\n%s\n' "$needed" "$(realpath "$SANDGATE_TEST_ALSO_NEEDS")")
-fi
-mkdir "$scratch/real"
-mount --rbind / "$scratch/real"
-chmod 700 "$scratch"
-printf '%s\n' "$needed" | while read -r folder; do
-    way=$folder closed=
-    while way=$(dirname "$way") && [ "$way" != / ]; do
-        [ ! -e "$way" ] || [ -n "$(find "$way" -maxdepth 0 -perm -o+x)" ] || closed=$way
-    done
-    [ -z "$closed" ] || mount -t tmpfs -o mode=755 open "$closed"
-    if [ ! -e "$folder" ]; then
-        (umask 022 && mkdir -p "$folder")
-        mount --rbind "$scratch/real$folder" "$folder"
-    fi
-done
-umount --lazy "$scratch/real"
-chmod 755 "$scratch"
-
-if [ -c /dev/fuse ]; then
-    mknod -m 666 "$scratch/fuse" c 10 229
-    mount --bind "$scratch/fuse" /dev/fuse
-fi
-
-# git and ssh want the user to have a name.
-install -d -m 700 -o "$uid" -g "$uid" "$scratch/home"
-{ cat /etc/passwd; echo "sandgate-test:x:$uid:$uid::$scratch/home:/bin/sh"; } >"$scratch/passwd"
-{ cat /etc/group; echo "sandgate-test:x:$uid:"; } >"$scratch/group"
-chmod 644 "$scratch/passwd" "$scratch/group"
-mount --bind "$scratch/passwd" /etc/passwd
-mount --bind "$scratch/group" /etc/group
-
-cd "$checkout"
-export HOME="$scratch/home" USER=sandgate-test LOGNAME=sandgate-test PYTHONDONTWRITEBYTECODE=1
-export HYPOTHESIS_STORAGE_DIRECTORY="$scratch/home/hypothesis"
-temp=$(as_user mktemp -d /tmp/sg-XXXXXX)
-trap 'as_user rm -rf "$temp"' EXIT
-as_user "$python" -m pytest -p no:cacheprovider --basetemp "$temp/t" "$@"
+exec scripts/as-user.sh sh -ec '
+    temp=$(mktemp -d /tmp/sg-XXXXXX)
+    trap "rm -rf $temp" EXIT
+    "$0" -m pytest -p no:cacheprovider --basetemp "$temp/t" "$@"' "$python" "$@"

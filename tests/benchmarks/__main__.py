@@ -26,7 +26,7 @@ def main() -> int:
     known = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
     parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(known)}")
-    parser.add_argument("--strict", action="store_true", help="exit with 1 if a target is missed")
+    parser.add_argument("--strict", action="store_true", help="exit with 1 if a speed target is missed")
     parser.add_argument("--publish", action="store_true", help="put the tables in docs/performance.md")
     options = parser.parse_args()
     if unknown := set(options.names) - set(known):
@@ -40,12 +40,14 @@ def main() -> int:
     for name in options.names or known:
         print(f"\n## {name}\n", flush=True)
         load = os.getloadavg()[0]
-        rows = importlib.import_module(f"tests.benchmarks.bench_{name}").measure()
+        benchmark = importlib.import_module(f"tests.benchmarks.bench_{name}")
+        rows = benchmark.measure()
         print(f"{table(rows)}\n\nLoad average at the start: {load:.1f}.", flush=True)
         if options.publish:
             publish(name, table(rows, targets=False))
-        missed |= any(row.met is False for row in rows)
-    return int(missed and options.strict)
+        if options.strict or getattr(benchmark, "STRICT", False):
+            missed |= any(row.met is False for row in rows)
+    return int(missed)
 
 
 if __name__ == "__main__":

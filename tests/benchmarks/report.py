@@ -37,6 +37,8 @@ class Row:
 
 
 def _number(value: float) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}" if abs(value) >= 10 else f"{value:.2f}"
 
 
@@ -46,12 +48,13 @@ def _cell(row: Row, contender: str) -> str:
     if (figure := row.figures[contender]) is None:
         return "not run"
     ratio = row.ratio(contender) if contender != row.baseline else None
-    return f"{_number(figure)} {row.unit}" + (f" ({_number(ratio)}×)" if ratio is not None else "")
+    return f"{_number(figure)} {row.unit}".rstrip() + (f" ({_number(ratio)}×)" if ratio is not None else "")
 
 
 def _target(row: Row) -> str:
-    unit = "×" if row.baseline else f" {row.unit}"
-    bounds = [f"{sign} {bound:g}{unit}" for sign, bound in (("≤", row.at_most), ("≥", row.at_least)) if bound]
+    unit = "×" if row.baseline else f" {row.unit}".rstrip()
+    limits = (("≤", row.at_most), ("≥", row.at_least))
+    bounds = [f"{sign} {bound:g}{unit}" for sign, bound in limits if bound is not None]
     return ", ".join(bounds) + {True: ": met", False: ": **missed**", None: ""}[row.met]
 
 

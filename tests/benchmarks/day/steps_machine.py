@@ -1,0 +1,85 @@
+"""The day's work that needs a session to behave as one machine, and a granted folder as a real one."""
+
+from tests.benchmarks.day.step import Step, folder, protected
+
+_POSTGRES = 'PATH="$PATH:$(pg_config --bindir)"; export PGDATA=$PWD/data PGHOST=/tmp\n'
+POSTGRES = (
+    Step("initdb, pg_ctl start", "postgres", _POSTGRES + "initdb; pg_ctl -l log -o '-k /tmp' start"),
+    Step(
+        "psql, by socket and by port",
+        "postgres",
+        _POSTGRES
+        + """
+        createdb shop
+        psql shop -c 'create table item as select 42 as id'
+        psql -h localhost shop -Atc 'select id from item' | grep -x 42
+        """,
+    ),
+    Step(
+        "A second postgres refuses; pg_ctl stop",
+        "postgres",
+        _POSTGRES
+        + """
+        timeout 10 postgres -p 5433 -k /tmp 2>second.log || true
+        grep 'lock file "postmaster.pid" already exists' second.log
+        pg_ctl stop
+        """,
+        after="test ! -e data/postmaster.pid",
+    ),
+)
+
+SYSTEM = (
+    Step(
+        "Write in /tmp and /var/tmp; build C",
+        "system",
+        """
+        echo one >/tmp/note; echo two >/var/tmp/note
+        printf '#include <stdio.h>\\nint main(void) { return !tmpfile(); }\\n' >temp.c
+        make temp && ./temp
+        """,
+    ),
+    Step(
+        "Read them back; man, dpkg, cp -a, tar",
+        "system",
+        """
+        grep one /tmp/note; grep two /var/tmp/note
+        mv /tmp/note .; cp -a note copy; ls -l; tar czf /tmp/all.tgz .
+        man -w man; man man >/dev/null
+        dpkg -l bash; id; df .
+        """,
+    ),
+)
+
+_SQLITE = """
+import sqlite3
+with sqlite3.connect("shop.db", isolation_level=None) as database:
+    database.execute("create table item (id)")
+    database.execute("pragma journal_mode = wal")
+    database.execute("insert into item values (42)")
+"""
+_HOOKS = "repos: [{repo: local, hooks: [{id: say, name: say, entry: echo, language: system}]}]"
+GRANTS = (
+    Step(
+        "Copy, lock, SQLite and git in a new folder",
+        "grants",
+        f"""
+        cd ~/data/shop
+        echo kept >file
+        node -e 'require("fs").copyFileSync("file", "file")'
+        if (ulimit -f 8; cat file >>file); then exit 1; fi
+        flock file sh -c '! flock -n file true'
+        python3 -c '{_SQLITE}'
+        git init; git add file; git commit -m 'Keep it'
+        """,
+        asks=(folder("data/shop"),),
+        before="mkdir -p ~/data/shop",
+        after='test "$(cat ~/data/shop/file)" = kept; git -C ~/data/shop fsck',
+    ),
+    Step(
+        "pre-commit install, commit",
+        "grants",
+        "pre-commit install; git add .; git commit -m 'Check commits' 2>&1 | grep 'say.*Passed'",
+        asks=(folder("pre-commit"), protected(".git/hooks")),
+        before=f"git init; echo '{_HOOKS}' >.pre-commit-config.yaml",
+    ),
+)

@@ -1,0 +1,112 @@
+"""Replays sections of the day, prints what happened at each step, and counts it against the targets."""
+
+import json
+import subprocess
+import textwrap
+from collections import Counter
+
+from sandbox_core.policy.text import visible
+from tests.benchmarks.day import replay
+from tests.benchmarks.day.machine import TOOLCHAINS, run_on_new_machine
+from tests.benchmarks.day.step import Point
+from tests.benchmarks.report import SUBJECT, Row
+from tests.support.world import REPOSITORY
+
+ALL = (*replay.SECTIONS, replay.CPYTHON)
+OUTSIDE = "Outside"
+_SHOWN_PROMPTS, _SHOWN_LINES = 8, 15
+
+
+def _results(mode, sections):
+    return map(json.loads, run_on_new_machine(replay.__name__, mode, *sections))
+
+
+def _detail(*lines):
+    for line in lines:
+        print(textwrap.indent(visible(line), " " * 8), flush=True)
+
+
+def points_of(prompts, asks):
+    """The point of each prompt, or None if it has none. Each of `asks` accounts for one prompt at most."""
+    left, points = list(asks), []
+    for prompt in prompts:
+        if ask := next((ask for ask in left if ask.matches(prompt)), None):
+            left.remove(ask)
+        points.append(ask and ask.point)
+    return points
+
+
+def _show_prompts(prompts, points, verbose):
+    shown = prompts if verbose else prompts[:_SHOWN_PROMPTS]
+    for prompt, point in zip(shown, points, strict=False):
+        asked = f"{prompt['action']} {prompt['target']}, proposing {prompt['rule'] or 'no rule'}"
+        _detail(f"asked {f'for {point}' if point else 'with NO POINT'}: {asked}")
+        if verbose or point is Point.TOOLCHAIN:
+            _detail(
+                *(f"  {line}" for key in ("reason", "detail") for line in prompt.get(key, "").splitlines())
+            )
+        if "error" in prompt:
+            _detail(f"  The answer was not taken: {prompt['error']}")
+    if more := len(prompts) - len(shown):
+        _detail(f"and {more} more")
+
+
+def _count_step(result, verbose):
+    (step,) = (step for step in replay.SECTIONS[result["section"]] if step.name == result["step"])
+    failure, lines = result["failure"], result["output"].splitlines()
+    verdict = f"  FAILED: {failure}" if failure else ""
+    print(f"{result['section']:9} {step.name:46} {result['seconds']:5.1f} s{verdict}", flush=True)
+    points = points_of(result["prompts"], step.asks)
+    _show_prompts(result["prompts"], points, verbose)
+    refusals = [line for line in lines if "[sandgate] Refused" in line]
+    footer = [line for line in lines if "[sandgate]" in line]
+    _detail(*(f"| {line}" for line in (lines if verbose else lines[-_SHOWN_LINES:] if failure else footer)))
+    return Counter(points, steps=1, failures=int(bool(failure)), refusals=len(refusals))
+
+
+def _cpython_rows(result, verbose):
+    cases, lost, place = result["cases"], result["lost"], result["place"]
+    print(f"{result['section']:9} {place}: {cases - len(lost)} of {cases} cases", flush=True)
+    for prompt in result["prompts"]:
+        _detail(f"asked: {prompt['action']} {prompt['target']}")
+    for name, why in lost.items():
+        _detail(f"LOST {name}", *(f"| {line}" for line in why.splitlines()[0 if verbose else -1 :]))
+    return Row(
+        f"CPython's cases passed {place}", "", {OUTSIDE: cases, SUBJECT: cases - len(lost)}, at_least=cases
+    )
+
+
+def _failures_outside(sections, verbose):
+    print("With no sandbox:", flush=True)
+    failures = sum(_count_step(result, verbose)["failures"] for result in _results("plain", sections))
+    print("\nIn Sandgate:", flush=True)
+    return failures
+
+
+def measure(sections=ALL, *, outside=True, verbose=False):
+    subprocess.run([REPOSITORY / "scripts/install-toolchains.sh", TOOLCHAINS], check=True)
+    scripted = [name for name in sections if name in replay.SECTIONS]
+    failed_outside = _failures_outside(scripted, verbose) if outside and scripted else None
+    counts, compared = Counter(), []
+    for result in _results("sandboxed", sections):
+        if result["section"] == replay.CPYTHON:
+            compared.append(_cpython_rows(result, verbose))
+        else:
+            counts.update(_count_step(result, verbose))
+    print()
+    if failed_outside:
+        print("Steps fail with no sandbox, so this machine or the benchmark is at fault.\n")
+
+    allowed = Counter(ask.point for name in scripted for step in replay.SECTIONS[name] for ask in step.asks)
+    steps = {OUTSIDE: None if failed_outside is None else counts["steps"], SUBJECT: counts["steps"]}
+    rows = [
+        Row("Steps", "", steps),
+        Row("Failures", "", {OUTSIDE: failed_outside, SUBJECT: counts["failures"]}, at_most=0),
+        *(
+            Row(f"Prompts for {point}", "", {SUBJECT: counts[point]}, at_most=allowed[point])
+            for point in Point
+        ),
+        Row("Any other prompt", "", {SUBJECT: counts[None]}, at_most=0),
+        Row("Refusals in a footer", "", {SUBJECT: counts["refusals"]}, at_most=0),
+    ]
+    return [*(rows if scripted else ()), *compared]
