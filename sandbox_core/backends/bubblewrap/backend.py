@@ -4,6 +4,7 @@
     pool           keeps a sandbox waiting          sandbox      follows one, and its command
     helper/        builds it and runs commands      live_mounts  follows a policy that changes
     gate/          holds reads (FUSE)               linux/guard  holds writes and connections (seccomp)
+    process_space  lets commands see each other     access_groups  says which may look into each other
 
 The gate and the guard are each optional. `weaknesses` says what their absence costs.
 """
@@ -50,9 +51,12 @@ class BubblewrapBackend(Backend):
             self._pool.prepare(policy)
 
     def start(self, command: Command, gatekeeper: Gatekeeper) -> Process:
-        policy = gatekeeper.policy
-        sandbox = self._pool.take(policy)
+        groups = self._runtime.groups
         with contextlib.ExitStack() as on_failure:
+            member = groups.join(gatekeeper)
+            on_failure.callback(groups.leave, member)
+            policy = member.policy
+            sandbox = self._pool.take(policy, member.group)
             on_failure.callback(sandbox.close)
             plan = sandbox.plan
             network = self._network.attach(
@@ -60,7 +64,7 @@ class BubblewrapBackend(Backend):
             )
             on_failure.callback(network.close)
             try:
-                process = sandbox.run(command, gatekeeper, network)
+                process = sandbox.run(command, member, network)
             except OSError as error:
                 raise BackendError(f"The sandbox did not take the command: {error.strerror}.") from None
             on_failure.pop_all()
@@ -70,6 +74,7 @@ class BubblewrapBackend(Backend):
         return process
 
     def policy_changed(self) -> None:
+        self._runtime.groups.policy_changed()
         self._network.policy_changed()
         self._pool.follow_policies()
 

@@ -15,7 +15,7 @@ from ...linux.guard import filters
 from ...locations import Locations
 from ...policy.patterns import parents, within
 from .helper import channel, mounts
-from .helper.init import HOLDER
+from .helper.namespaces import HOLDER
 from .plan import Mount, MountAccess, Plan
 
 START_SECONDS = 60
@@ -23,6 +23,8 @@ START_SECONDS = 60
 _USUAL_FOLDERS = ("/usr/bin", "/usr/local/bin", "/bin", "/run/current-system/sw/bin")
 # A bind of all of / would fail whenever any mount vanished meanwhile, or was an unreachable automount.
 _SHELL_FOLDERS = ("/bin", "/usr", "/lib", "/lib64", "/etc/alternatives", "/nix/store", "/gnu/store")
+_SHELL_BINDS = [word for folder in _SHELL_FOLDERS for word in ("--ro-bind-try", folder, folder)]
+_SHARED_MEMORY = "/dev/shm"
 _INSTALL = {
     "debian": "sudo apt install bubblewrap",
     "ubuntu": "sudo apt install bubblewrap",
@@ -116,8 +118,7 @@ def make_namespaces(bubblewrap: str) -> tuple[int, int]:
     Ubuntu lets only bubblewrap make these, and nothing that it starts make more. Anyone may join
     their own, though, so the helpers join from outside and run bubblewrap from there.
     """
-    binds = [word for folder in _SHELL_FOLDERS for word in ("--ro-bind-try", folder, folder)]
-    argv = [bubblewrap, "--unshare-user", "--unshare-net", *binds, *HOLDER]
+    argv = [bubblewrap, "--unshare-user", "--unshare-net", *_SHELL_BINDS, *HOLDER]
     pipe = subprocess.PIPE
     try:
         with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd="/", env={}) as holder:
@@ -131,20 +132,36 @@ def make_namespaces(bubblewrap: str) -> tuple[int, int]:
         raise failure(f"{error.filename}: {error.strerror}") from None
 
 
+def group_job(bubblewrap: str) -> dict[str, Any]:
+    """What the helpers need to make the namespaces of an access group."""
+    words = ["--unshare-user", "--unshare-ipc", *_SHELL_BINDS, "--tmpfs", _SHARED_MEMORY]
+    return {"bubblewrap": bubblewrap, "arguments": _packed(words)}
+
+
+def _packed(words: list[str]) -> bytes:
+    return b"".join(os.fsencode(word) + b"\0" for word in words)
+
+
 def job_for(plan: Plan, bubblewrap: str, mirror: str) -> dict[str, Any]:
     """What the helpers need to build a plan's sandbox. This is pure."""
     early = [mount for mount in plan.mounts if _is_early(mount)]
+    plain = mounts.NO_SETUID | mounts.NO_DEVICES
+    # A folder of the host's in /dev/shm needs a mount point there, which a command could move away.
+    shares_memory = not any(within(mount.path, _SHARED_MEMORY) for mount in plan.mounts)
     return {
         "mirror": mirror,
         "gated": plan.features.gated,
         "placeholders": [] if plan.features.gated else _placeholders(plan),
         "links": [link for link in plan.links if link[0].count("/") > 1],
         "bubblewrap": bubblewrap,
-        "arguments": b"".join(os.fsencode(word) + b"\0" for word in _arguments(plan, early, mirror)),
+        "arguments": _packed(_arguments(plan, early, mirror)),
+        # Root needs no capability to change the kernel's settings through /proc.
+        "keepers_binds": [("/", "/proc", plain | (mounts.READ_ONLY if os.getuid() == 0 else 0), True)],
+        "groups_binds": [(_SHARED_MEMORY, _SHARED_MEMORY, plain, True)] if shares_memory else [],
         "expected": [(mount.path, mount.found.device, mount.found.inode) for mount in early if mount.native],
         "binds": [bind_for(mount, mirror) for mount in plan.mounts if not _is_early(mount)],
         "trap_filter": filters.trap_filter() if plan.features.guarded else b"",
-        "deny_filter": filters.deny_filter(unix_sockets=plan.unix_sockets),
+        "deny_filter": filters.deny_filter(unix_sockets=plan.unix_sockets, keeper=True),
     }
 
 
@@ -163,7 +180,7 @@ def _is_early(mount: Mount) -> bool:
 
 
 def _arguments(plan: Plan, early: list[Mount], mirror: str) -> list[str]:
-    words = ["--unshare-user", "--unshare-ipc", "--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
+    words = ["--unshare-user", "--cap-drop", "ALL", "--dir", "/proc", "--dev", "/dev"]
     words += ["--tmpfs", "/dev/shm", "--dev-bind", "/dev/null", "/dev/console"]
     for mount in early:
         if not mount.native:
@@ -175,8 +192,7 @@ def _arguments(plan: Plan, early: list[Mount], mirror: str) -> list[str]:
     for path, target in plan.links:
         if path.count("/") == 1:
             words += ["--symlink", target, path]
-    # Root needs no capability to change the kernel's settings through /proc.
-    for own in ["/dev", "/"] + ["/proc"] * (os.getuid() == 0):
+    for own in ("/dev", "/"):
         words += ["--remount-ro", own]
     return [*words, "--chdir", "/"]
 

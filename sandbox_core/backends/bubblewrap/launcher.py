@@ -60,15 +60,25 @@ class Launcher:
 
     def run_job(self, kind: bytes, job: dict[str, Any], descriptors: Sequence[int] = ()) -> str:
         """`fork()`, for a job that has one answer."""
-        try:
-            with contextlib.closing(self.fork(kind, job, descriptors)) as channel:
+        channel, text, _ = self.start_job(kind, job, descriptors)
+        channel.close()
+        return text
+
+    def start_job(
+        self, kind: bytes, job: dict[str, Any], descriptors: Sequence[int] = ()
+    ) -> tuple[Channel, str, list[int]]:
+        """`fork()`, and wait for the job's first answer, with its text and descriptors."""
+        with contextlib.ExitStack() as on_failure:
+            try:
+                channel = on_failure.enter_context(contextlib.closing(self.fork(kind, job, descriptors)))
                 answered = is_readable(channel.fileno(), bwrap.START_SECONDS)
-                outcome, text, _ = channel.receive() if answered else (FAILED, b"its helper hung", [])
-        except OSError as error:
-            raise bwrap.failure(str(error.strerror)) from None
-        if outcome != DONE:
-            raise bwrap.failure(os.fsdecode(text) or "its helper died", outcome)
-        return os.fsdecode(text)
+                outcome, text, brought = channel.receive() if answered else (FAILED, b"its helper hung", [])
+            except OSError as error:
+                raise bwrap.failure(str(error.strerror)) from None
+            if outcome != DONE:
+                raise bwrap.failure(os.fsdecode(text) or "its helper died", outcome)
+            on_failure.pop_all()
+        return channel, os.fsdecode(text), brought
 
     def make_socket(self, family: socket.AddressFamily) -> socket.socket:
         with self._lock:

@@ -10,6 +10,7 @@ from functools import cache
 from ...errors import BackendError
 from ...faults import log_fault
 from ...policy.model import Policy
+from .access_groups import AccessGroup
 from .layout import Layouts
 from .plan import Plan
 from .runtime import Runtime
@@ -47,25 +48,25 @@ class Pool:
         self._watcher.start()
 
     def prepare(self, policy: Policy) -> None:
-        plan = self.layouts.plan(policy)
+        plan, group = self.layouts.plan(policy), self._runtime.groups.group_for(policy)
         with self._lock:
-            if self._find(plan) is None:
-                self._add_idle(self._build(plan, policy))
+            if self._find(plan, group) is None:
+                self._add_idle(self._build(plan, group, policy))
 
-    def take(self, policy: Policy) -> BwrapSandbox:
+    def take(self, policy: Policy, group: AccessGroup) -> BwrapSandbox:
         """A built sandbox for this policy and the disk as it is now."""
-        if spare := self._take_spare(self.layouts.plan(policy)):
+        if spare := self._take_spare(self.layouts.plan(policy), group):
             return spare
         # In a burst of commands, most of those that queue here find a sandbox given back.
         with self._builders:
             plan = self.layouts.plan(policy)
-            sandbox = self._take_spare(plan) or self._build(plan, policy)
+            sandbox = self._take_spare(plan, group) or self._build(plan, group, policy)
             sandbox.wait_until_built()
             return sandbox
 
-    def _take_spare(self, plan: Plan) -> BwrapSandbox | None:
+    def _take_spare(self, plan: Plan, group: AccessGroup) -> BwrapSandbox | None:
         with self._lock:
-            if (spare := self._find(plan)) is None:
+            if (spare := self._find(plan, group)) is None:
                 return None
             self._idle.remove(spare)
         # It was started a while ago, so its failure may be over: a new one decides.
@@ -106,15 +107,16 @@ class Pool:
         self.layouts.close()
         os.close(self._wakeup)
 
-    def _find(self, plan: Plan) -> BwrapSandbox | None:
+    def _find(self, plan: Plan, group: AccessGroup) -> BwrapSandbox | None:
         for sandbox in self._idle[::-1]:
             if not sandbox.is_intact():
                 self._idle.remove(sandbox)
                 sandbox.close()
-        fitting = [sandbox for sandbox in self._idle[::-1] if sandbox.plan is plan or sandbox.plan == plan]
+        in_group = [sandbox for sandbox in self._idle[::-1] if sandbox.group is group]
+        fitting = [sandbox for sandbox in in_group if sandbox.plan is plan or sandbox.plan == plan]
         return max(fitting, key=lambda sandbox: sandbox.built, default=None)
 
-    def _build(self, plan: Plan, policy: Policy) -> BwrapSandbox:
+    def _build(self, plan: Plan, group: AccessGroup, policy: Policy) -> BwrapSandbox:
         with self._lock:
             if self._closed.is_set():
                 raise BackendError("The sandbox has been closed.")
@@ -122,6 +124,7 @@ class Pool:
                 sandbox = BwrapSandbox(
                     self._runtime,
                     plan,
+                    group,
                     policy,
                     current_plan=self.layouts.plan,
                     on_idle=self._add_idle,

@@ -13,9 +13,11 @@ from ...linux.guard.probe import NAME as LISTENER
 from ...linux.guard.probe import probe_guard
 from ...locations import Locations, make_private_folder
 from . import bwrap
+from .access_groups import AccessGroups
 from .features import WITHOUT_VARIABLE, Features, wanted_features
 from .helper.channel import PROBE, close_all
 from .launcher import Launcher
+from .process_space import ProcessSpace
 
 FUSE = "FUSE"
 _FUSE_FIX = (
@@ -41,6 +43,10 @@ class Runtime:
             # A process cannot return to the host's network once it has left, so each has a launcher.
             self.private = cleanup.enter_context(contextlib.closing(Launcher([user, network])))
             self.shared = cleanup.enter_context(contextlib.closing(Launcher([user])))
+            self.processes = cleanup.enter_context(contextlib.closing(ProcessSpace(self.private)))
+            self.groups = cleanup.enter_context(
+                contextlib.closing(AccessGroups(self.private, self.bubblewrap))
+            )
             self.guard_group = cleanup.enter_context(contextlib.closing(GuardGroup()))
             fuse_problem = self.private.run_job(PROBE, {"mirror": self.mirror})
             self.fuse = _fuse_check(fuse_problem) if wanted.gated else _switched_off(FUSE)

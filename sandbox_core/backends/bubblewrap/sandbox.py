@@ -10,7 +10,7 @@ from concurrent.futures import Future
 
 from ...errors import BackendError
 from ...faults import logged
-from ...gatekeeper import Gatekeeper
+from ...linux import syscalls
 from ...linux.guard.isolation import Isolation
 from ...linux.guard.service import Guard
 from ...network.base import CommandNetwork
@@ -18,21 +18,23 @@ from ...policy.model import Policy
 from ..base import Command, Process
 from ..start.order import encode_order
 from . import bwrap
+from .access_groups import AccessGroup, Member
 from .gate.server import Gate
 from .helper import channel
 from .launcher import has_hung_up, is_readable
 from .live_mounts import LiveMounts
 from .plan import Plan
+from .process_space import DEATH_SECONDS
 from .runtime import Runtime
 
 _BROKE = "The sandbox broke while the command ran, so the command was ended. The next one gets a new sandbox."
-_DEATH_SECONDS = 10
 
 
 class SandboxProcess(Process):
-    def __init__(self, sandbox: "BwrapSandbox", gatekeeper: Gatekeeper, network: CommandNetwork) -> None:
+    def __init__(self, sandbox: "BwrapSandbox", member: Member, network: CommandNetwork) -> None:
         super().__init__()
-        self.gatekeeper = gatekeeper
+        self.member = member
+        self.gatekeeper = member.gatekeeper
         self.network = network
         self._sandbox = sandbox
 
@@ -47,19 +49,20 @@ class SandboxProcess(Process):
 
 
 class BwrapSandbox:
-    """A thread follows what its process 1 reports, and clears up when that falls silent."""
+    """A thread follows what its init reports, and clears up when that falls silent."""
 
     def __init__(
         self,
         runtime: Runtime,
         plan: Plan,
+        group: AccessGroup,
         policy: Policy,
         *,
         current_plan: Callable[[Policy], Plan],
         on_idle: Callable[["BwrapSandbox"], None],
         on_gone: Callable[["BwrapSandbox"], None],
     ) -> None:
-        self.plan = plan
+        self.plan, self.group = plan, group
         self.process: SandboxProcess | None = None
         self.gone = threading.Event()
         self._runtime = runtime
@@ -71,14 +74,20 @@ class BwrapSandbox:
         # What a running command is told if the sandbox ends under it. None means that it was killed.
         self._fault: BackendError | None = BackendError(_BROKE)
         self._init: int | None = None
+        # A pipe on which the keeper says how far it has got with ending our processes.
+        self._progress: int | None = None
         self._guard: Guard | None = None
         self._live_mounts: LiveMounts | None = None
         self._launcher = runtime.private if plan.private_network else runtime.shared
         job = bwrap.job_for(plan, runtime.bubblewrap, runtime.mirror)
         self._gate_socket, relays_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        with relays_end, contextlib.ExitStack() as on_failure:
+        with relays_end, contextlib.ExitStack() as on_failure, contextlib.ExitStack() as passed:
             on_failure.enter_context(self._gate_socket)
-            self._channel = self._launcher.fork(channel.MAKE_SANDBOX, job, [relays_end.fileno()])
+            self._keeper, *shared = runtime.processes.open()
+            on_failure.callback(os.close, self._keeper)
+            passed.callback(channel.close_all, shared)
+            shared += runtime.groups.open(group)
+            self._channel = self._launcher.fork(channel.MAKE_SANDBOX, job, [relays_end.fileno(), *shared])
             on_failure.callback(self._channel.close)
             self._gate = None
             if plan.features.gated:
@@ -106,7 +115,8 @@ class BwrapSandbox:
             served = not has_hung_up(self._gate_socket.fileno()) and (
                 self._guard is None or self._guard.alive
             )
-            return served and not is_readable(self._init) and not self._live_mounts.has_changed()
+            kept = self._progress is not None and not is_readable(self._progress)
+            return served and kept and not is_readable(self._init) and not self._live_mounts.has_changed()
 
     def is_fit_to_run(self) -> bool:
         """`is_intact()`, after a check that is too slow to make on every spare."""
@@ -114,12 +124,13 @@ class BwrapSandbox:
             self._live_mounts.notice_renames()
         return self.is_intact()
 
-    def run(self, command: Command, gatekeeper: Gatekeeper, network: CommandNetwork) -> SandboxProcess:
+    def run(self, command: Command, member: Member, network: CommandNetwork) -> SandboxProcess:
+        gatekeeper = member.gatekeeper
         order = encode_order(command, network.env)
         streams = [command.stdin, command.stdout, command.stderr]
         if command.terminal and self._live_mounts:
             self._live_mounts.show_terminal(streams)
-        process = SandboxProcess(self, gatekeeper, network)
+        process = SandboxProcess(self, member, network)
         with self._lock:
             if self._closing:
                 raise BackendError("The sandbox ended before the command could start. Run it again.")
@@ -170,6 +181,7 @@ class BwrapSandbox:
             sentences = self._live_mounts.outlived_access(policy, self._current_plan(policy))
         except BackendError:
             return []  # follow_policy() has ended the command
+        sentences += self._runtime.groups.outlived_access(process.member)
         return sentences + (self._guard.outlived_access(policy) if self._guard else [])
 
     def _folder_gone(self, path: str) -> None:
@@ -188,17 +200,18 @@ class BwrapSandbox:
     def _handle(self, kind: bytes, data: bytes, descriptors: list[int]) -> bool:
         if kind == channel.INIT_STARTED:
             (self._init,) = descriptors
+        elif kind == channel.WATCHED:
+            (self._progress,) = descriptors
         elif kind == channel.BUILT:
             self._live_mounts = LiveMounts(
                 self.plan, self._launcher, self._runtime.mirror, self._gate, descriptors, complete=bool(data)
             )
         elif kind == channel.LISTENER:
-            isolation = Isolation(private_network=self.plan.private_network)
-            self._guard = Guard(descriptors[0], isolation, self._runtime.guard_group, self._folder_gone)
+            self._start_guard(int(data))
         elif kind == channel.DONE:
             self._ready.set_result(None)
         elif kind in (channel.EXITED, channel.ENDED) and has_hung_up(self._gate_socket.fileno()):
-            # Calls to a failed gate return before process 1 is killed, so this exit may be its doing.
+            # Calls to a failed gate return before the command is killed, so this exit may be its doing.
             return False
         elif kind == channel.EXITED:
             with self._lock:
@@ -210,6 +223,18 @@ class BwrapSandbox:
         elif kind != channel.CLOSED:
             self.close(bwrap.failure(os.fsdecode(data), kind))
         return kind != channel.CLOSED
+
+    def _start_guard(self, listener: int) -> None:
+        assert self._init is not None
+        try:
+            taken = syscalls.pidfd_getfd(self._init, listener)
+        except OSError as error:
+            self.close(bwrap.failure(f"taking the seccomp listener: {error.strerror}"))
+            return
+        isolation = Isolation(private_network=self.plan.private_network)
+        self._guard = Guard(taken, isolation, self._runtime.guard_group, self._folder_gone)
+        with contextlib.suppress(ConnectionError):
+            self._channel.send(channel.DONE)
 
     def _finish(self, status: int | None, reusable: bool) -> None:
         with self._lock:
@@ -224,7 +249,7 @@ class BwrapSandbox:
         else:
             self.close()
         if process:
-            _report_end(process, status)
+            self._report_end(process, status)
 
     def _clean_up(self) -> None:
         with self._lock:
@@ -234,12 +259,14 @@ class BwrapSandbox:
         if self._init is not None:
             with contextlib.suppress(ProcessLookupError):
                 signal.pidfd_send_signal(self._init, signal.SIGKILL)
+        # First, or a command could carry on from a held call that failed.
+        self._wait_for_keeper(channel.SIGNALLED)
         # This ends the relay, and with it every call that the gate still holds.
         with self._gate_socket:
             self._gate_socket.shutdown(socket.SHUT_RDWR)
-        if self._init is not None:
-            is_readable(self._init, _DEATH_SECONDS)  # process 1 is the last to go
-            os.close(self._init)
+        if not self._wait_for_keeper(channel.EMPTY):
+            is_readable(self._keeper, DEATH_SECONDS)  # it is dying, and is the last to go
+        channel.close_all([held for held in (self._init, self._progress, self._keeper) if held is not None])
         for part in (self._guard, self._gate, self._live_mounts):
             if part:
                 part.close()
@@ -248,14 +275,20 @@ class BwrapSandbox:
             named = self._fault if isinstance(self._fault, bwrap.Unavailable) else None
             self._ready.set_exception(named or bwrap.failure("its helper died"))
         if process:
-            _report_end(process, self._fault or -signal.SIGKILL)
+            self._report_end(process, self._fault or -signal.SIGKILL)
         self.gone.set()
 
+    def _wait_for_keeper(self, step: bytes) -> bool:
+        """False if the keeper has gone."""
+        if self._progress is None or not is_readable(self._progress, DEATH_SECONDS):
+            return True
+        return os.read(self._progress, 1) == step
 
-def _report_end(process: SandboxProcess, outcome: int | BackendError | None) -> None:
-    process.network.close()
-    if isinstance(outcome, BackendError) and not process.exited.done():
-        process.exited.set_exception(outcome)
-    elif isinstance(outcome, int) and not process.exited.done():
-        process.exited.set_result(int(outcome))
-    process.ended.set_result(None)
+    def _report_end(self, process: SandboxProcess, outcome: int | BackendError | None) -> None:
+        self._runtime.groups.leave(process.member)
+        process.network.close()
+        if isinstance(outcome, BackendError) and not process.exited.done():
+            process.exited.set_exception(outcome)
+        elif isinstance(outcome, int) and not process.exited.done():
+            process.exited.set_result(int(outcome))
+        process.ended.set_result(None)

@@ -60,6 +60,7 @@ _FILE_IOCTLS = {
 _FIOSETOWN, _SIOCSPGRP = 0x8901, 0x8902
 _IPV6_ROUTING_OPTIONS = (5, 6, 57)  # IPV6_2292RTHDR, IPV6_2292PKTOPTIONS and IPV6_RTHDR
 _F_SETOWN, _F_SETOWN_EX = 8, 15
+_CLONE_PARENT = 0x8000
 
 
 @cache
@@ -89,16 +90,21 @@ def trap_filter(
 
 
 @cache
-def deny_filter(*, unix_sockets: bool = True) -> bytes:
+def deny_filter(*, unix_sockets: bool = True, keeper: bool = False) -> bytes:
     """What no command may do.
 
     Without a guard, nothing can tell the host's unix sockets from the command's own: pass
-    `unix_sockets=False` to close them all. Connected pairs still work.
+    `unix_sockets=False` to close them all. Connected pairs still work. `keeper` is for a PID namespace
+    whose process 1 must be able to find and end the command's processes.
     """
     refused = fail(errno.EPERM)
     rules: dict[str, list[Rule]] = {name: [(refused,)] for name in _FORBIDDEN}
     rules |= {name: [(fail(errno.ENOSYS),)] for name in _ABSENT}
     rules["clone"] = rules["unshare"] = [(refused, has_any(0, syscalls.CLONE_NEWUSER))]
+    if keeper:
+        # A sibling of the first process would have its parent outside the namespace.
+        rules["clone"] = [(refused, has_any(0, syscalls.CLONE_NEWUSER | _CLONE_PARENT))]
+        rules["prlimit64"] = when_set(refused, 2, Argument(0, 1))
     # Once the guard is gone, a newer listener could wave the trapped calls through.
     rules["seccomp"] = [(fail(errno.EBUSY), has_any(1, syscalls.SECCOMP_FILTER_FLAG_NEW_LISTENER))]
     rules["ioctl"] = [

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Iterable
 
 # The process has gone, or it is undumpable or another user's.
 UNREADABLE = (FileNotFoundError, ProcessLookupError, PermissionError)
@@ -11,10 +12,10 @@ def all_processes(proc: str = "/proc") -> list[int]:
     return [int(name) for name in os.listdir(proc) if name.isdigit()]
 
 
-def process_fields(pid: int) -> list[bytes]:
+def process_fields(pid: int, proc: str = "/proc") -> list[bytes]:
     """The fields of /proc/PID/stat after the name: state, parent, group, session, terminal and so on."""
-    with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-        return file.read(1024).rpartition(b")")[2].split()
+    with open(f"{proc}/{pid}/stat", "rb", buffering=0) as file:
+        return file.read(2048).rpartition(b")")[2].split()
 
 
 def ancestors(pid: int) -> list[int]:
@@ -42,11 +43,27 @@ def descendants(pid: int) -> dict[int, int]:
     return found
 
 
-def pid_namespace(pid: int) -> str | None:
+def root_mount_in(table: Iterable[bytes]) -> int:
+    """The id of the root's mount, given the lines of a mount table. It is usually in the first."""
+    for line in table:
+        number, _, _, _, point, _ = line.split(b" ", 5)
+        if point == b"/":
+            return int(number)
+    raise FileNotFoundError
+
+
+def root_mount(pid: int, proc: str = "/proc") -> int | None:
+    """This tells which sandbox a process is in. Unlike a namespace's link, no process can hide it."""
     try:
-        return os.readlink(f"/proc/{pid}/ns/pid")
-    except UNREADABLE:
+        with open(f"{proc}/{pid}/mountinfo", "rb", buffering=128) as table:
+            return root_mount_in(table)
+    except OSError:  # A dying process gives EINVAL.
         return None
+
+
+def processes_with_root(root: int, proc: str = "/proc") -> list[int]:
+    """One sandbox's processes."""
+    return [pid for pid in all_processes(proc) if root_mount(pid, proc) == root]
 
 
 def open_files(pid: int, proc: str = "/proc") -> dict[str, str]:

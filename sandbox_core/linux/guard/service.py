@@ -19,7 +19,7 @@ from .group import GuardGroup
 from .isolation import Isolation
 from .listener import SeccompListener
 from .outlived import outlived_writes
-from .proc import all_processes, pid_namespace
+from .proc import processes_with_root, root_mount
 from .waiting import WaitingCalls
 
 HANDLERS = {
@@ -53,7 +53,7 @@ class Guard:
         self._waiting = WaitingCalls(self._wake)
         self._fast_path = FastPath(self._context)
         self._closing = False
-        self._namespace: str | None = None
+        self._root: int | None = None
         if attached is not None:
             self.attach(*attached)
         self._thread = threading.Thread(target=self._run, args=(self._wakeup,), name="guard", daemon=True)
@@ -75,9 +75,8 @@ class Guard:
             self._wake()
 
     def outlived_access(self, policy: Policy) -> list[str]:
-        """For a sandbox with a PID namespace."""
-        inside = (pid for pid in all_processes() if pid_namespace(pid) == self._namespace)
-        return outlived_writes(policy, inside) if self._namespace else []
+        """For a sandbox with a mount namespace."""
+        return outlived_writes(policy, processes_with_root(self._root)) if self._root else []
 
     def close(self) -> None:
         self._closing = True
@@ -131,7 +130,7 @@ class Guard:
             notification = context.listener.receive()
         except (FileNotFoundError, InterruptedError):
             return
-        self._namespace = self._namespace or pid_namespace(notification[1])
+        self._root = self._root or root_mount(notification[1])
         with self._call_lock:
             if self._fast_path.try_answer(notification):
                 return

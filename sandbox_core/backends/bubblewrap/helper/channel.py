@@ -8,16 +8,26 @@ from collections.abc import Sequence
 # To the launcher.
 MAKE_SOCKET = b"s"
 MAKE_SANDBOX = b"b"
+MAKE_KEEPER = b"p"
+MAKE_GROUP = b"g"
 ADD_MOUNTS = b"m"
 PROBE = b"t"
 # To the process that it forked.
 JOB = b"j"
 RUN = b"r"
 SIGNAL = b"k"
+# To the keeper: a new sandbox; and "say when it has no process left".
+WATCH = b"w"
+AWAIT_EMPTY = b"a"
+# From the keeper.
+OCCUPIED = b"+"
+SIGNALLED = b"K"
+EMPTY = b"0"
 # To the session.
 DONE = b"D"
 INIT_STARTED = b"P"
 BUILT = b"M"
+WATCHED = b"W"
 LISTENER = b"L"
 EXITED = b"X"
 ENDED = b"E"
@@ -31,7 +41,7 @@ KERNEL_TOO_OLD = b"O"
 CLOSED = b""
 
 _MAX_INLINE_BYTES = 32 * 1024
-_MAX_DESCRIPTORS = 8
+_MAX_DESCRIPTORS = 16
 _IN_FILE = b"@"
 
 

@@ -1,52 +1,48 @@
-"""Running commands as process 1, one after another.
+"""Running commands, one after another.
 
-A command is over when we have no children left. The sandbox then serves the next, unless the
-command changed something that the next would inherit.
+A command is over when its first process has ended, and the keeper has none of its orphans left.
+The sandbox then serves the next, unless the command had a terminal.
 """
 
 import contextlib
 import os
-import resource
 import select
 import signal
 
 from ...start.child import Order, become, lead_session
-from .channel import CLOSED, ENDED, EXITED, RUN, Channel, close_all
-from .forking import report
-
-_ALL_CHILDREN = 0x40000000
-_RESOURCE_LIMITS = 16
+from .channel import AWAIT_EMPTY, CLOSED, EMPTY, ENDED, EXITED, RUN, Channel, close_all
+from .forking import ALL_CHILDREN, child_signals, report
 
 
 class CommandLoop:
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
-        self._wakeups, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
-        self._busy = False
-        self._group = 0
-        self._first_is_running = False
+    def __init__(self, channel: Channel, keeper: Channel) -> None:
+        self._channel, self._keeper = channel, keeper
+        self._wakeups = child_signals()
+        self._first: int | None = None
+        # The first process's status, until the session has it.
+        self._status = b""
         self._has_terminal = False
-        self._initial_state = _lasting_state()
 
     def serve(self) -> None:
         events = select.poll()
-        events.register(self._channel, select.POLLIN)
-        events.register(self._wakeups, select.POLLIN)
+        for source in (self._channel.fileno(), self._keeper.fileno(), self._wakeups):
+            events.register(source, select.POLLIN)
         while True:
             for descriptor, _ in events.poll():
                 if descriptor == self._wakeups:
-                    if signal.SIGHUP in os.read(self._wakeups, 4096) and self._first_is_running:
+                    if signal.SIGHUP in os.read(self._wakeups, 4096):
                         self._signal(signal.SIGHUP)
                     self._reap()
                     continue
-                kind, data, streams = self._channel.receive()
+                from_keeper = descriptor == self._keeper.fileno()
+                kind, data, streams = (self._keeper if from_keeper else self._channel).receive()
                 if kind == CLOSED:
                     return
-                if kind == RUN:
+                if from_keeper:
+                    self._report(empty=kind == EMPTY)
+                elif kind == RUN:
                     self._start(Order(data, streams))
-                elif self._busy:
+                else:
                     self._signal(int(data))
 
     def _start(self, order: Order) -> None:
@@ -60,7 +56,7 @@ class CommandLoop:
         if child == 0:
             become(order, parent_has_terminal=True)
         close_all(order.streams)
-        self._group, self._busy, self._first_is_running = child, True, True
+        self._first = child
 
     def _take_terminal(self, terminal: int) -> None:
         """We lead the terminal's session. If the command did, its exit would hang up on its jobs."""
@@ -69,51 +65,29 @@ class CommandLoop:
         signal.signal(signal.SIGHUP, lambda *_: None)
 
     def _signal(self, number: int) -> None:
-        with contextlib.suppress(OSError):  # it has ended, or the number is no signal
-            try:
-                os.killpg(self._group, number)
-            except ProcessLookupError:
-                if self._first_is_running:  # it has not made its group yet
-                    os.kill(self._group, number)
+        """Only until the first process is reaped. After that its pid may go to one of the host's."""
+        if self._first is not None:
+            with contextlib.suppress(OSError):  # it has ended, or the number is no signal
+                try:
+                    os.killpg(self._first, number)
+                except ProcessLookupError:  # it has not made its group yet
+                    os.kill(self._first, number)
 
     def _reap(self) -> None:
-        status = b""
-        while self._busy:
-            try:
-                child, how = os.waitpid(-1, os.WNOHANG | os.WUNTRACED | _ALL_CHILDREN)
-            except ChildProcessError:
-                self._busy = False
-                reusable = not self._has_terminal and _lasting_state() == self._initial_state
-                self._channel.send(ENDED, (b"+" if reusable else b"-") + status)
-                return
+        while self._first is not None:
+            child, how = os.waitpid(self._first, os.WNOHANG | os.WUNTRACED | ALL_CHILDREN)
             if child == 0:
-                break
-            if child != self._group or not self._first_is_running:
-                continue
+                return
             if not os.WIFSTOPPED(how):
-                self._first_is_running = False
-                status = b"%d" % os.waitstatus_to_exitcode(how)
+                self._first, self._status = None, b"%d" % os.waitstatus_to_exitcode(how)
+                with contextlib.suppress(ConnectionError):  # the loop will find that the keeper is gone
+                    self._keeper.send(AWAIT_EMPTY)
             elif os.WSTOPSIG(how) == signal.SIGTSTP:
                 self._signal(signal.SIGCONT)  # there is no shell here to resume it after Ctrl-Z
-        if status:
+
+    def _report(self, empty: bool) -> None:
+        status, self._status = self._status, b""
+        if empty:
+            self._channel.send(ENDED, (b"-" if self._has_terminal else b"+") + status)
+        else:
             self._channel.send(EXITED, status)
-
-
-def _lasting_state() -> object:
-    """All that one command could change here, and the next would inherit."""
-    try:
-        shared_objects = []
-        for kind in ("shm", "sem", "msg"):
-            with contextlib.suppress(FileNotFoundError), open(f"/proc/sysvipc/{kind}", "rb", 0) as table:
-                shared_objects.append(table.read(4096))
-        return (
-            shared_objects,
-            os.listdir("/dev/shm"),
-            os.stat("/dev/shm").st_mode,
-            os.getpriority(os.PRIO_PROCESS, 0),
-            os.sched_getscheduler(0),
-            os.sched_getaffinity(0),
-            [resource.getrlimit(limit) for limit in range(_RESOURCE_LIMITS)],
-        )
-    except OSError:
-        return object()  # equal to nothing, so the sandbox is not used again

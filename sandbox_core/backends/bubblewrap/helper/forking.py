@@ -7,7 +7,10 @@ import signal
 from collections.abc import Callable
 
 from ....linux import syscalls
-from .channel import FAILED, KERNEL_TOO_OLD, Channel
+from .channel import FAILED, KERNEL_TOO_OLD, NAMESPACE_FAILED, Channel
+
+# For `waitpid`: also those that end without SIGCHLD.
+ALL_CHILDREN = 0x40000000
 
 
 def die_with_parent() -> None:
@@ -25,6 +28,20 @@ def fork(work: Callable[[], None], report_to: Channel) -> None:
         report(report_to, error)
     finally:
         os._exit(0)
+
+
+def fork_as_process_1(work: Callable[[], None], report_to: Channel) -> None:
+    with SetupStep("making a PID namespace", NAMESPACE_FAILED):
+        syscalls.unshare(syscalls.CLONE_NEWPID)
+    fork(work, report_to)
+
+
+def child_signals() -> int:
+    """A pipe that gets the number of each signal with a handler, which SIGCHLD now has."""
+    wakeups, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    return wakeups
 
 
 def report(channel: Channel, error: Exception) -> None:

@@ -1,93 +1,84 @@
-"""Process 1 of a sandbox: it has bubblewrap build the place, moves in, and gives up its rights.
+"""The first process of a sandbox: it has bubblewrap build the place, moves in, and gives up its rights.
 
-bubblewrap's own command only holds the namespaces open until we have joined them.
+Only its children enter the session's PID namespace, so no command can see or signal it.
 """
 
 import errno
 import itertools
 import os
-import signal
 
 from ....linux import syscalls
-from . import commands, mounts
-from .channel import BUBBLEWRAP_FAILED, BUILT, DONE, INIT_STARTED, Channel, close_all, memory_file
+from ....linux.guard.proc import root_mount_in
+from . import commands, mounts, namespaces
+from .channel import BUILT, DONE, INIT_STARTED, LISTENER, WATCH, WATCHED, Channel, close_all
 from .forking import SetupStep, die_with_parent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-HOLDER = ("/bin/sh", "-c", "echo $$; read line")
-
 _PR_CAPBSET_DROP = 24
-_BUILD_ATTEMPTS = 5
 
 
-def main(channel: Channel, job: "dict[str, Any]") -> None:
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    itself = os.pidfd_open(1)
+def main(channel: Channel, shared: list[int], job: "dict[str, Any]") -> None:
+    pids, keepers_mounts, to_keeper, user, ipc, groups_mounts = shared
+    itself = os.pidfd_open(os.getpid())
     channel.send(INIT_STARTED, descriptors=[itself])
-    os.close(itself)
-    # bubblewrap binds this, so the sandbox sees our PID namespace.
-    mounts.mount("proc", "/proc")
-    outside = os.open("/proc/self/ns/mnt", os.O_RDONLY)
-    namespaces = _build(channel, job["bubblewrap"], job["arguments"])
-    if namespaces is None:
+    # The sandbox's /proc has no entry for us.
+    own = os.open("/proc/self", os.O_PATH)
+    outside = os.open("ns/mnt", os.O_RDONLY, dir_fd=own)
+    if not (made := namespaces.make(channel, job["bubblewrap"], job["arguments"], ["mnt"])):
         return
-    user, inside, ipc = namespaces
+    (inside,) = made
     syscalls.setns(inside, syscalls.CLONE_NEWNS)
     _verify(job["expected"])
+    for binds, source in ((job["keepers_binds"], keepers_mounts), (job["groups_binds"], groups_mounts)):
+        if not mounts.attach(binds, source, inside):
+            raise OSError(errno.ENOENT, "It could not be mounted", binds[0][1])
     complete = mounts.attach(job["binds"], outside, inside)
-    table = os.open("/proc/self/mountinfo", os.O_RDONLY)
+    table = os.open("mountinfo", os.O_RDONLY, dir_fd=own)
+    keeper = _register(channel, Channel(to_keeper), table, itself, inside)
     processes = os.open("/proc", os.O_RDONLY)
     channel.send(BUILT, b"complete" if complete else b"", [outside, inside, table, processes])
     with SetupStep("joining the sandbox"):
+        syscalls.setns(pids, syscalls.CLONE_NEWPID)
         syscalls.setns(ipc)
         syscalls.setns(user, syscalls.CLONE_NEWUSER)
-    close_all([outside, inside, table, processes, user, ipc])
-    command_loop = commands.CommandLoop(channel)
-    with SetupStep("dropping privileges"):
-        _drop_privileges()
+    close_all(
+        [itself, own, outside, inside, table, processes, pids, keepers_mounts, user, ipc, groups_mounts]
+    )
+    command_loop = commands.CommandLoop(channel, keeper)
     with SetupStep("installing the seccomp filters"):
         if job["trap_filter"]:
-            syscalls.install_and_send_listener(job["trap_filter"], channel.fileno())
+            _hand_over(channel, syscalls.install_listener(job["trap_filter"]))
         syscalls.install_filter(job["deny_filter"])
+    with SetupStep("dropping privileges"):
+        _drop_privileges()
     channel.send(DONE)
     command_loop.serve()
 
 
-def _build(channel: Channel, bubblewrap: str, arguments: bytes) -> list[int] | None:
-    for _ in range(_BUILD_ATTEMPTS):
-        namespaces, complaint = _run_bubblewrap(bubblewrap, arguments)
-        if namespaces:
-            return namespaces
-        # A bind fails if a mount below it vanishes meanwhile, as when a container stops.
-        if b"Can't bind mount" not in complaint:
-            break
-    channel.send(BUBBLEWRAP_FAILED, complaint)
-    return None
+def _register(session: Channel, to_keeper: Channel, table: int, itself: int, inside: int) -> Channel:
+    """From now on the keeper ends our processes when we die, and tells the session through a pipe."""
+    with open(table, "rb", closefd=False) as lines:
+        root = root_mount_in(lines)
+    ours, theirs = Channel.pair()
+    reading, writing = os.pipe()
+    with SetupStep("reaching the keeper of the session's processes"):
+        to_keeper.send(WATCH, b"%d" % root, [theirs.fileno(), itself, inside, writing])
+    session.send(WATCHED, descriptors=[reading])
+    close_all([reading, writing])
+    theirs.close()
+    to_keeper.close()
+    return ours
 
 
-def _run_bubblewrap(bubblewrap: str, arguments: bytes) -> tuple[list[int], bytes]:
-    """The namespaces that it made, or else its complaint."""
-    options = memory_file(arguments)
-    os.set_inheritable(options, True)
-    (hold, release), (said, say), (complaints, complain) = os.pipe(), os.pipe(), os.pipe()
-    streams = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate((hold, say, complain))]
-    argv = [bubblewrap, "--args", str(options), *HOLDER]
-    child = os.posix_spawn(bubblewrap, argv, {"PATH": os.defpath}, file_actions=streams)
-    close_all([options, hold, say, complain])
-    holder = os.read(said, 32).strip()
-    namespaces = []
-    if holder.isdigit():
-        namespaces = [
-            os.open(f"/proc/{int(holder)}/ns/{kind}", os.O_RDONLY) for kind in ("user", "mnt", "ipc")
-        ]
-    os.close(release)
-    os.waitpid(child, 0)
-    complaint = b"" if namespaces else os.read(complaints, 4096)
-    close_all([said, complaints])
-    return namespaces, complaint
+def _hand_over(channel: Channel, listener: int) -> None:
+    """The session takes it from us. The filter traps `sendmsg`, and we can start no thread to do that."""
+    channel.send(LISTENER, b"%d" % listener)
+    if channel.receive()[0] != DONE:
+        raise syscalls.failure(errno.ECONNRESET)
+    os.close(listener)
 
 
 def _verify(expected: list[tuple[str, int, int]]) -> None:
@@ -108,6 +99,6 @@ def _drop_privileges() -> None:
                 raise
             break
     syscalls.drop_capabilities()
-    # Commands run as the same user, and must not reach our memory or our channel.
+    # Until it runs its program, a command has our memory and our channels, and others can see it.
     syscalls.prctl(syscalls.PR_SET_DUMPABLE, 0)
     die_with_parent()

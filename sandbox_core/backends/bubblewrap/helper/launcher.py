@@ -9,11 +9,13 @@ from functools import partial
 
 from ....linux import syscalls
 from ...start.child import reset_signals
-from . import mounts, relay
+from . import keeper, mounts, namespaces, relay
 from .channel import (
     CLOSED,
     DONE,
     FAILED,
+    MAKE_GROUP,
+    MAKE_KEEPER,
     MAKE_SANDBOX,
     MAKE_SOCKET,
     NAMESPACE_FAILED,
@@ -31,15 +33,15 @@ def main() -> None:
     channel = Channel(os.dup(0))
     os.dup2(1, 0)
     reset_signals()
-    _, _, namespaces = channel.receive()
+    _, _, to_join = channel.receive()
     try:
         with SetupStep("joining the namespaces that bubblewrap made", NAMESPACE_FAILED):
-            for namespace in namespaces:
+            for namespace in to_join:
                 syscalls.setns(namespace)
     except OSError as error:
         report(channel, error)
         return
-    close_all(namespaces)
+    close_all(to_join)
     die_with_parent()
     syscalls.prctl(syscalls.PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -84,7 +86,12 @@ def _work(kind: bytes, launchers: Channel, channel: Channel, descriptors: list[i
         return
     job = marshal.loads(data)
     if kind == MAKE_SANDBOX:
-        relay.main(channel, descriptors[0], job)
+        relay.main(channel, descriptors[0], descriptors[1:], job)
+    elif kind == MAKE_KEEPER:
+        keeper.main(channel)
+    elif kind == MAKE_GROUP:
+        if made := namespaces.make(channel, job["bubblewrap"], job["arguments"], ("user", "ipc", "mnt")):
+            channel.send(DONE, descriptors=made)
     elif kind == PROBE:
         relay.probe(channel, job["mirror"])
     else:

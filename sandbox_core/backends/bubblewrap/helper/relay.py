@@ -8,13 +8,11 @@ import os
 import select
 import socket
 import stat
-from collections.abc import Callable
 from functools import partial
 
-from ....linux import syscalls
 from . import init, mounts
-from .channel import DONE, NAMESPACE_FAILED, Channel
-from .forking import SetupStep, describe, fork
+from .channel import DONE, Channel, close_all
+from .forking import describe, fork, fork_as_process_1
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,13 +22,15 @@ MAX_REQUEST_BYTES = 16 * 1024
 MAX_READ_BYTES = 128 * 1024
 
 
-def main(channel: Channel, gate_descriptor: int, job: "dict[str, Any]") -> None:
+def main(channel: Channel, gate_descriptor: int, shared: list[int], job: "dict[str, Any]") -> None:
+    """`shared` is for init."""
     gate_socket = socket.socket(fileno=gate_descriptor)
     mounts.leave_host()
     device = _mount_gate(job["mirror"]) if job["gated"] else None
     if device is None:
         _mount_placeholders(job["mirror"], job["placeholders"], job["links"])
-    _start_init(partial(_become_init, channel, gate_socket, device, job), channel)
+    fork(partial(_become_init, channel, gate_socket, device, shared, job), channel)
+    close_all(shared)
     channel.close()
     if device is None:
         gate_socket.recv(1)
@@ -41,7 +41,7 @@ def main(channel: Channel, gate_descriptor: int, job: "dict[str, Any]") -> None:
 def probe(channel: Channel, mirror: str) -> None:
     """Try what a sandbox needs of the kernel. DONE comes with the reason why FUSE failed, if it did."""
 
-    def as_init() -> None:
+    def as_process_1() -> None:
         mounts.mount("proc", "/proc")
         mounts.try_binding()
         try:
@@ -52,23 +52,17 @@ def probe(channel: Channel, mirror: str) -> None:
             channel.send(DONE)
 
     mounts.leave_host()
-    _start_init(as_init, channel)
+    fork_as_process_1(as_process_1, channel)
     channel.receive()
 
 
-def _start_init(work: Callable[[], None], channel: Channel) -> None:
-    with SetupStep("making a PID namespace", NAMESPACE_FAILED):
-        syscalls.unshare(syscalls.CLONE_NEWPID)
-    fork(work, channel)
-
-
 def _become_init(
-    channel: Channel, gate_socket: socket.socket, device: int | None, job: "dict[str, Any]"
+    channel: Channel, gate_socket: socket.socket, device: int | None, shared: list[int], job: "dict[str, Any]"
 ) -> None:
     gate_socket.close()
     if device is not None:
         os.close(device)
-    init.main(channel, job)
+    init.main(channel, shared, job)
 
 
 def _mount_gate(point: str) -> int:
