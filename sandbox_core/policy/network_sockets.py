@@ -6,6 +6,7 @@ from functools import lru_cache
 from .model import Policy
 from .patterns import PathRule, as_entry, within
 from .rule_set import RuleSet
+from .scratch import is_scratch
 from .types import BUILT_IN, Decision, Ground, Outcome, Proposal, Quiet, Request
 
 # The C library tries these on its way to the files in /etc, and carries on without them.
@@ -32,7 +33,7 @@ def decide_socket(policy: Policy, request: Request) -> Decision:
     if any(policy.files.host.sealed.match(spelling) for spelling in spellings):
         reason = f"{path} belongs to Sandgate, and no command may connect to it."
         return Decision(Outcome.DENY, None, BUILT_IN, reason, Ground.OWN)
-    if within(path, policy.private_temp):
+    if is_scratch(policy.private_temp, path):
         return Decision(
             Outcome.ALLOW, None, BUILT_IN, f"{path} is in the private temp folder.", Ground.RUNTIME
         )

@@ -10,6 +10,7 @@ from .patterns import PathRule, parents, spelling, within
 from .protected import protection
 from .quiet import quiet_read, quiet_write
 from .rule_set import RuleSet
+from .scratch import is_scratch
 from .types import BUILT_IN, DEFAULT, Decision, Ground, Level, Outcome, Quiet, Request
 
 DEVICES = frozenset(
@@ -116,7 +117,7 @@ def _own(policy: Policy, request: Request) -> Decision | None:
 
 
 def _scratch(policy: Policy, request: Request) -> Decision | None:
-    if within(request.target, policy.private_temp):
+    if is_scratch(policy.private_temp, request.target):
         reason = "It is in the session's private temp folder."
         return Decision(Outcome.ALLOW, policy.private_temp, BUILT_IN, reason, Ground.RUNTIME)
     if request.by_shell and request.target in DEVICES:

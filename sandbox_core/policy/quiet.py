@@ -76,7 +76,8 @@ def quiet_read(policy: Policy, request: Request) -> Quiet | None:
     path = request.target
     # pip lists /etc for the distribution's name. A package that is built in a cache lists its parents.
     listed_in_passing = path == "/etc" or any(path == f"{policy.home}/{root}" for root in CACHE_ROOTS)
-    if listed_in_passing or (path != policy.project and within(policy.project, path)):
+    leads_on = any(path != own and within(own, path) for own in (policy.project, policy.private_temp))
+    if listed_in_passing or leads_on:
         return Quiet.FILTERED
     probes = policy.files.host.probes
     if probes.match(path) or (request.written and probes.match(request.written)):

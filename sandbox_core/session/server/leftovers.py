@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from ...faults import logged
 from ...locations import Locations
+from ...policy.scratch import scratch_folders
 from ...protocol.discovery import RECORD, session_folders, try_lock
 
 _MOUNT_TABLE = "/proc/self/mountinfo"
@@ -32,7 +33,8 @@ def remove_dead_sessions(locations: Locations) -> None:
 
 
 def _clear(session_dir: str, private_temp: str, keep: tuple[str, ...] = ()) -> None:
-    _remove(private_temp)
+    for folder in scratch_folders(private_temp):
+        _remove(folder)
     for mount in _mounts_below(session_dir):
         _unmount(mount)
     # A mount that stayed shows the user's own files, which must not be walked.
