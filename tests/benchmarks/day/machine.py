@@ -6,6 +6,7 @@ treats them as remote. Their addresses are on the namespace's loopback, and it h
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -36,10 +37,16 @@ def run_on_new_machine(module, *args):
     # As process 1, the shell reaps the day's daemons. Those that are left end with it.
     init = ["sh", "-c", '"$@"; exit', "sh"]
     scratch = tempfile.mkdtemp(prefix="sandgate-day-")
+    # So that the scratch folder goes under `timeout` too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         argv = ["unshare", *namespaces, *init, sys.executable, "-m", __name__, scratch, module, *args]
         with subprocess.Popen(argv, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True) as machine:
-            yield from machine.stdout
+            try:
+                yield from machine.stdout
+                machine.wait()
+            finally:
+                machine.kill()
         if machine.returncode:
             sys.exit("The day could not be replayed.")
     finally:
@@ -96,6 +103,8 @@ def _set_up(scratch, uid, gid):
 
 
 def _main(scratch, module, *args):
+    if os.getppid() != 1:
+        sys.exit("This replaces system files, so only `run_on_new_machine` may start it.")
     os.umask(0o022)
     if os.getuid():
         root = _set_up(Path(scratch), os.getuid(), os.getgid())

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import ssl
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import tempfile
 import time
 
 from tests.benchmarks.day import git_host, machine, steps_git, steps_machine, steps_toolchains
-from tests.support import cpython
+from tests.benchmarks.day.step import Step
 from tests.support.answering import Answerer
 from tests.support.registry import Registry
 from tests.support.servers import Servers
@@ -17,18 +18,25 @@ from tests.support.world import SANDGATE, World
 
 SECTIONS = {
     "git": steps_git.GIT,
-    "python": steps_toolchains.PYTHON,
-    "node": steps_toolchains.NODE,
-    "rust": steps_toolchains.RUST,
+    "pip": steps_toolchains.PIP,
+    "uv": steps_toolchains.UV,
+    "npm": steps_toolchains.NPM,
+    "server": steps_toolchains.SERVER,
+    "pnpm": steps_toolchains.PNPM,
+    "yarn": steps_toolchains.YARN,
+    "bun": steps_toolchains.BUN,
+    "cargo": steps_toolchains.CARGO,
     "go": steps_toolchains.GO,
     "java": steps_toolchains.JAVA,
+    "maven": steps_toolchains.MAVEN,
+    "gradle": steps_toolchains.GRADLE,
     "postgres": steps_machine.POSTGRES,
     "system": steps_machine.SYSTEM,
     "grants": steps_machine.GRANTS,
 }
-CPYTHON = "cpython"
-STEP_SECONDS = 180
+STEP_SECONDS = 120
 
+_OUR_PLACES = r"/|localhost:|127\.0\.0\.1:|[\w.]+\.example\.com:"
 _BASH = ("bash", "-euo", "pipefail", "-c")
 _GIT_CONFIG = """
 [user]
@@ -74,6 +82,8 @@ def _bash(world, script, project, through=()):
 
 
 def _answer(prompt, wanted):
+    if prompt["action"] == "connect" and not re.match(_OUR_PLACES, prompt["target"]):
+        return "abort"
     offered = prompt.get("answers") or [wanted]
     return next((answer for answer in (wanted, "session", "once") if answer in offered), "abort")
 
@@ -109,25 +119,17 @@ def work_through(world, steps, sandboxed):
             yield {"step": step.name, **_do(world, step, answerer_for)}
 
 
-def _compare_cpython(world):
-    plain, project, granted = world.root / "plain", world.project / "cases", world.home / "data/cases"
-    for folder in (plain, project, granted):
-        folder.mkdir(parents=True)
-    expected = cpython.in_plain_bubblewrap(world, plain)
-    with Answerer(world, cpython.granting(granted)) as user:
-        for place, folder in (("in the project", project), ("in a folder granted mid-command", granted)):
-            lost = cpython.lost(expected, cpython.in_sandgate(world, folder))
-            yield {"place": place, "cases": len(expected["passed"]), "lost": lost, "prompts": user.take()}
+def plan(names):
+    """Each section's steps. What names no section is a script, and those make up a last one."""
+    scripts = [text for text in names if text not in SECTIONS]
+    own = [Step(f"Script {number}", "own", text) for number, text in enumerate(scripts, 1)]
+    return {name: SECTIONS[name] for name in SECTIONS if name in names} | ({"own": own} if own else {})
 
 
-def _main(root, mode, *sections):
+def _main(root, mode, *names):
     with Servers() as servers, contextlib.closing(_move_in(root, servers)) as world:
-        for name in sections:
-            sandboxed = mode == "sandboxed"
-            results = (
-                _compare_cpython(world) if name == CPYTHON else work_through(world, SECTIONS[name], sandboxed)
-            )
-            for result in results:
+        for name, steps in plan(names).items():
+            for result in work_through(world, steps, sandboxed=mode == "sandboxed"):
                 print(json.dumps({"section": name, **result}), flush=True)
 
 

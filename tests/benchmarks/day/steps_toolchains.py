@@ -18,7 +18,7 @@ def test_greeting(tmp_path):
     (tmp_path / "said").write_text(greeting.greet())
     assert (tmp_path / "said").read_text() == "hello"
 """
-PYTHON = (
+PIP = (
     Step("python -m venv", "python", "python3 -m venv .venv"),
     Step(
         "pip install",
@@ -27,28 +27,33 @@ PYTHON = (
         asks=(toolchain("pip", HOSTS["python"]), host(HOSTS["files"])),
     ),
     Step("pytest", "python", _writes({"test_greeting.py": _PYTEST}) + ". .venv/bin/activate; pytest"),
+)
+UV = (
     Step(
         "uv init, add",
-        "python",
-        "uv init tool; cd tool; uv add greeting",
-        asks=(toolchain("uv", HOSTS["python"]),),
+        "uv",
+        "uv init; uv add greeting",
+        asks=(toolchain("uv", HOSTS["python"]), host(HOSTS["files"])),
     ),
-    Step("uv sync, run", "python", "cd tool; rm -r .venv; uv sync; uv run python -c 'import greeting'"),
+    Step("uv sync, run", "uv", "rm -r .venv; uv sync; uv run python -c 'import greeting'"),
 )
 
 _NODE_FILES = {
-    "package.json": '{"name": "app", "scripts": {"test": "node --test", "dev": "node server.js"}}',
+    "package.json": '{"name": "app", "scripts": {"test": "node --test"}}',
     "greeting.test.js": """
 require("node:test")("greets", () => require("node:assert").equal(require("greeting").greet(), "hello"));
 """,
+}
+_SERVER_FILES = {
+    "package.json": '{"name": "server", "scripts": {"dev": "node server.js"}}',
     "server.js": """
-require("node:http").createServer((_, reply) => reply.end(require("greeting").greet())).listen(3000);
+require("node:http").createServer((_, reply) => reply.end("hello")).listen(3000);
 require("node:fs").writeFileSync("server.pid", String(process.pid));
 """,
 }
 _GET = "curl -fsS http://localhost:3000"
-_WAIT = "for _ in $(seq 100); do {} && break; sleep 0.1; done"
-NODE = (
+_WAIT = "for _ in $(seq 50); do {} 2>/dev/null && break; sleep 0.1; done"
+NPM = (
     Step(
         "npm install",
         "node",
@@ -56,10 +61,16 @@ NODE = (
         asks=(toolchain("npm", HOSTS["npm"]),),
     ),
     Step("npm test, npx", "node", "npm test; npx greet | grep hello"),
-    Step("Start a dev server", "node", f"npm run dev >server.log 2>&1 &\n{_WAIT.format(_GET)}; {_GET}"),
+)
+SERVER = (
+    Step(
+        "Start a dev server",
+        "server",
+        _writes(_SERVER_FILES) + f"npm run dev >server.log 2>&1 &\n{_WAIT.format(_GET)}; {_GET}",
+    ),
     Step(
         "Find it with curl, ps and lsof",
-        "node",
+        "server",
         f"""
         {_GET} | grep hello
         ps -o args= -p "$(cat server.pid)" | grep server.js
@@ -68,21 +79,27 @@ NODE = (
     ),
     Step(
         "Kill it",
-        "node",
+        "server",
         f'kill "$(cat server.pid)"; {_WAIT.format(f"! {_GET}")}; if {_GET}; then exit 1; fi',
     ),
+)
+PNPM = (
     Step(
         "pnpm add, exec",
         "pnpm",
         "pnpm init; pnpm add greeting; pnpm exec greet | grep hello",
         asks=(toolchain("pnpm", HOSTS["npm"]),),
     ),
+)
+YARN = (
     Step(
         "yarn add, run",
         "yarn",
         "yarn init; yarn add greeting; yarn run greet | grep hello",
         asks=(toolchain("yarn", HOSTS["npm"]),),
     ),
+)
+BUN = (
     Step(
         "bun add, run",
         "bun",
@@ -97,16 +114,16 @@ fn main() { println!("{}", greeting::greet()); }
 #[test]
 fn greets() { assert_eq!(greeting::greet(), "hello"); }
 """
-RUST = (
+CARGO = (
     Step(
         "cargo init, build",
-        "rust",
+        "cargo",
         "cargo init --name app; echo 'greeting = \"1\"' >>Cargo.toml\n"
         + _writes({"src/main.rs": _RUST})
         + "cargo build",
         asks=(toolchain("cargo", HOSTS["cargo"]),),
     ),
-    Step("cargo test, run", "rust", "cargo test; cargo run | grep hello"),
+    Step("cargo test, run", "cargo", "cargo test; cargo run | grep hello"),
 )
 
 _GO_FILES = {
@@ -161,12 +178,16 @@ JAVA = (
     Step(
         "java, with a temp file", "java", _writes({"Temp.java": _PLAIN_JAVA}) + "java Temp.java | grep hello"
     ),
+)
+MAVEN = (
     Step(
         "mvn compile",
         "java",
         _writes({"pom.xml": _POM, **_APP}) + "mvn -B compile; test -f target/classes/App.class",
         asks=(toolchain("maven", HOSTS["maven"]),),
     ),
+)
+GRADLE = (
     Step(
         "gradle build",
         "gradle",

@@ -12,13 +12,8 @@ from tests.benchmarks.day.step import Point
 from tests.benchmarks.report import SUBJECT, Row
 from tests.support.world import REPOSITORY
 
-ALL = (*replay.SECTIONS, replay.CPYTHON)
 OUTSIDE = "Outside"
 _SHOWN_PROMPTS, _SHOWN_LINES = 8, 15
-
-
-def _results(mode, sections):
-    return map(json.loads, run_on_new_machine(replay.__name__, mode, *sections))
 
 
 def _detail(*lines):
@@ -51,8 +46,7 @@ def _show_prompts(prompts, points, verbose):
         _detail(f"and {more} more")
 
 
-def _count_step(result, verbose):
-    (step,) = (step for step in replay.SECTIONS[result["section"]] if step.name == result["step"])
+def _count_step(step, result, verbose):
     failure, lines = result["failure"], result["output"].splitlines()
     verdict = f"  FAILED: {failure}" if failure else ""
     print(f"{result['section']:9} {step.name:46} {result['seconds']:5.1f} s{verdict}", flush=True)
@@ -64,44 +58,30 @@ def _count_step(result, verbose):
     return Counter(points, steps=1, failures=int(bool(failure)), refusals=len(refusals))
 
 
-def _cpython_rows(result, verbose):
-    cases, lost, place = result["cases"], result["lost"], result["place"]
-    print(f"{result['section']:9} {place}: {cases - len(lost)} of {cases} cases", flush=True)
-    for prompt in result["prompts"]:
-        _detail(f"asked: {prompt['action']} {prompt['target']}")
-    for name, why in lost.items():
-        _detail(f"LOST {name}", *(f"| {line}" for line in why.splitlines()[0 if verbose else -1 :]))
-    return Row(
-        f"CPython's cases passed {place}", "", {OUTSIDE: cases, SUBJECT: cases - len(lost)}, at_least=cases
-    )
-
-
-def _failures_outside(sections, verbose):
-    print("With no sandbox:", flush=True)
-    failures = sum(_count_step(result, verbose)["failures"] for result in _results("plain", sections))
-    print("\nIn Sandgate:", flush=True)
-    return failures
-
-
-def measure(sections=ALL, *, outside=True, verbose=False):
-    subprocess.run([REPOSITORY / "scripts/install-toolchains.sh", TOOLCHAINS], check=True)
-    scripted = [name for name in sections if name in replay.SECTIONS]
-    failed_outside = _failures_outside(scripted, verbose) if outside and scripted else None
-    counts, compared = Counter(), []
-    for result in _results("sandboxed", sections):
-        if result["section"] == replay.CPYTHON:
-            compared.append(_cpython_rows(result, verbose))
-        else:
-            counts.update(_count_step(result, verbose))
+def _replay(mode, names, verbose):
+    plan, counts = replay.plan(names), Counter()
+    for result in map(json.loads, run_on_new_machine(replay.__name__, mode, *names)):
+        (step,) = (step for step in plan[result["section"]] if step.name == result["step"])
+        counts.update(_count_step(step, result, verbose))
     print()
-    if failed_outside:
+    return counts
+
+
+def measure(names=tuple(replay.SECTIONS), *, outside=True, verbose=False):
+    subprocess.run([REPOSITORY / "scripts/install-toolchains.sh", TOOLCHAINS], check=True)
+    plain = {}
+    if outside:
+        print("With no sandbox:", flush=True)
+        plain = _replay("plain", names, verbose)
+        print("In Sandgate:", flush=True)
+    counts = _replay("sandboxed", names, verbose)
+    if plain.get("failures"):
         print("Steps fail with no sandbox, so this machine or the benchmark is at fault.\n")
 
-    allowed = Counter(ask.point for name in scripted for step in replay.SECTIONS[name] for ask in step.asks)
-    steps = {OUTSIDE: None if failed_outside is None else counts["steps"], SUBJECT: counts["steps"]}
-    rows = [
-        Row("Steps", "", steps),
-        Row("Failures", "", {OUTSIDE: failed_outside, SUBJECT: counts["failures"]}, at_most=0),
+    allowed = Counter(ask.point for steps in replay.plan(names).values() for s in steps for ask in s.asks)
+    return [
+        Row("Steps", "", {OUTSIDE: plain.get("steps"), SUBJECT: counts["steps"]}),
+        Row("Failures", "", {OUTSIDE: plain.get("failures"), SUBJECT: counts["failures"]}, at_most=0),
         *(
             Row(f"Prompts for {point}", "", {SUBJECT: counts[point]}, at_most=allowed[point])
             for point in Point
@@ -109,4 +89,3 @@ def measure(sections=ALL, *, outside=True, verbose=False):
         Row("Any other prompt", "", {SUBJECT: counts[None]}, at_most=0),
         Row("Refusals in a footer", "", {SUBJECT: counts["refusals"]}, at_most=0),
     ]
-    return [*(rows if scripted else ()), *compared]
