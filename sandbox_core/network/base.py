@@ -9,6 +9,9 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Protocol
 
+Address = tuple[str, int]
+PROXY_ADDRESS = "127.0.0.1"
+
 
 class NetworkSpace(Protocol):
     """A network namespace that a session's commands share. Backends without one pass None."""
@@ -38,6 +41,12 @@ class CommandNetwork(Protocol):
         On False, fail it with ECONNREFUSED if the address is loopback, and ENETUNREACH if not.
         """
 
+    def connected(self, source: Address, program: str | None) -> None:
+        """The guard connected the command to the proxy from here, so that connection needs no password."""
+
+    def port_picked(self, port: int) -> None:
+        """The command bound a TCP socket to port 0, and the kernel gave it this one."""
+
     def listening(self, port: int, inode: int = 0) -> None:
         """The command has just started to listen on a TCP port.
 
@@ -66,6 +75,21 @@ class HostTotal:
     connections: int
     sent: int
     received: int
+
+
+@dataclass(frozen=True)
+class Server:
+    """A TCP port that a command has listened on for a while, in a sandbox with a loopback of its own."""
+
+    port: int
+    # The host can reach it.
+    published: bool = False
+    # The kernel chose the number, as it does for a test or a build daemon. No browser looks there.
+    ephemeral: bool = False
+
+    @property
+    def offered(self) -> bool:
+        return not (self.published or self.ephemeral)
 
 
 @dataclass(frozen=True)

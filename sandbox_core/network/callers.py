@@ -80,6 +80,7 @@ class NetworkCallers:
         self._lock = threading.Lock()
         self._by_secret: dict[bytes, NetworkCaller] = {}
         self._arrivals: deque[Arrival] = deque(maxlen=_MAX_ARRIVALS)
+        self._by_source: dict[tuple[str, int], Arrival] = {}
 
     def add(self, caller: NetworkCaller) -> None:
         with self._lock:
@@ -90,6 +91,7 @@ class NetworkCallers:
             self._by_secret.pop(caller.secret.encode(), None)
             kept = [arrival for arrival in self._arrivals if arrival.caller is not caller]
             self._arrivals = deque(kept, maxlen=_MAX_ARRIVALS)
+            self._by_source = {at: seen for at, seen in self._by_source.items() if seen.caller is not caller}
         caller.end()
 
     def live(self) -> list[NetworkCaller]:
@@ -111,8 +113,28 @@ class NetworkCallers:
                 self._arrivals.popleft()
             return candidates
 
-    def identify(self, secret: bytes | None, candidates: Sequence[Arrival]) -> Arrival | None:
+    def vouch(self, source: tuple[str, int], arrival: Arrival) -> None:
+        """The guard made this connection to the proxy. It says so before the program can send anything."""
+        with self._lock:
+            if len(self._by_source) >= _MAX_ARRIVALS:
+                del self._by_source[next(iter(self._by_source))]
+            self._by_source[source] = arrival
+
+    def take_vouched(self, source: tuple[str, int]) -> Arrival | None:
+        """Once for each connection, and before it is closed, since its address then goes to another."""
+        with self._lock:
+            arrival = self._by_source.pop(source, None)
+        return (
+            arrival if arrival and not arrival.caller.ended and arrival.expires > time.monotonic() else None
+        )
+
+    def identify(
+        self, secret: bytes | None, candidates: Sequence[Arrival], vouched: Arrival | None = None
+    ) -> Arrival | None:
         """Whose connection this is. The program is named only where there is no doubt."""
+        if vouched:
+            # A daemon may have been handed another command's password, and must not act as that one.
+            return vouched if secret is None or secret in self._by_secret else None
         caller = self._without_secret(candidates) if secret is None else self._by_secret.get(secret)
         if caller is None:
             return None
@@ -120,10 +142,10 @@ class NetworkCallers:
         return Arrival(caller, programs.pop() if len(programs) == 1 else None)
 
     def _without_secret(self, candidates: Sequence[Arrival]) -> NetworkCaller | None:
-        """Some clients, such as Chromium, drop the password from a proxy's URL.
+        """Some clients, such as Chromium and Java, send no password.
 
-        They are served where no stranger can connect, only one command can be meant, and no
-        command could gain by passing for another.
+        With no guard to vouch for them, they are served where no stranger can connect, only one
+        command can be meant, and no command could gain by passing for another.
         """
         inside = [caller for caller in self.live() if caller.private]
         seen = {arrival.caller for arrival in candidates}

@@ -1,5 +1,6 @@
 """What a program and the agent are told when a connection does not happen."""
 
+import shlex
 from http import HTTPStatus
 
 from ..policy.types import Decision, Ground
@@ -54,6 +55,14 @@ def _advice(program: str | None) -> str:
     if program and program.rpartition("/")[2] in ("ssh", "scp", "sftp"):
         return 'To use the sandbox\'s proxy, add -o "ProxyCommand=$SANDGATE_SSH_PROXY".'
     return _USE_THE_PROXY
+
+
+def desktop_refused(program: str | None, service: str, path: str) -> str:
+    allow = shlex.join(["sandgate", "allow", "connect", path.replace("*", "\\*"), "--scope", "session"])
+    return (
+        f"{program or 'A program'} tried to reach {service}, which is refused without a prompt. "
+        f"If it needs that, the user can allow it with: {allow}"
+    )
 
 
 def port_is_taken(port: int, error: OSError) -> str:

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from ..policy.network import shares_host_network
+from .base import PROXY_ADDRESS, Address
 from .callers import Arrival, NetworkCaller, NetworkCallers
 from .environment import proxy_environment
 from .explanations import STARTED_WHEN_OPEN, looked_up_directly
 from .ports import admission
 from .ports.loopback import PrivateLoopback, SharedLoopback
 from .ssh_agent import ForwardedAgent
-
-PROXY_ADDRESS = "127.0.0.1"
 
 
 class CommandLink:
@@ -52,6 +51,12 @@ class CommandLink:
             return True
         gatekeeper.remark(STARTED_WHEN_OPEN)
         return False
+
+    def connected(self, source: Address, program: str | None) -> None:
+        self._callers.vouch(source, Arrival(self._caller, program))
+
+    def port_picked(self, port: int) -> None:
+        self._loopback.port_picked(port)
 
     def listening(self, port: int, inode: int = 0) -> None:
         if self.proxy_port:

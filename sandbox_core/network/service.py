@@ -7,11 +7,12 @@ import socket
 import threading
 from collections.abc import Mapping
 
-from ..errors import BackendError
+from ..errors import BackendError, UsageError
 from ..gatekeeper import Gatekeeper
-from .base import CommandNetwork, NetworkSpace, Traffic
+from .base import PROXY_ADDRESS, CommandNetwork, NetworkSpace, Server, Traffic
 from .callers import NetworkCaller, NetworkCallers
-from .link import PROXY_ADDRESS, CommandLink
+from .explanations import port_is_taken
+from .link import CommandLink
 from .ports.loopback import PrivateLoopback, SharedLoopback
 from .proxy.router import Router
 from .proxy.server import Proxy
@@ -74,6 +75,19 @@ class NetworkService:
 
     def traffic(self) -> Traffic:
         return self._ledger.traffic()
+
+    def servers(self) -> dict[Server, Gatekeeper | None]:
+        """Call this a few times a second. With no namespace, there is nothing to publish."""
+        return self._loopback.servers() if isinstance(self._loopback, PrivateLoopback) else {}
+
+    def publish(self, port: int, wanted: bool) -> None:
+        """Let the host reach whatever listens on this port inside, now or later; or stop that."""
+        assert isinstance(self._loopback, PrivateLoopback)
+        try:
+            self._loopback.publish(port, wanted)
+        except OSError as error:
+            raise UsageError(port_is_taken(port, error)) from None
+        self._ledger.cut_revoked()
 
     def close(self) -> None:
         with self._lock:

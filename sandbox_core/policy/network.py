@@ -101,7 +101,7 @@ def decide_connect(policy: Policy, request: Request) -> Decision:
         return Decision(Outcome.DENY, None, BUILT_IN, error.message, Ground.DENIED)
     if container_is_offline(policy):
         reason = "The container's network is switched off. Turn it on with --sandbox-network."
-        return Decision(Outcome.DENY, None, policy.source_of("container.network"), reason, Ground.DEFAULT)
+        return Decision(Outcome.DENY, None, policy.source_of("container.network"), reason, Ground.DENIED)
 
     by_name = _decide_host(policy, host, port, endpoint(host, port))
     if address is None or address == host or by_name.outcome is Outcome.DENY:

@@ -7,6 +7,7 @@ import re
 from ..host.requests import path_request
 from ..policy.decide import decide
 from ..policy.model import Policy
+from ..policy.network_hosts import is_socket_path
 from ..policy.patterns import within
 from ..policy.types import Action, Decision, Ground, Outcome, Request
 
@@ -16,7 +17,7 @@ _BETWEEN_WORDS = re.compile(r"[\s\0;&|<>()`=:,@\[\]]+")
 
 
 def may_review(request: Request, decision: Decision) -> bool:
-    """Only what asks because no rule speaks of it: no secret, protected path, denial or private address."""
+    """Only what asks because no rule speaks of it: no secret, protected path, denial or local service."""
     if decision.outcome is not Outcome.ASK or decision.ground is not Ground.DEFAULT:
         return False
     return request.action is not Action.CONNECT or not (request.address or _is_local(request.target))
@@ -43,6 +44,9 @@ def guarded_path_in(policy: Policy, text: str) -> str | None:
 
 
 def _is_local(target: str) -> bool:
+    """A socket's name does not tell what is behind it, so each is left to the user."""
+    if is_socket_path(target):
+        return True
     host = target.rpartition(":")[0].strip("[]").rstrip(".").lower()
     try:
         return not ipaddress.ip_address(host).is_global

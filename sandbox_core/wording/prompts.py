@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..policy.network_sockets import socket_danger
 from ..policy.types import Action, Answer, Ground
 from ..protocol.replies import Prompt, ReviewInfo
 
@@ -33,12 +34,18 @@ def question(prompt: Prompt) -> str:
 
 
 def is_grave(prompt: Prompt) -> bool:
-    return prompt.escalated or prompt.ground in _GRAVE
+    return prompt.escalated or prompt.ground in _GRAVE or _danger(prompt) is not None
+
+
+def _danger(prompt: Prompt) -> str | None:
+    return socket_danger(prompt.target, prompt.program) if prompt.action is Action.CONNECT else None
 
 
 def cautions(prompt: Prompt) -> list[Caution]:
     """What must be in view beside the answers."""
     found = []
+    if danger := _danger(prompt):
+        found.append(Caution(danger, grave=True))
     if prompt.escalated:
         found.append(
             Caution("It runs outside the sandbox, with all your files, keys and network.", grave=True)

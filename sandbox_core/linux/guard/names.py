@@ -22,9 +22,11 @@ def vacant(call: TrappedCall, start: int, path: str, *, folder: bool = False) ->
     return place
 
 
-def require_real_name(path: str) -> None:
-    if path.rstrip("/").rpartition("/")[2] in (".", ".."):
-        raise failure(errno.EINVAL)
+def require_real_name(path: str, dot: int = errno.EBUSY, dot_dot: int = errno.EBUSY) -> None:
+    """The errors are by default those of a rename."""
+    name = path.rstrip("/").rpartition("/")[2]
+    if name in (".", ".."):
+        raise failure(dot if name == "." else dot_dot)
 
 
 def require_empty(call: TrappedCall, place: Place) -> None:
@@ -58,9 +60,12 @@ def _make_folder(call: TrappedCall, start: int, address: int, mode: int, *_: int
 
 def _make_node(call: TrappedCall, start: int, address: int, mode: int, *_: int) -> int:
     kind = stat.S_IFMT(mode & 0xFFFF)
-    if kind not in (0, stat.S_IFREG, stat.S_IFIFO, stat.S_IFSOCK):
-        raise failure(errno.EPERM)
+    is_device = kind in (stat.S_IFCHR, stat.S_IFBLK)
+    if not is_device and kind not in (0, stat.S_IFREG, stat.S_IFIFO, stat.S_IFSOCK):
+        raise failure(errno.EPERM if kind == stat.S_IFDIR else errno.EINVAL)
     place = vacant(call, start, call.string(address))
+    if is_device:
+        raise failure(errno.EPERM)
     call.require(*place.requests(), could_work=place.require_changeable)
     os.mknod(place.name, kind | call.creation_mode(mode), dir_fd=place.folder)
     return 0
@@ -135,7 +140,7 @@ def _remove(call: TrappedCall, start: int, address: int, flags: int, *_: int) ->
             require_empty(call, place)
 
     if folder:
-        require_real_name(path)
+        require_real_name(path, errno.EINVAL, errno.ENOTEMPTY)
     call.require(*place.requests(folder=folder), could_work=could_work)
     (os.rmdir if folder else os.unlink)(place.name, dir_fd=place.folder)
     if folder:

@@ -9,19 +9,16 @@ import stat
 import struct
 from typing import NamedTuple
 
-from ...network.base import CommandNetwork
-from ...policy.types import Action, Request
+from ...network.base import PROXY_ADDRESS, Address, CommandNetwork
 from .. import syscalls
 from ..syscalls import failure
 from .call import Handler, TrappedCall, Wait
 from .caller import own_link, signed
 from .filters import SOCKET_TYPE_MASK
-from .names import vacant
 from .places import Unnamed, locate
+from .socket_files import UNIX, bind_to_path, require_host_socket
 
 MAX_ADDRESS = 128
-_MAX_UNIX_PATH = 107
-_UNIX = struct.pack("H", socket.AF_UNIX)
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
 _DNS_PORT = 53
 
@@ -88,7 +85,7 @@ def _unix_path(address: bytes) -> str | None:
 
 
 def _unix_destination(call: TrappedCall, address: bytes) -> bytes:
-    if not address.startswith(_UNIX):
+    if not address.startswith(UNIX):
         raise failure(errno.EINVAL)
     context, policy = call.context, call.gatekeeper.policy
     if (path := _unix_path(address)) is None:
@@ -108,22 +105,25 @@ def _unix_destination(call: TrappedCall, address: bytes) -> bytes:
     if not stat.S_ISSOCK(found.st_mode):
         raise failure(errno.ECONNREFUSED)
     if not (place.private or context.guard_group.has_socket_file(found)):
-        call.require(Request(Action.CONNECT, place.path, place.written))
+        require_host_socket(call, place, handle)
         # The session would take the guard for its user, so this does not rest on any rule.
         if policy.files.host.sealed.match(place.path):
             raise failure(errno.EACCES)
-    return _UNIX + own_link(handle).encode()
+    return UNIX + own_link(handle).encode()
 
 
-def _admit(call: TrappedCall, address: bytes) -> None:
+def _internet_address(address: bytes) -> Address:
     (family,), port = struct.unpack_from("H", address), int.from_bytes(address[2:4])
     if family not in _INTERNET:
         raise failure(errno.EAFNOSUPPORT)
     if len(address) < (16 if family == socket.AF_INET else 24):
         raise failure(errno.EINVAL)
     host = socket.inet_ntop(family, address[4:8] if family == socket.AF_INET else address[8:24])
-    if "." in host:
-        host = host.removeprefix("::ffff:")
+    return host.removeprefix("::ffff:") if "." in host else host, port
+
+
+def _admit(call: TrappedCall, address: bytes) -> None:
+    host, port = _internet_address(address)
     if (network := _network(call)) is None or (host, port) in call.approved:
         return
     answer = network.admit(host, port, call.caller.program())
@@ -151,9 +151,21 @@ def _connect(call: TrappedCall, number: int, pointer: int, size: int, *_: int) -
             raise Wait
     if error in (0, errno.EINPROGRESS):
         _drop_copy(call, sock)
+        _vouch(call, sock, address)
     if error:
         raise failure(error)
     return 0
+
+
+def _vouch(call: TrappedCall, sock: Borrowed, address: bytes) -> None:
+    network = call.context.network
+    is_tcp = sock.family in _INTERNET and sock.kind == socket.SOCK_STREAM and any(address[:2])
+    if is_tcp and network and _internet_address(address) == (PROXY_ADDRESS, network.proxy_port):
+        network.connected(_internet_address(syscalls.socket_name(sock.descriptor)), call.caller.program())
+
+
+def _port_of(sock: Borrowed) -> int:
+    return int.from_bytes(syscalls.socket_name(sock.descriptor)[2:4])
 
 
 def _drop_copy(call: TrappedCall, sock: Borrowed) -> None:
@@ -164,32 +176,21 @@ def _drop_copy(call: TrappedCall, sock: Borrowed) -> None:
 def _bind(call: TrappedCall, number: int, pointer: int, size: int, *_: int) -> int:
     sock, address = borrow_socket(call, number), read_address(call, pointer, size)
     call.context.socket_copies.sweep()
-    if sock.family == socket.AF_UNIX and address.startswith(_UNIX) and (path := _unix_path(address)):
-        return _bind_to_path(call, sock, path)
+    if sock.family == socket.AF_UNIX and address.startswith(UNIX) and (path := _unix_path(address)):
+        return bind_to_path(call, sock.descriptor, path)
     if sock.family in _INTERNET and sock.kind == socket.SOCK_DGRAM:
         _keep_to_loopback(call, sock)
     syscalls.call("bind", sock.descriptor, address, len(address))
     if sock.family == socket.AF_UNIX:
         call.context.guard_group.add_abstract_name(syscalls.socket_name(sock.descriptor))
+    elif sock.family in _INTERNET and sock.kind == socket.SOCK_STREAM and not any(address[2:4]):
+        _report_picked(call, sock)
     return 0
 
 
-def _bind_to_path(call: TrappedCall, sock: Borrowed, path: str) -> int:
-    # Programs pass on the name that getsockname() gives, so it must be the real path. The kernel
-    # then resolves that path again, which is safe while no command can change a name.
-    call.pause_others()
-    try:
-        place = vacant(call, syscalls.AT_FDCWD, path)
-    except FileExistsError:
-        raise failure(errno.EADDRINUSE) from None
-    call.require(*place.requests(), could_work=place.require_changeable)
-    name = os.fsencode(place.path)
-    if place.private or len(name) > _MAX_UNIX_PATH:
-        name = os.fsencode(f"{own_link(place.folder)}/{place.name}")
-    call.creation_mode(0)
-    syscalls.call("bind", sock.descriptor, _UNIX + name, len(_UNIX + name))
-    call.context.guard_group.add_socket_file(os.dup(place.handle(call)))
-    return 0
+def _report_picked(call: TrappedCall, sock: Borrowed) -> None:
+    if call.context.network is not None:
+        call.context.network.port_picked(_port_of(sock))
 
 
 def _keep_to_loopback(call: TrappedCall, sock: Borrowed) -> None:
@@ -211,11 +212,13 @@ def _listen(call: TrappedCall, number: int, backlog: int, *_: int) -> int:
         raise
     if sock.family in _INTERNET:
         _keep_to_loopback(call, sock)
+    unbound = sock.family in _INTERNET and not _port_of(sock)
     syscalls.call("listen", sock.descriptor, signed(backlog))
     _drop_copy(call, sock)
+    if unbound:
+        _report_picked(call, sock)
     if sock.family in _INTERNET and call.context.network is not None:
-        port = int.from_bytes(syscalls.socket_name(sock.descriptor)[2:4])
-        call.context.network.listening(port, os.fstat(sock.descriptor).st_ino)
+        call.context.network.listening(_port_of(sock), os.fstat(sock.descriptor).st_ino)
     return 0
 
 

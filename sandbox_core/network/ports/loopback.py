@@ -6,8 +6,9 @@ import threading
 from collections.abc import Sequence
 
 from ...faults import logged
+from ...gatekeeper import Gatekeeper
 from ...policy.network import reaches_loopback
-from ..base import NetworkSpace
+from ..base import NetworkSpace, Server
 from ..callers import NetworkCaller, NetworkCallers
 from ..transport.acceptor import Acceptor
 from ..transport.dialing import dial
@@ -15,6 +16,7 @@ from ..transport.relay import Relay
 from .host_ports import ListeningPort, host_listeners
 from .host_relays import HostRelays, Ticket
 from .published import PublishedPorts, may_publish
+from .servers import ServerWatch
 
 # With no guard to report them, servers are looked for this often while they could matter.
 _POLL_SECONDS = 0.25
@@ -41,6 +43,9 @@ class SharedLoopback:
     def expect(self, address: str, port: int, ticket: Ticket) -> None:
         """The command connects by itself."""
 
+    def port_picked(self, port: int) -> None:
+        """The host reaches every server as it is."""
+
     def listening(self, caller: NetworkCaller, port: int, inode: int) -> None:
         with self._lock:
             current = {listener.inode for listener in host_listeners() or ()}
@@ -63,6 +68,7 @@ class PrivateLoopback:
         self._space, self._callers = space, callers
         self._relays = HostRelays(space, acceptor, relay)
         self._published = PublishedPorts(space, acceptor, relay, self.refresh)
+        self._watch = ServerWatch()
         self._owners: dict[int, NetworkCaller] = {}
         # A backend guards all of its commands or none, so no other port is worth asking the kernel about.
         self._ever_reported: set[int] = set()
@@ -89,12 +95,35 @@ class PrivateLoopback:
         self._relays.expect(address, port, ticket)
         self._refresh_soon()
 
+    def port_picked(self, port: int) -> None:
+        self._watch.picked(port)
+
     def listening(self, caller: NetworkCaller, port: int, inode: int) -> None:
         with self._lock:
             self._owners[port] = caller
             self._ever_reported.add(port)
-        if may_publish([caller]):
+        self._watch.listening(port)
+        if may_publish([caller], port in self._published.chosen):
             self.refresh()
+
+    def servers(self) -> dict[Server, Gatekeeper | None]:
+        reported = not any(caller.private and not caller.guarded for caller in self._callers.live())
+        if self._closed or (reported and not self._watch):
+            return {}
+        try:
+            found = self._watch.settled(self._server_ports, self._published.__contains__, reported=reported)
+        except ConnectionError:  # The namespace is gone, and its servers with it.
+            return {}
+        owners = self._owners.copy()
+        return {server: owners[server.port].gatekeeper if server.port in owners else None for server in found}
+
+    def _server_ports(self) -> frozenset[int]:
+        return self._relays.inside_ports() - {self.proxy_port}
+
+    def publish(self, port: int, wanted: bool) -> None:
+        """Raises OSError if the host could not listen there."""
+        self._published.choose(port, wanted)
+        self.refresh()
 
     def refresh(self) -> None:
         """Make the relayed and published ports match the live commands and their policies."""
@@ -115,7 +144,7 @@ class PrivateLoopback:
             owner.gatekeeper.remark(problem)
         unwatched = [caller.gatekeeper.policy for caller in callers if not caller.guarded]
         if self._relays.ports() or any(
-            p.network.allow_local_binding or reaches_loopback(p) for p in unwatched
+            self._published.chosen or p.network.allow_local_binding or reaches_loopback(p) for p in unwatched
         ):
             self._refresh_soon()
 
@@ -124,11 +153,12 @@ class PrivateLoopback:
             known = {port: owner for port, owner in self._owners.items() if not owner.ended}
             self._owners = known.copy()
         unguarded = [caller for caller in callers if not caller.guarded]
-        if not may_publish(unguarded) and not any(may_publish([owner]) for owner in set(known.values())):
+        chosen = self._published.chosen
+        groups = (unguarded, *([owner] for owner in set(known.values())))
+        if not any(may_publish(group, bool(chosen)) for group in groups):
             return {}
-        ports = self._relays.inside_ports() - {self.proxy_port}
-        owners = {port: [known[port]] if port in known else unguarded for port in ports}
-        return {port: found for port, found in owners.items() if may_publish(found)}
+        owners = {port: [known[port]] if port in known else unguarded for port in self._server_ports()}
+        return {port: found for port, found in owners.items() if may_publish(found, port in chosen)}
 
     def _refresh_soon(self) -> None:
         with self._lock:

@@ -1,4 +1,4 @@
-"""Servers in the sandbox, offered on the host's loopback under `allowLocalBinding`."""
+"""Servers in the sandbox, on the host's loopback: all under `allowLocalBinding`, or the chosen ones."""
 
 import errno
 import os
@@ -19,9 +19,17 @@ from ..transport.relay import End, Relay, reset_on_close
 from .host_ports import ListeningPort, host_listeners
 
 
-def may_publish(owners: Sequence[NetworkCaller]) -> bool:
+def may_publish(owners: Sequence[NetworkCaller], chosen: bool) -> bool:
     policies = [owner.gatekeeper.policy for owner in owners]
-    return bool(policies) and all(p.network.allow_local_binding and not p.locked for p in policies)
+    return bool(policies) and all(
+        (chosen or p.network.allow_local_binding) and not p.locked for p in policies
+    )
+
+
+def require_free(port: int) -> None:
+    """On [::1] or 127.0.0.1 alone, it would take some of the clients of a host service on the other."""
+    if any(listener.port == port for listener in host_listeners() or ()):
+        raise OSError(errno.EADDRINUSE, os.strerror(errno.EADDRINUSE))
 
 
 @dataclass
@@ -40,6 +48,22 @@ class PublishedPorts:
         self._on_server_gone = on_server_gone
         self._lock = threading.Lock()
         self._offers: dict[int, _Offer] = {}
+        # The ports that the user published by number.
+        self.chosen: frozenset[int] = frozenset()
+
+    def __contains__(self, port: int) -> bool:
+        offer = self._offers.get(port)
+        return bool(offer and offer.listeners)
+
+    def choose(self, port: int, wanted: bool) -> None:
+        """Raises OSError if the host could not listen there."""
+        with self._lock:
+            if wanted and port not in self:
+                require_free(port)
+                with socket.socket() as trial:
+                    trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                    trial.bind((LOOPBACK_ADDRESSES[0], port))
+            self.chosen = self.chosen | {port} if wanted else self.chosen - {port}
 
     def without_own(self, look: Callable[[], list[ListeningPort] | None]) -> list[ListeningPort] | None:
         """The host's listeners, apart from those that only lead back into the sandbox."""
@@ -69,9 +93,7 @@ class PublishedPorts:
     def _listen(self, port: int, offer: _Offer) -> None:
         if offer.listeners:
             return
-        # On [::1] or 127.0.0.1 alone, it would take some of the clients of a host service on the other.
-        if any(listener.port == port for listener in host_listeners() or ()):
-            raise OSError(errno.EADDRINUSE, os.strerror(errno.EADDRINUSE))
+        require_free(port)
         for address in LOOPBACK_ADDRESSES:
             try:
                 listener = socket.socket(family_of(address))
@@ -93,7 +115,7 @@ class PublishedPorts:
         flow = Flow(
             LOCALHOST,
             port,
-            still_allowed=lambda: may_publish(offer.owners),
+            still_allowed=lambda: may_publish(offer.owners, port in self.chosen),
             abandoned=lambda: all(owner.ended for owner in offer.owners),
             inbound=True,
         )

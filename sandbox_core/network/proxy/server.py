@@ -5,6 +5,7 @@ import select
 import socket
 import ssl
 import time
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from functools import partial
 from http import HTTPStatus
@@ -27,6 +28,9 @@ _LOOK_AT_CLIENT_SECONDS = 0.5
 _RETRY_SECONDS = 3.0
 _LINGER_SECONDS = 1.0
 
+# From a password, if one was sent, to the command.
+_Identify = Callable[[bytes | None], Arrival | None]
+
 
 class Proxy:
     def __init__(self, callers: NetworkCallers, router: Router, relay: Relay) -> None:
@@ -37,25 +41,31 @@ class Proxy:
         handshake = Handshake(connection, REQUEST_SECONDS)
         answer = http_messages.refusal_response
         try:
-            if handshake.first_byte() == socks.VERSION:
+            source = connection.getpeername()
+            try:
+                first_byte = handshake.first_byte()
+            finally:
+                vouched = self._callers.take_vouched(source)
+            identify = partial(self._callers.identify, candidates=candidates, vouched=vouched)
+            if first_byte == socks.VERSION:
                 answer = socks.reply
-                self._serve_socks(handshake, candidates)
+                self._serve_socks(handshake, identify)
             else:
-                self._serve_http(handshake, candidates)
+                self._serve_http(handshake, identify)
         except TimeoutError:
             sentence = f"No whole request arrived in {REQUEST_SECONDS:g} seconds."
             _say_goodbye(handshake, answer(ConnectionRefusal(HTTPStatus.REQUEST_TIMEOUT, sentence)))
         except ConnectionRefusal as refusal:
             _say_goodbye(handshake, answer(refusal))
 
-    def _serve_socks(self, handshake: Handshake, candidates: list[Arrival]) -> None:
+    def _serve_socks(self, handshake: Handshake, identify: _Identify) -> None:
         methods = handshake.read(socks.parse_greeting)
         if socks.PASSWORD in methods:
             handshake.write(socks.choice(socks.PASSWORD))
-            client = self._callers.identify(handshake.read(socks.parse_login), candidates)
+            client = identify(handshake.read(socks.parse_login))
             answer = socks.LOGIN_ACCEPTED if client else socks.LOGIN_REJECTED
         else:
-            client = self._callers.identify(None, candidates) if socks.NO_LOGIN in methods else None
+            client = identify(None) if socks.NO_LOGIN in methods else None
             answer = socks.choice(socks.NO_LOGIN if client else socks.NO_METHOD)
         if client is None:
             return _say_goodbye(handshake, answer)
@@ -64,9 +74,9 @@ class Proxy:
         route = self._router.open(client, host, port, partial(_wait, handshake.peer))
         return self._tunnel(handshake, route, socks.reply())
 
-    def _serve_http(self, handshake: Handshake, candidates: list[Arrival]) -> None:
+    def _serve_http(self, handshake: Handshake, identify: _Identify) -> None:
         request = handshake.read(http_messages.parse_request)
-        client = self._callers.identify(request.secret, candidates)
+        client = identify(request.secret)
         if client is None:
             sentence = "Use the whole of HTTPS_PROXY, with its user and password, from a running command."
             raise ConnectionRefusal(HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, sentence)

@@ -46,7 +46,8 @@ def preview(policy: Policy, rule: str, request: Request) -> RulePreview:
 def _judge(policy: Policy, rule: str, request: Request) -> tuple[bool, str | None]:
     match request.action:
         case Action.CONNECT:
-            network_hosts.parse_host_entry(rule)
+            if not network_hosts.is_socket_path(request.target):
+                network_hosts.parse_host_entry(rule)
             return network.connect_covers(policy, rule, request), network.connect_warning(rule)
         case Action.TOOL:
             return tools.tool_covers(policy, rule, request), tools.tool_warning(rule)

@@ -20,6 +20,8 @@ from sandbox_core.policy.patterns import PathRule
 from sandbox_core.policy.rule_set import RuleSet
 from sandbox_core.policy.settings import BackendSettings, ContainerSettings
 from sandbox_core.policy.types import Action, Quiet, Request
+from sandbox_core.protocol.requests import Explain
+from sandbox_core.session import offline
 from tests.support.network import PUBLIC, network_policy
 
 
@@ -212,11 +214,11 @@ def test_allowed_loopback_ports_leave_out_what_is_denied():
     assert allowed_loopback_ports(policy) == {1, 2}
 
 
-def test_unix_sockets_are_closed_unless_named():
+def test_unix_sockets_ask_unless_named():
     policy = network_policy(["*"], mode="open", sockets=["/run/postgresql", "~/x.sock"])
     allowed = ["/run/postgresql/.s.PGSQL.5432", "/home/me/x.sock", "/private/tool/s"]
-    denied = ["/run/docker.sock", "/run/postgresql/../docker.sock", "@abstract"]
-    assert [outcome(policy, path) for path in allowed + denied] == ["allow"] * 3 + ["deny"] * 3
+    others = ["/run/docker.sock", "/run/postgresql/../docker.sock", "@abstract"]
+    assert [outcome(policy, path) for path in allowed + others] == ["allow"] * 3 + ["ask", "ask", "deny"]
     assert decide(policy, connect_request("/var/run/nscd/socket")).quiet is Quiet.REFUSED
     request = connect_request("/home/me/y.sock")
     assert propose_connect(policy, request).rule == "~/y.sock"
@@ -267,3 +269,13 @@ def test_numeric_hosts_mean_what_they_mean_to_the_c_library(text):
             normal_host(text)
     else:
         assert normal_host(text) == ("127.0.0.1" if expected == "0.0.0.0" else expected)
+
+
+@pytest.mark.parametrize("target", ["example.com:443", "localhost:5432", "/srv/db.sock"])
+def test_no_rule_is_suggested_where_a_container_could_not_use_it(world, target):
+    flags = ["--backend", "docker"]
+    asked = Explain(action="connect", target=target)
+    refused = offline.check(world.locations, flags, asked)
+    assert (refused.decision, refused.proposal) == ("deny", None)
+    online = offline.check(world.locations, [*flags, "--sandbox-network"], asked)
+    assert bool(online.proposal) is not target.startswith("/")
