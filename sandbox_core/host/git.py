@@ -9,7 +9,7 @@ from ..policy.patterns import PathRule, as_entry, parents, within
 from ..policy.protected import GIT_CONFIG, GIT_HOOK, GIT_POINTER, PROTECTED_IN_GIT, protection_by_name
 from ..policy.types import BUILT_IN
 from .git_program import Setting, parse_config
-from .git_repository import Repository, claimed_repository, find_repository
+from .git_repository import Repository, claimed_repository
 from .git_repository import small_text as small_text
 
 MAX_CONFIG_FILES = 64
@@ -73,19 +73,6 @@ def _controls(repository: Repository, home: str) -> Iterator[tuple[str, str]]:
         if key not in _NAMED_FILES:
             why = GIT_CONFIG if key in _INCLUDES else GIT_HOOK
             yield os.path.normpath(os.path.join(repository.work_tree, path)), why
-
-
-def repository_controls(project: str, home: str) -> list[str]:
-    return [rule.anchor for rule in repository_rules(project, home) if not rule.pieces]
-
-
-def linked_git_folder(project: str) -> str | None:
-    found = find_repository(project, "/")
-    return (
-        found.common_folder
-        if found and found.work_tree == project and found.git_folder != found.common_folder
-        else None
-    )
 
 
 def _named_paths(roots: list[str], home: str) -> Iterator[tuple[str, str, str]]:

@@ -48,7 +48,7 @@ def find_repository(project: str, home: str) -> Repository | None:
     if found is None or not _is_genuine(found):
         return None
     home = os.path.realpath(home)
-    if within(home, found.work_tree) or within(home, found.common_folder.removesuffix("/.git") or "/"):
+    if within(home, found.work_tree) or within(home, f"{found.common_folder}/".partition("/.git/")[0] or "/"):
         return None
     return found
 

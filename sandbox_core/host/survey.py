@@ -20,7 +20,7 @@ PRESETS = {
     **{name: f"Read {about}." for name, (about, _, _) in places.TOOLCHAINS.items()},
     "toolSettings": "Read the settings of pip, uv, cargo and others, unless they hold credentials.",
     "gitConfig": "Read your git config and the files that it names.",
-    "worktree": "Read and write the shared git folder of a linked worktree.",
+    "worktree": "Use the repository around a subfolder, a linked worktree or a submodule.",
 }
 
 _CREDENTIAL = re.compile(r"://[^/\s]+@|token|passw|secret|_auth|api.?key", re.IGNORECASE)
@@ -31,7 +31,6 @@ def survey(locations: Locations, presets: Mapping[str, bool]) -> HostRules:
     """`presets` switches entries of `PRESETS` off; each is on otherwise."""
     fold_case = sys.platform == "darwin"
     git_reads, git_controls = git.user_config(locations.home, locations.project, locations.environ)
-    worktree = git.linked_git_folder(locations.project) if presets.get("worktree", True) else None
 
     def restricting(rules: Iterable[PathRule]) -> RuleSet:
         return RuleSet(dict.fromkeys(with_targets(rules)), fold_case=fold_case)
@@ -42,9 +41,6 @@ def survey(locations: Locations, presets: Mapping[str, bool]) -> HostRules:
         secrets=restricting(_secrets(locations)),
         protected=restricting(_protected(locations, git_controls)),
         runtime_read=RuleSet(_runtime(locations, presets, git_reads)),
-        runtime_write=RuleSet(
-            _rules(locations, [worktree] if worktree else [], "this worktree's git folder")
-        ),
         probes=RuleSet(with_targets(_listed(locations, places.PROBES, ""))),
     )
 
@@ -106,9 +102,9 @@ def _protected(locations: Locations, git_controls: list[str]) -> Iterator[PathRu
     agent_dir = locations.agent_dir
     if os.path.realpath(agent_dir) != agent_dir or not protection_by_name(agent_dir):
         yield from _rules(locations, (agent_dir,), PROTECTED_NAMES[".pi"])
-    controls = git_controls + git.repository_controls(locations.project, locations.home)
+    yield from git.repository_rules(locations.project, locations.home)
     # What its name already protects keeps the finer rules of `protected.py`, such as for sample hooks.
-    unnamed = (path for path in controls if os.path.islink(path) or not protection_by_name(path))
+    unnamed = (path for path in git_controls if os.path.islink(path) or not protection_by_name(path))
     yield from _rules(locations, (path for path in unnamed if not path.startswith("/dev/")), _RUN_BY_GIT)
     yield from _linked_protected_names(locations)
 

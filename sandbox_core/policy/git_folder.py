@@ -1,6 +1,7 @@
 """What the policy knows of a git folder: which names are git's own, and which hold config or hooks."""
 
 import re
+from collections.abc import Sequence
 
 from .file_rules import IgnoreRules
 from .model import Policy
@@ -17,6 +18,9 @@ _OWN_NAME = re.compile(
     re.DOTALL,
 )
 
+_SYMLINK_PROBE = re.compile(r"t[A-Za-z0-9]{6}")
+_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
+
 
 def is_config(policy: Policy, path: str) -> bool:
     """Whether a repository reads its settings from this file."""
@@ -24,6 +28,25 @@ def is_config(policy: Policy, path: str) -> bool:
         return False
     found = protection(policy, path)
     return found is not None and found.why == GIT_CONFIG
+
+
+def is_symlink_probe(policy: Policy, path: str, target: str) -> bool:
+    """`git init` tries whether symlinks work. This one leads to a name as well protected as its own."""
+    folder, _, name = path.rpartition("/")
+    return (
+        target == "testing" and bool(_SYMLINK_PROBE.fullmatch(name)) and is_config(policy, f"{folder}/config")
+    )
+
+
+def only_reads(arguments: Sequence[str]) -> bool:
+    """Whether this git command line does as well without the lock on the index."""
+    words = iter(arguments[1:])
+    for word in words:
+        if word in _OPTIONS_WITH_VALUE:
+            next(words, None)
+        elif not word.startswith("-"):
+            return word in ("status", "diff", "describe")
+    return False
 
 
 def hooks_folder(policy: Policy, path: str) -> str | None:

@@ -39,6 +39,8 @@ PROTECTED_IN_GIT = {
     "commondir": GIT_POINTER,
     "hooks": GIT_HOOK,
 }
+# The guard writes a judged file under this name first.
+STAGING_SUFFIX = ".sandgate-new"
 # Packages ship such files by accident, and nobody opens an editor or an agent in there.
 DEPENDENCY_FOLDERS = frozenset({"node_modules", "site-packages"})
 # Below the home folder. Package managers clone into these, and uv marks its cache with a `.git` file.
@@ -72,7 +74,7 @@ def protection_by_name(
     path: str, *, folder: bool = False, subtree: bool = False, project_depth: int = 0
 ) -> Protection | None:
     """Dependency folders among the first `project_depth` names do not count: the user works there."""
-    names = path.lower().split("/")
+    names = path.casefold().removesuffix(STAGING_SUFFIX).split("/")
     if _TRIGGERS.isdisjoint(names):
         return None
     found = None

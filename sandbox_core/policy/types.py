@@ -122,7 +122,7 @@ class Grant:
 class Change:
     """What a write does to a protected file. Whoever asks with one must write exactly what it judged."""
 
-    # For the prompt: a diff, with credentials masked.
+    # For the prompt alone: a diff. Nothing in it is masked, since a mask could hide a command.
     detail: str = ""
     # Of the content before and after, so that one answer never covers two changes.
     digest: str = ""

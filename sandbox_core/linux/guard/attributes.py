@@ -8,6 +8,7 @@ import struct
 
 from .. import syscalls
 from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, failure
+from . import git_calls, judged
 from .call import Handler, TrappedCall
 from .caller import own_link, signed
 from .opening import has_guards_flags
@@ -19,7 +20,7 @@ MAX_ATTRIBUTE_SIZE = 65536
 Target = int | str
 
 
-def _named(call: TrappedCall, start: int, address: int, flags: int = 0) -> Target:
+def _named(call: TrappedCall, start: int, address: int, flags: int = 0, mode: int | None = None) -> Target:
     if signed(flags) & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH):
         raise failure(errno.EINVAL)
     path = call.string(address)
@@ -29,7 +30,7 @@ def _named(call: TrappedCall, start: int, address: int, flags: int = 0) -> Targe
         path = "."
     try:
         follow = not flags & AT_SYMLINK_NOFOLLOW or path.endswith("/")
-        return _checked(call, locate(call, start, path, follow=follow))
+        return _checked(call, locate(call, start, path, follow=follow), mode)
     except Unnamed as unnamed:
         return _opened(call, unnamed.descriptor)
 
@@ -46,7 +47,8 @@ def _opened(call: TrappedCall, descriptor: int) -> Target:
     return own_link(handle) if place is None else _checked(call, place)
 
 
-def _checked(call: TrappedCall, place: Place) -> Target:
+def _checked(call: TrappedCall, place: Place, mode: int | None = None) -> Target:
+    """`mode` is the new one, if that is all that changes."""
     found = place.existing()
     if stat.S_ISCHR(found.st_mode) or stat.S_ISBLK(found.st_mode):
         raise failure(errno.EPERM)
@@ -55,7 +57,11 @@ def _checked(call: TrappedCall, place: Place) -> Target:
         if found.st_uid != os.geteuid() and not os.access(place.name, os.W_OK, dir_fd=place.folder):
             raise failure(errno.EPERM)
 
-    call.require(*place.requests(folder=place.is_folder), could_work=could_work)
+    if mode is not None and git_calls.is_mode_probe(call, place, mode):
+        requests = judged.unchanged(place)
+    else:
+        requests = place.requests(folder=place.is_folder)
+    call.require(*requests, could_work=could_work)
     return own_link(place.handle(call))
 
 
@@ -121,9 +127,9 @@ def _unfollowed(call: TrappedCall, path: int) -> Target:
 
 
 HANDLERS: dict[str, Handler] = {
-    "chmod": lambda call, path, mode, *_: set_mode(_followed(call, path), mode),
+    "chmod": lambda call, path, mode, *_: set_mode(_named(call, AT_FDCWD, path, mode=mode), mode),
     "fchmod": lambda call, file, mode, *_: set_mode(_opened(call, file), mode),
-    "fchmodat": lambda call, start, path, mode, *_: set_mode(_named(call, start, path), mode),
+    "fchmodat": lambda call, start, path, mode, *_: set_mode(_named(call, start, path, mode=mode), mode),
     "fchmodat2": lambda call, start, path, mode, flags, *_: set_mode(_named(call, start, path, flags), mode),
     "chown": lambda call, path, user, group, *_: set_owner(_followed(call, path), user, group),
     "lchown": lambda call, path, user, group, *_: set_owner(_unfollowed(call, path), user, group),

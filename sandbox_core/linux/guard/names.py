@@ -8,6 +8,7 @@ from ...policy.decide import decide
 from ...policy.patterns import within
 from ...policy.types import Action, Request
 from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, failure
+from . import git_calls, judged
 from .call import Handler, TrappedCall
 from .caller import own_link, signed
 from .places import Place, Unnamed, locate, locate_open_file
@@ -75,7 +76,7 @@ def _make_symlink(call: TrappedCall, target_address: int, start: int, address: i
     if not (target := call.string(target_address)):
         raise failure(errno.ENOENT)
     place = vacant(call, start, call.string(address))
-    call.require(*place.requests(subtree=True), could_work=place.require_changeable)
+    call.require(*git_calls.requests_to_link(call, place, target), could_work=place.require_changeable)
     os.symlink(target, place.name, dir_fd=place.folder)
     return 0
 
@@ -141,7 +142,9 @@ def _remove(call: TrappedCall, start: int, address: int, flags: int, *_: int) ->
 
     if folder:
         require_real_name(path, errno.EINVAL, errno.ENOTEMPTY)
-    call.require(*place.requests(folder=folder), could_work=could_work)
+    if git_calls.left_alone(call, place):
+        return 0
+    call.require(*judged.requests_to_remove(call, place), could_work=could_work)
     (os.rmdir if folder else os.unlink)(place.name, dir_fd=place.folder)
     if folder:
         call.report_folder_gone(place.path)

@@ -6,7 +6,7 @@ import stat
 
 from ...policy.types import Action
 from ..syscalls import AT_FDCWD, failure
-from . import devices
+from . import devices, git_calls
 from .call import Handler, TrappedCall, Wait
 from .caller import own_link
 from .places import Place, Unnamed, Virtual, locate, locate_open_file
@@ -39,6 +39,8 @@ def _open(call: TrappedCall, start: int, address: int, flags: int, mode: int) ->
         return _create_unnamed(call, place, flags, mode)
     if place.must_be_folder and flags & os.O_CREAT:
         raise failure(errno.EISDIR)
+    if (result := git_calls.open_for_git(call, place, flags, mode)) is not None:
+        return result
     if place.found is None:
         return _create(call, place, flags, mode)
     return _open_existing(call, place, flags)

@@ -4,11 +4,14 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
+from dataclasses import replace
 
+from ...host.git_changes import JUDGED_NAMES, judge
 from ...policy.decide import decide
 from ...policy.types import Action, Outcome, Request
 from .. import syscalls
 from ..syscalls import AT_FDCWD, RENAME_EXCHANGE, RENAME_NOREPLACE, failure
+from . import judged
 from .call import Handler, TrappedCall
 from .caller import own_link, signed
 from .names import require_empty, require_real_name, socket_obstacles
@@ -16,6 +19,9 @@ from .places import Place, locate
 
 # Above this, the rename fails as if across devices, and `mv` copies instead.
 MAX_MOVED_NAMES = 1_000_000
+
+# An open folder, a path in it, and what the file there held when it was judged.
+_Copy = tuple[int, str, judged.Content]
 
 
 def _rename(
@@ -39,6 +45,12 @@ def _rename(
         if target.is_folder and flags != RENAME_EXCHANGE:
             require_empty(call, target)
 
+    if (
+        flags != RENAME_EXCHANGE
+        and judged.needs_judging(call, target)
+        and _replace_judged(call, source, target)
+    ):
+        return 0
     moves = [(source, target), (target, source)] if flags == RENAME_EXCHANGE else [(source, target)]
     requests: list[Request] = []
     for origin, destination in moves:
@@ -47,17 +59,33 @@ def _rename(
         requests += destination.requests(folder=folder, subtree=folder or link)
         requests += socket_obstacles(call, origin.existing(), origin.path, destination.path)
     policy = call.gatekeeper.policy
+    copies: list[_Copy] = []
     if all(decide(policy, request).outcome is not Outcome.DENY for request in requests):
         for origin, destination in moves:
             if origin.is_folder:
-                requests += _obstacles_inside(call, origin, destination)
+                requests += _obstacles_inside(call, origin, destination, copies)
     call.require(*requests, could_work=could_work)
+    for around, path, content in copies:
+        holder, name = os.path.split(path)
+        opened = syscalls.openat2(around, holder, os.O_PATH | os.O_DIRECTORY, syscalls.RESOLVE_NO_SYMLINKS)
+        judged.install(call.keep(opened), name, content)
     names = os.fsencode(source.name), os.fsencode(target.name)
     syscalls.call("renameat2", source.folder, names[0], target.folder, names[1], flags)
     for place in (source, target):
         if place.is_folder:
             call.report_folder_gone(place.path)
     return 0
+
+
+def _replace_judged(call: TrappedCall, source: Place, target: Place) -> bool:
+    """False if the source is no file that can be judged."""
+    if source.path == target.path or (content := judged.read_content(source.folder, source.name)) is None:
+        return False
+    requests = judged.requests_to_write(call, target, content.data)
+    call.require(*source.requests(), *requests, could_work=source.require_changeable)
+    judged.install(target.folder, target.name, content)
+    os.unlink(source.name, dir_fd=source.folder)
+    return True
 
 
 def _require_possible(source: Place, target: Place, flags: int) -> None:
@@ -76,8 +104,13 @@ def _require_possible(source: Place, target: Place, flags: int) -> None:
         raise failure(errno.EINVAL)
 
 
-def _obstacles_inside(call: TrappedCall, origin: Place, destination: Place) -> list[Request]:
-    """The first denied name below the folder, or else the first that must be asked for."""
+def _obstacles_inside(
+    call: TrappedCall, origin: Place, destination: Place, copies: list[_Copy]
+) -> list[Request]:
+    """The first denied name below the folder, or else the first that must be asked for.
+
+    Each file that was judged by its content is added to `copies`.
+    """
     policy = call.gatekeeper.policy
     ends = [place for place in (origin, destination) if not place.private]
     question: list[Request] = []
@@ -89,15 +122,25 @@ def _obstacles_inside(call: TrappedCall, origin: Place, destination: Place) -> l
             closed := socket_obstacles(call, entry.stat(), origin.path + suffix, destination.path + suffix)
         ):
             return closed
+        content = None
+        if entry.name in JUDGED_NAMES and entry.is_file(follow_symlinks=False):
+            content = judged.read_content(origin.folder, origin.name + suffix)
         for end in ends:
             written = end.written and end.written + suffix
             subtree = link and end is destination
             request = Request(Action.WRITE, end.path + suffix, written, folder=folder, subtree=subtree)
+            if content and judged.is_held_back(call, request):
+                # It keeps all of its settings, so only where it arrives can they do harm.
+                arriving = content.data if end is destination else None
+                request = replace(request, change=judge(policy, request.target, None, arriving))
+                if end is destination:
+                    copies.append((origin.folder, origin.name + suffix, content))
             outcome = decide(policy, request).outcome
             if outcome is Outcome.DENY:
                 return [request]
             if outcome is Outcome.ASK and not question and request not in call.approved:
-                question = [request]
+                # One that was allowed once must not stand in for those after it.
+                question = [] if call.gatekeeper.check(request).allowed else [request]
     return question
 
 

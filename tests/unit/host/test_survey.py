@@ -6,6 +6,7 @@ import pytest
 import sandbox_core
 import sandgate_app
 from sandbox_core.host.environment import command_environment
+from sandbox_core.host.git_repository import find_repository
 from sandbox_core.host.links import followed
 from sandbox_core.host.survey import survey
 from sandbox_core.policy.patterns import PathRule
@@ -62,7 +63,7 @@ def test_a_custom_hooks_folder_is_protected(world):
 
 def test_a_fifo_in_place_of_a_git_file_does_not_hang_the_survey(world):
     os.mkfifo(world.project / ".git")
-    assert not survey(world.locations, {}).runtime_write.rules
+    assert find_repository(str(world.project), str(world.home)) is None
 
 
 def test_a_worktrees_git_folder_needs_its_back_pointer(world):
@@ -74,7 +75,7 @@ def test_a_worktrees_git_folder_needs_its_back_pointer(world):
 
     forged.unlink()
     git(world, "worktree", "add", world.project, cwd=world.outside)
-    assert survey(world.locations, {}).runtime_write.match(f"{world.outside}/.git/objects")
+    assert find_repository(str(world.project), str(world.home)).common_folder == f"{world.outside}/.git"
 
 
 def test_an_allowed_link_is_followed_unless_the_agent_could_have_made_it(world):

@@ -83,7 +83,7 @@ def test_git_works_in_a_linked_worktree(user, world):
 @pytest.mark.parametrize(
     ("script", "file"),
     [
-        ("git remote add origin https://example.com/a.git", ".git/config"),
+        ("git config core.pager less", ".git/config"),
         ("echo true > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit", ".git/hooks/pre-commit"),
         ("echo true > vendor/lib/.git/hooks/pre-push", "vendor/lib/.git/hooks/pre-push"),
     ],

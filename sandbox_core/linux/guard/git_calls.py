@@ -1,0 +1,91 @@
+"""Calls that git makes in ordinary work, and that would otherwise ask or fail.
+
+Any program can call itself git, so nothing here gives more than any command may have.
+"""
+
+import errno
+import os
+import stat
+
+from ...host.git_pointers import expected_content
+from ...policy.decide import decide
+from ...policy.git_folder import is_symlink_probe, only_reads
+from ...policy.types import Action, Ground, Request
+from ..syscalls import AT_FDCWD, failure
+from . import judged
+from .call import TrappedCall
+from .places import Place
+
+
+def open_for_git(call: TrappedCall, place: Place, flags: int, mode: int) -> int | None:
+    """The call's result, or None if it is an open like any other."""
+    if flags & os.O_ACCMODE == os.O_RDONLY or not flags & os.O_CREAT:
+        return None
+    if place.name == "index.lock":
+        _refuse_optional_lock(call, place)
+    elif left_alone(call, place):
+        return _discard_writes(call, flags)
+    elif _starts_afresh(place, flags) and judged.needs_judging(call, place):
+        return _write_expected(call, place, flags, mode)
+    return None
+
+
+def left_alone(call: TrappedCall, place: Place) -> bool:
+    """Whether git is to believe that it removed or wrote a hidden file. Refused, it would stop half way."""
+    policy = call.gatekeeper.policy
+    if place.found is None or place.is_folder or not (policy.files.deny_read.rules or policy.files.ignores):
+        return False
+    if call.caller.program() != "git":
+        return False
+    if not any(decide(policy, request).ground is Ground.DENIED for request in place.requests(Action.READ)):
+        return False
+    call.gatekeeper.remark(f"{place.path} is hidden, so git left it as it was.")
+    return True
+
+
+def is_mode_probe(call: TrappedCall, place: Place, mode: int) -> bool:
+    """`git init` flips one bit of the config's mode, to see whether the file system keeps it."""
+    changed = stat.S_IMODE(place.existing().st_mode ^ mode)
+    return place.name == "config" and not changed & ~stat.S_IXUSR and judged.needs_judging(call, place)
+
+
+def requests_to_link(call: TrappedCall, place: Place, target: str) -> tuple[Request, ...]:
+    return place.requests(subtree=not is_symlink_probe(call.gatekeeper.policy, place.path, target))
+
+
+def _starts_afresh(place: Place, flags: int) -> bool:
+    if flags & os.O_ACCMODE != os.O_WRONLY:
+        return False
+    return place.found is None or flags & (os.O_TRUNC | os.O_EXCL) == os.O_TRUNC
+
+
+def _write_expected(call: TrappedCall, place: Place, flags: int, mode: int) -> int | None:
+    program, data = call.caller.program(), None
+    if program == "git":
+        cwd = call.caller.path_of(AT_FDCWD)
+        data = expected_content(place.path, _arguments(call), cwd, call.gatekeeper.policy.project)
+    elif program == "cargo" and place.name == "config" and place.found is None:
+        data = b""  # libgit2 makes the file empty, and then replaces it as git does.
+    if data is None:
+        return None
+    call.pause_others()
+    call.require(*judged.requests_to_write(call, place, data), could_work=place.require_changeable)
+    judged.install(place.folder, place.name, judged.Content(data, mode & 0o666 & ~call.caller.umask()))
+    return _discard_writes(call, flags)
+
+
+def _refuse_optional_lock(call: TrappedCall, place: Place) -> None:
+    """`git diff` saves what it learned in the index if it can, whatever GIT_OPTIONAL_LOCKS says."""
+    if all(decide(call.gatekeeper.policy, request).allowed for request in place.requests()):
+        return
+    if call.caller.program() == "git" and only_reads(_arguments(call)):
+        raise failure(errno.EACCES)
+
+
+def _discard_writes(call: TrappedCall, flags: int) -> int:
+    return call.hand_over(call.keep(os.memfd_create("discarded")), flags, close_first=False)
+
+
+def _arguments(call: TrappedCall) -> list[str]:
+    with open(f"/proc/{call.thread}/cmdline", "rb") as file:
+        return os.fsdecode(file.read()).split("\0")
