@@ -42,6 +42,7 @@ fuzz: .venv/.dev
 
 setup: .venv/.dev
 	scripts/install-packages.sh test
+	@scripts/install-toolchains.sh || echo "Going on without the toolchains. The tests that need them will fail."
 	$(MAKE) --no-print-directory .tools/bin/pi
 
 clean:

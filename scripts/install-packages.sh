@@ -17,8 +17,9 @@ case "$1" in
     day)
         wanted="mvn:maven /usr/share/doc/libmaven-compiler-plugin-java:libmaven-compiler-plugin-java
             /usr/share/doc/libmaven-resources-plugin-java:libmaven-resources-plugin-java
+            /usr/share/maven-repo/org/junit/junit-bom:junit5
             /usr/share/doc/postgresql:postgresql man:man-db /usr/bin/pre-commit:pre-commit
-            /usr/lib/python3.11/ensurepip:python3-venv ip:iproute2"
+            /usr/lib/python3.11/ensurepip:python3-venv ip:iproute2 chromium:chromium cmake:cmake"
         ;;
     screenshots)
         wanted="chromium:chromium /usr/share/fonts/truetype/firacode:fonts-firacode

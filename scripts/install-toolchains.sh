@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the real tools that `make bench ARGS=day` works with. Debian's go where Debian puts them.
+# Installs the real tools that the tests and `make bench ARGS=day` work with. Debian's go where it puts them.
 # Those that it lacks, or has only in old versions, come from conda-forge and are linked in FOLDER/bin.
 set -eu
 scripts=$(dirname "$0")

@@ -18,6 +18,7 @@ from tests.support.world import SANDGATE, World
 
 SECTIONS = {
     "git": steps_git.GIT,
+    "repos": steps_git.REPOS,
     "pip": steps_toolchains.PIP,
     "uv": steps_toolchains.UV,
     "npm": steps_toolchains.NPM,
@@ -32,6 +33,7 @@ SECTIONS = {
     "gradle": steps_toolchains.GRADLE,
     "postgres": steps_machine.POSTGRES,
     "system": steps_machine.SYSTEM,
+    "browser": steps_machine.BROWSER,
     "grants": steps_machine.GRANTS,
 }
 STEP_SECONDS = 120

@@ -125,3 +125,36 @@ GIT = (
         after=f"git fsck; {_CLEAN}",
     ),
 )
+
+REPOS = (
+    Step(
+        "git rebase -i, bisect, sparse-checkout",
+        "repos",
+        """
+        GIT_SEQUENCE_EDITOR='sed -i 2s/pick/fixup/' git rebase -i HEAD~2
+        git bisect start HEAD HEAD~2; git bisect reset
+        git sparse-checkout set docs; git sparse-checkout disable
+        """,
+        before='git init; for name in a b c d; do touch $name; git add .; git commit -m "Add $name"; done',
+        after='test "$(git rev-list --count HEAD)" = 3',
+    ),
+    Step(
+        "Scratch repositories in /tmp and the project",
+        "repos",
+        """
+        git clone --bare . /tmp/library.git
+        cp -a . /tmp/copy; git -C /tmp/copy status; rm -rf /tmp/copy
+        git clone /tmp/library.git vendor/library; mv vendor old; rm -rf old
+        cd "$(mktemp -d)"; git init; git config commit.gpgsign false; git commit --allow-empty -m 'Try'
+        """,
+    ),
+    Step(
+        "git submodule add, update",
+        "repos",
+        """
+        git -c protocol.file.allow=always submodule add /tmp/library.git library
+        git commit -m 'Add the library'; git submodule update --init
+        """,
+        after=f"test -f library/a; {_CLEAN}",
+    ),
+)

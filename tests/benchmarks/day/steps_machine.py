@@ -48,6 +48,30 @@ SYSTEM = (
         dpkg -l bash; id; df .
         """,
     ),
+    Step("top, ip, ss, apt list", "system", "top -bn1; free; ip address; ss -ltn; apt list --installed"),
+    Step(
+        "cmake, ctest",
+        "system",
+        """
+        printf 'project(t C)\\nadd_executable(t temp.c)\\nenable_testing()\\nadd_test(t t)' >CMakeLists.txt
+        cmake -B build; cmake --build build; ctest --test-dir build --no-tests=error
+        """,
+    ),
+    Step("Start tmux", "system", "tmux new-session -d -s work 'sleep 60'"),
+    Step("Find it and end it", "system", "tmux list-sessions | grep work; tmux kill-session -t work"),
+)
+
+# Chromium's own sandbox needs a user namespace, which commands cannot make. Playwright turns it off too.
+BROWSER = (
+    Step(
+        "Headless Chromium",
+        "browser",
+        """
+        echo '<script>document.write(6 * 7)</script>' >page.html
+        chromium --headless --disable-gpu --disable-background-networking --disable-component-update \\
+            --disable-sync --no-sandbox --no-first-run --dump-dom page.html | grep 42
+        """,
+    ),
 )
 
 _SQLITE = """
