@@ -9,25 +9,21 @@ from ..locations import CEILING_VARIABLE
 from ..policy.decide import decide
 from ..policy.model import Policy
 from ..policy.types import Action, Request
+from . import credentials
 
-_CREDENTIAL_NAME = re.compile(
-    r"TOKEN(?!IZER|S)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|COOKIE|WEBHOOK"
-    r"|(^|_)(KEYS?|PASS|PWD(?<=_PWD)|PAT|AUTH|DSN|JWT|BEARER)(_|$)|^(OP|BW)_SESSION",
-    re.IGNORECASE,
-)
-_CREDENTIAL_VALUE = re.compile(
-    r"://[^/\s:@]*:[^/\s@]+@|-----BEGIN [A-Z ]*PRIVATE KEY"
-    r"|^(sk-[\w-]{20}|gh[pousr]_\w{20}|github_pat_|glpat-|xox[abpr]-|AKIA[A-Z0-9]{16}|hf_\w{30}|npm_\w{30})"
-)
 # They only look like credentials. Without its keys, git rejects GIT_CONFIG_COUNT; the network
 # decides about the agent's socket and replaces the proxy's address.
 _HARMLESS_NAME = re.compile(r"GIT_CONFIG_KEY_\d+|SSH_AUTH_SOCK|(https?|all|ftp)_proxy", re.IGNORECASE)
 
 
+def is_passed(policy: Policy, name: str) -> bool:
+    return any(fnmatchcase(name, entry.text) for entry in policy.pass_env)
+
+
 def is_withheld(policy: Policy, name: str, value: str) -> bool:
-    if _HARMLESS_NAME.fullmatch(name) or any(fnmatchcase(name, entry.text) for entry in policy.pass_env):
+    if _HARMLESS_NAME.fullmatch(name) or is_passed(policy, name):
         return False
-    return bool(_CREDENTIAL_NAME.search(name) or _CREDENTIAL_VALUE.search(value))
+    return bool(credentials.NAME.search(name) or credentials.VALUE.search(value))
 
 
 def command_environment(policy: Policy, env: Mapping[str, str]) -> dict[str, str]:

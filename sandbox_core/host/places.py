@@ -59,12 +59,40 @@ TOOLCHAINS = {
     "localBin": ("your own programs", "~/.local/bin ~/bin ~/.terminfo ~/.inputrc", ()),
 }
 
-# Readable if they hold no credential, since a tool that loses its mirror or its linker fails obscurely.
+# Commands get these without their credentials: a tool that loses its mirror or its linker fails obscurely.
 TOOL_SETTINGS = """
     /etc/pip.conf /etc/xdg/pip/* ~/.config/pip/pip.conf ~/.pip/pip.conf
-    /etc/uv/uv.toml ~/.config/uv/uv.toml
-    /etc/npmrc ~/.cargo/config.toml ~/.cargo/config ~/.config/go/env ~/.config/mise/config.toml
-    /etc/maven/settings.xml /etc/wgetrc
+    /etc/uv/uv.toml ~/.config/uv/uv.toml ~/.config/pypoetry/config.toml ~/.condarc
+    /etc/npmrc ~/.npmrc ~/.config/pnpm/rc ~/.config/pnpm/config.yaml ~/.yarnrc ~/.yarnrc.yml
+    ~/.bunfig.toml ~/.config/.bunfig.toml ~/.cargo/config.toml ~/.cargo/config ~/.config/go/env
+    /etc/maven/settings.xml ~/.m2/settings.xml ~/.m2/toolchains.xml
+    ~/.gradle/gradle.properties ~/.gradle/init.gradle ~/.gradle/init.gradle.kts ~/.gradle/init.d/*
+    ~/.config/mise/config.toml ~/.gemrc /etc/gemrc ~/.bundle/config /etc/wgetrc ~/.wgetrc
+"""
+# The variables that name another file, and the name whose format it has.
+SETTINGS_VARIABLES = {
+    "PIP_CONFIG_FILE": "pip.conf",
+    "UV_CONFIG_FILE": "uv.toml",
+    "NPM_CONFIG_USERCONFIG": ".npmrc",
+    "npm_config_userconfig": ".npmrc",
+    "GOENV": "env",
+}
+# A tool's own folder, and the variable that moves it.
+TOOL_HOMES = {
+    "~/.cargo": "CARGO_HOME",
+    "~/.gradle": "GRADLE_USER_HOME",
+    "~/.bun": "BUN_INSTALL",
+    "~/go": "GOPATH",
+}
+# Beside what is on PATH, the tools' settings and what is protected.
+PROGRAMS = """
+    ~/.cargo/bin ~/.cargo/env ~/.rustup/toolchains ~/go/bin ~/.bun/bin ~/.bun/install/global ~/.deno/bin
+    ~/.yarn/bin ~/.config/yarn/global ~/.npm-global/bin ~/.local/share/pnpm/global ~/.local/share/pnpm/bin
+    ~/.local/share/uv/python ~/.local/share/uv/tools ~/.local/share/pipx/venvs
+    ~/.pyenv/shims ~/.pyenv/versions
+    ~/.nvm/nvm.sh ~/.nvm/versions ~/.volta/bin ~/.sdkman/bin ~/.sdkman/candidates ~/.rbenv/shims ~/.asdf/shims
+    ~/.local/share/mise/shims ~/.local/share/mise/installs ~/.pixi/bin ~/.dotnet/tools
+    ~/.gradle/init.d ~/.gradle/jdks ~/.m2/extensions.xml ~/.mavenrc
 """
 CERTIFICATE_VARIABLES = (
     "SSL_CERT_FILE",
@@ -105,6 +133,7 @@ SECRETS = {
     """,
     "access tokens": """
         ~/.npmrc ~/.yarnrc.yml ~/.pypirc ~/.cargo/credentials ~/.cargo/credentials.toml ~/.gem/credentials
+        ~/.m2/settings-security.xml
         ~/.m2/settings.xml ~/.gradle/gradle.properties ~/.config/gh/hosts.yml ~/.config/glab-cli ~/.config/hub
         ~/.config/pypoetry/auth.toml ~/.local/share/uv/credentials ~/.cache/huggingface/token
     """,
@@ -122,9 +151,9 @@ AGENT_SECRETS = ("auth.json", "models.json", "mcp-auth.json")
 # In a user namespace root's files belong to nobody, and ssh dies on an include like that.
 PROBES = f"""
     {SHELL_START_UP} {TOOL_SETTINGS}
-    ~/.npmrc ~/.yarnrc ~/.yarnrc.yml ~/.config/pnpm ~/.bunfig.toml ~/.pydistutils.cfg ~/.condarc
+    ~/.config/pnpm ~/.pydistutils.cfg ~/.mavenrc ~/.m2/settings-security.xml
     ~/.bash_history ~/.zsh_history ~/.python_history ~/.node_repl_history ~/.lesshst ~/.viminfo ~/.wget-hsts
-    ~/.curlrc ~/.config/curlrc ~/.wgetrc ~/.ripgreprc ~/.config/fd ~/.config/ruff
+    ~/.curlrc ~/.config/curlrc ~/.ripgreprc ~/.config/fd ~/.config/ruff
     ~/.config/mypy ~/.config/black
     ~/.vimrc ~/.vim ~/.nanorc ~/.lesskey ~/.gdbinit ~/.pdbrc ~/.sqliterc ~/.psqlrc ~/.dircolors
     ~/.config/fontconfig ~/.cache/fontconfig ~/.config/user-dirs.dirs ~/.config/go/telemetry ~/.npm/_logs

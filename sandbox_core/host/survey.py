@@ -2,9 +2,9 @@
 
 import glob
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from importlib.util import find_spec
 
 from ..locations import Locations
@@ -15,15 +15,17 @@ from ..policy.rule_set import RuleSet
 from ..policy.types import BUILT_IN
 from . import git, places
 from .links import with_targets
+from .settings_files import is_safe_as_it_is, settings_format
+from .toolchain_setup import Setup
+from .toolchains import TOOLCHAINS
 
 PRESETS = {
     **{name: f"Read {about}." for name, (about, _, _) in places.TOOLCHAINS.items()},
-    "toolSettings": "Read the settings of pip, uv, cargo and others, unless they hold credentials.",
+    "toolSettings": "Read the settings of pip, uv, npm, cargo and others, without their credentials.",
     "gitConfig": "Read your git config and the files that it names.",
     "worktree": "Use the repository around a subfolder, a linked worktree or a submodule.",
 }
 
-_CREDENTIAL = re.compile(r"://[^/\s]+@|token|passw|secret|_auth|api.?key", re.IGNORECASE)
 _RUN_BY_GIT = "git runs it, or the programs that it names, outside the sandbox"
 
 
@@ -32,16 +34,33 @@ def survey(locations: Locations, presets: Mapping[str, bool]) -> HostRules:
     fold_case = sys.platform == "darwin"
     git_reads, git_controls = git.user_config(locations.home, locations.project, locations.environ)
 
+    settings = with_targets(_settings(locations))
+    # A settings file with a password in it is a secret, whatever its name.
+    unsafe = [
+        rule
+        for rule in settings
+        if os.path.isfile(rule.anchor) and not is_safe_as_it_is(rule.anchor, rule.note)
+    ]
+    secrets = [
+        *_secrets(locations),
+        *(replace(rule, note="credentials") for rule in unsafe if not os.path.islink(rule.anchor)),
+    ]
+    shown = settings if presets.get("toolSettings", True) else []
+    plain = [replace(rule, note="a tool's settings") for rule in shown if rule not in unsafe]
+
     def restricting(rules: Iterable[PathRule]) -> RuleSet:
         return RuleSet(dict.fromkeys(with_targets(rules)), fold_case=fold_case)
 
     return HostRules(
         own=restricting(_own(locations)),
         sealed=restricting(PathRule.literal(root, BUILT_IN) for root in locations.runtime_roots),
-        secrets=restricting(_secrets(locations)),
+        secrets=restricting(secrets),
         protected=restricting(_protected(locations, git_controls)),
-        runtime_read=RuleSet(_runtime(locations, presets, git_reads)),
-        probes=RuleSet(with_targets(_listed(locations, places.PROBES, ""))),
+        runtime_read=RuleSet(_runtime(locations, presets, git_reads, plain)),
+        probes=RuleSet(with_targets(_listed(locations, places.PROBES, "")) + settings),
+        settings=RuleSet(shown),
+        caches=RuleSet(_caches(locations)),
+        programs=RuleSet(with_targets(_programs(locations)) + settings),
     )
 
 
@@ -55,6 +74,11 @@ def _rules(locations: Locations, paths: Iterable[str], note: str) -> list[PathRu
 def _expanded(locations: Locations, table: str) -> Iterator[str]:
     for place in table.split():
         start, rest = (locations.home, place[1:]) if place.startswith("~") else ("", place)
+        for usual, variable in places.TOOL_HOMES.items():
+            moved = locations.environ.get(variable, "").partition(os.pathsep)[0]
+            if place.startswith(usual + "/") and os.path.isabs(moved):
+                below = place.removeprefix(usual)
+                yield from sorted(glob.glob(glob.escape(moved) + below)) if "*" in below else [moved + below]
         if "*" in rest:
             yield from sorted(glob.glob(glob.escape(start) + rest))
             continue
@@ -67,6 +91,35 @@ def _expanded(locations: Locations, table: str) -> Iterator[str]:
 
 def _listed(locations: Locations, table: str, note: str) -> list[PathRule]:
     return _rules(locations, _expanded(locations, table), note)
+
+
+def _settings(locations: Locations) -> Iterator[PathRule]:
+    """The note is the file's format. What lies in the project is the agent's to read and write as it is."""
+    files = {path: settings_format(path) for path in _expanded(locations, places.TOOL_SETTINGS)}
+    for variable, usual_name in places.SETTINGS_VARIABLES.items():
+        if os.path.isabs(path := locations.environ.get(variable, "")) and not path.startswith("/dev/"):
+            files[path] = settings_format("/" + usual_name)
+    for path, form in files.items():
+        (rule,) = _rules(locations, [path], form)
+        if not os.path.isdir(path) and (
+            within(locations.home, locations.project) or not _in(locations, rule)
+        ):
+            yield rule
+
+
+def _caches(locations: Locations) -> list[PathRule]:
+    setups = (Setup(toolchain, locations.home, locations.environ) for toolchain in TOOLCHAINS)
+    folders = (os.path.realpath(path) for setup in setups for path in setup.caches() if "*" not in path)
+    apart = (
+        path for path in folders if not within(locations.home, path) and not within(locations.project, path)
+    )
+    return _rules(locations, apart, "a download cache")
+
+
+def _programs(locations: Locations) -> list[PathRule]:
+    on_path = filter(os.path.isabs, locations.environ.get("PATH", "").split(os.pathsep))
+    rules = _rules(locations, on_path, "") + _listed(locations, places.PROGRAMS, "")
+    return [rule for rule in rules if not within(locations.home, rule.anchor)]
 
 
 def _own(locations: Locations) -> Iterator[PathRule]:
@@ -123,7 +176,9 @@ def _linked_protected_names(locations: Locations) -> Iterator[PathRule]:
             yield from _rules(locations, (path,), why)
 
 
-def _runtime(locations: Locations, presets: Mapping[str, bool], git_reads: list[str]) -> list[PathRule]:
+def _runtime(
+    locations: Locations, presets: Mapping[str, bool], git_reads: list[str], settings: list[PathRule]
+) -> list[PathRule]:
     def from_variables(names: Iterable[str], note: str) -> list[PathRule]:
         return _rules(locations, filter(os.path.isabs, (locations.environ.get(n, "") for n in names)), note)
 
@@ -133,9 +188,7 @@ def _runtime(locations: Locations, presets: Mapping[str, bool], git_reads: list[
     for name, (about, table, variables) in places.TOOLCHAINS.items():
         if presets.get(name, True):
             rules += _listed(locations, table, about) + from_variables(variables, about)
-    if presets.get("toolSettings", True):
-        settings = _listed(locations, places.TOOL_SETTINGS, "a tool's settings")
-        rules += [rule for rule in settings if not _CREDENTIAL.search(git.small_text(rule.anchor))]
+    rules += settings
     if presets.get("gitConfig", True):
         rules += _rules(locations, git_reads, "your git config")
 

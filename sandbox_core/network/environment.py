@@ -56,6 +56,9 @@ def proxy_environment(
         "no_proxy": no_proxy,
         "NO_PROXY": no_proxy,
         "NODE_USE_ENV_PROXY": "1",
+        # Since version 2, yarn ignores the usual names.
+        "YARN_HTTP_PROXY": url,
+        "YARN_HTTPS_PROXY": url,
         # Otherwise git first tries without the password.
         "GIT_HTTP_PROXY_AUTHMETHOD": "basic",
         "GIT_SSH_COMMAND": _GIT_SSH_COMMAND,

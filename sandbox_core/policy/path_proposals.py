@@ -32,6 +32,9 @@ def propose_path(policy: Policy, request: Request, is_repository: Callable[[str]
     chosen = (
         path if _ground(policy, request) is not Ground.DEFAULT else _usual(policy, request, is_repository)
     )
+    if chosen in steps and chosen != policy.project:
+        narrower = reversed(steps[: steps.index(chosen) + 1])
+        chosen = next((step for step in narrower if not holds_programs(policy, step, request.action)), path)
     # A hook manager writes them all, and one hook gives as much as twenty.
     if request.action is Action.WRITE:
         chosen = hooks_folder(policy, path) or chosen
@@ -41,6 +44,17 @@ def propose_path(policy: Policy, request: Request, is_repository: Callable[[str]
         return as_entry(step, project=policy.project, home=policy.home)
 
     return Proposal(entry(chosen), tuple(entry(step) for step in steps if step != "/" or step == path))
+
+
+def holds_programs(policy: Policy, path: str, action: Action = Action.WRITE) -> bool:
+    """Whether a rule for `path` would reach programs or start-up files, which run outside the sandbox."""
+    host = policy.files.host
+    if within(path, policy.project) and policy.project != policy.home:
+        return False
+    if host.programs.below(path) or host.protected.below(path):
+        return True
+    # pnpm keeps its store in a folder that is on PATH.
+    return action is Action.WRITE and bool(host.programs.match(path)) and not host.caches.match(path)
 
 
 def path_covers(policy: Policy, rule: PathRule, request: Request) -> bool:
@@ -63,6 +77,9 @@ def path_warning(policy: Policy, rule: PathRule) -> str | None:
     secret = policy.files.host.secrets.match(rule.anchor)
     if secret is not None:
         return f"This gives the agent {secret.note or 'credentials'}."
+    programs = not within(rule.anchor, policy.project) and policy.files.host.programs.below(rule.anchor)
+    if programs and not rule.pieces:
+        return "This reaches programs or start-up files, which run outside the sandbox."
     return grant_warning(policy, rule.anchor)
 
 
@@ -87,6 +104,8 @@ def _usual(policy: Policy, request: Request, is_repository: Callable[[str], bool
     candidates = [folder for folder in around if not within(policy.home, folder)]
     if policy.project in candidates:
         return policy.project
+    if cache := policy.files.host.caches.match(path):
+        return cache.anchor
     for parent in _TOOL_PARENTS:
         for folder in (path, *candidates):
             if parents(folder)[:1] == [f"{policy.home}/{parent}"]:

@@ -91,9 +91,10 @@ def _by_name(policy: Policy, path: str, folder: bool, subtree: bool) -> Protecti
     in_project = within(path, policy.project)
     depth = policy.project.count("/") + 1 if in_project else 0
     found = protection_by_name(path, folder=folder, subtree=subtree, project_depth=depth)
-    if found and not in_project and any(within(path, f"{policy.home}/{cache}") for cache in PACKAGE_CACHES):
-        return None
-    return found
+    if not found or in_project:
+        return found
+    usual = any(within(path, f"{policy.home}/{cache}") for cache in PACKAGE_CACHES)
+    return None if usual or policy.files.host.caches.match(path) else found
 
 
 def _after_trigger(name: str, rest: list[str], folder: bool, subtree: bool) -> tuple[int, str] | None:

@@ -4,7 +4,7 @@ import posixpath
 
 from .model import Policy
 from .patterns import within
-from .types import Action, Quiet, Request
+from .types import Decision, Ground, Quiet, Request
 
 # What tools look for in each folder above the one that they run in.
 SEARCHED_UPWARDS = frozenset(
@@ -50,26 +50,12 @@ INCIDENTAL_WRITES = (
     ".config/go/telemetry",
     ".cargo/.global-cache",
 )
-# Below the home folder. A package manager that reads its cache writes to it a moment later.
-DOWNLOAD_CACHES = (
-    ".npm",
-    ".yarn/berry",
-    ".bun/install",
-    ".m2/repository",
-    ".gradle/caches",
-    *(
-        f"{caches}/{tool}"
-        for caches in CACHE_ROOTS
-        for tool in ("pip", "uv", "pypoetry", "yarn", "pnpm", "node-gyp", "deno", "go-build", "pre-commit")
-    ),
-)
 
 
-def is_cache_read(policy: Policy, request: Request) -> bool:
-    """Asking about the write straight away saves a second prompt."""
-    if request.action is not Action.READ or not request.by_shell:
-        return False
-    return any(within(request.target, f"{policy.home}/{cache}") for cache in DOWNLOAD_CACHES)
+def is_stripped(policy: Policy, path: str, read: Decision) -> bool:
+    """Whether a command gets a copy of this file with no credentials. A rule gives the file itself."""
+    hidden = read.quiet is Quiet.ABSENT and read.ground in (Ground.DEFAULT, Ground.SECRET)
+    return (hidden or read.ground is Ground.RUNTIME) and policy.files.host.settings.match(path) is not None
 
 
 def quiet_read(policy: Policy, request: Request) -> Quiet | None:

@@ -170,6 +170,13 @@ class ReviewInfo(BaseModel):
     complexity: str | None = None
 
 
+class Opened(BaseModel):
+    """One rule among those that a toolchain's prompt grants."""
+
+    action: Action
+    rule: str
+
+
 class Prompt(BaseModel):
     """A request that waits for the user. Treat every text in it as the agent's."""
 
@@ -193,6 +200,9 @@ class Prompt(BaseModel):
     escalated: bool = False
     # The command has already failed. A grant runs it again, and its side effects repeat.
     rerun: bool = False
+    # The package manager that asks. An answer that leaves `rule` as it is then grants all of `opens`.
+    toolchain: str | None = None
+    opens: list[Opened] = []
     review: ReviewInfo | None = None
     # The files that `project` and `global` would change.
     project_file: str = ""

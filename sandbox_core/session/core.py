@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..audit.entry import Decider
@@ -84,13 +84,25 @@ class Session:
             self.peers.tell(_WATCHERS, Reloaded(changes=changes))
         return changes or []
 
-    def grant(self, peer: Peer, grant: Grant, scope: Scope) -> None:
+    def grant(self, peer: Peer, grants: Sequence[Grant], scope: Scope) -> None:
         self.refresh()
-        check_grant(grant, self.locations)
-        # With no agent or panel to end it, `sandgate allow` must last beyond the next `sandgate run`.
-        self.policies.grant(grant, scope, standing=peer.role is Role.CLI)
-        self._record_change(peer, f"allow {grant.action} {grant.rule}", Outcome.ALLOW, grant.rule, scope)
-        self._apply("user", scope)
+        for grant in grants:
+            check_grant(grant, self.locations)
+        stored = []
+        try:
+            # As one, or a command that the first rule lets go would ask about the second.
+            with self.policies.lock:
+                for grant in grants:
+                    # With no agent or panel to end it, `sandgate allow` must outlast the next `sandgate run`.
+                    self.policies.grant(grant, scope, standing=peer.role is Role.CLI)
+                    stored.append(grant)
+        finally:
+            for grant in stored:
+                self._record_change(
+                    peer, f"allow {grant.action} {grant.rule}", Outcome.ALLOW, grant.rule, scope
+                )
+            if stored:
+                self._apply("user", scope)
 
     def revoke(self, peer: Peer, grant: Grant, scope: Scope) -> None:
         self.refresh()

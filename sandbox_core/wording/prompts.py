@@ -17,6 +17,8 @@ _ASKS = {
 _ESCALATED = ("Run outside the sandbox", "Run this command OUTSIDE the sandbox?")
 _GRAVE = {Ground.SECRET: " a secret", Ground.PROTECTED: " a protected path"}
 _DETAIL_NAMES = {Action.WRITE: "Changes", Action.TOOL: "Arguments", Action.COMMAND: "The agent says"}
+_OPENED = {Action.WRITE: "Cache", Action.CONNECT: "Registry"}
+ONLY_THIS_RULE = "Only this rule is granted, and not the rest of the list."
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,46 @@ class Caution:
 
 
 def title(prompt: Prompt) -> str:
+    if prompt.toolchain:
+        return f"Use {prompt.toolchain}"
     return _ESCALATED[0] if prompt.escalated else _ASKS[prompt.action][0] + _GRAVE.get(prompt.ground, "")
 
 
 def question(prompt: Prompt) -> str:
+    if prompt.toolchain:
+        return f"Let {prompt.toolchain} use {_needs(prompt)}?"
     return (_ESCALATED if prompt.escalated else _ASKS[prompt.action])[1]
+
+
+def opened(prompt: Prompt) -> list[tuple[str, str]]:
+    """A label and a rule for each thing that a toolchain's prompt grants, the registry first."""
+    return sorted(
+        ((_OPENED[item.action], item.rule) for item in prompt.opens), key=lambda row: row[0], reverse=True
+    )
+
+
+def toolchain_reason(prompt: Prompt) -> str:
+    verbs = {Action.WRITE: "writing", Action.CONNECT: "connecting to"}
+    listed = ", ".join(f"{verbs[item.action]} {item.rule}" for item in prompt.opens)
+    return f"{prompt.toolchain} needs {_needs(prompt)}. One answer allows {listed}."
+
+
+def toolchain_note(prompt: Prompt) -> str:
+    """Beside the list, in place of the reason."""
+    actions = {item.action for item in prompt.opens}
+    caches = "Caches are read and written, and shared with your other projects. " * (Action.WRITE in actions)
+    return caches + ("Any further host asks." if Action.CONNECT in actions else "A new host asks.")
+
+
+def granted(prompt: Prompt, rule: str) -> str:
+    """What an answer with this rule stores."""
+    return ", ".join(item.rule for item in prompt.opens) if prompt.opens and rule == prompt.rule else rule
+
+
+def _needs(prompt: Prompt) -> str:
+    caches = sum(item.action is Action.WRITE for item in prompt.opens)
+    parts = ["its caches" if caches > 1 else "its cache"] * bool(caches)
+    return " and ".join(parts + ["its registry"] * (len(prompt.opens) > caches))
 
 
 def is_grave(prompt: Prompt) -> bool:

@@ -16,7 +16,19 @@ from ..output import Output
 from ..syntax import parse
 
 _ALWAYS = ("id", "action", "target", "rule", "command")
-_EXTRA = ("reason", "answers", "steps", "program", "detail", "escalated", "rerun", "review", "remaining")
+_EXTRA = (
+    "reason",
+    "answers",
+    "steps",
+    "program",
+    "detail",
+    "escalated",
+    "rerun",
+    "review",
+    "remaining",
+    "toolchain",
+    "opens",
+)
 
 
 def main(args: list[str]) -> int:
@@ -62,6 +74,8 @@ class _Bridge:
             if prompt.action in (Action.READ, Action.WRITE):
                 prompt.rule = self._absolute(prompt.rule)
                 prompt.steps = [self._absolute(step) for step in prompt.steps]
+            for opened in prompt.opens:
+                opened.rule = self._absolute(opened.rule)
             fields = prompt.model_dump()
             extra = {name: fields[name] for name in _EXTRA if fields[name]}
             self._output.json({"event": "request", **{name: fields[name] for name in _ALWAYS}, **extra})

@@ -17,6 +17,7 @@ from sandbox_core.protocol.client import Client
 from sandbox_core.protocol.replies import Prompt, RulePreview
 from sandbox_core.protocol.requests import GiveAnswer, PausePrompt, PreviewRule
 from sandbox_core.wording.decisions import EXTENTS
+from sandbox_core.wording.prompts import granted
 
 from ...text import from_home, wrapped
 from ..output import Output
@@ -119,7 +120,7 @@ class TerminalPrompt:
             self._start_over()
         elif answer in _SAVED:
             file = self.prompt.project_file if answer is Answer.PROJECT else self.prompt.global_file
-            self._say(f"This saves {self._rule} in {from_home(file, self._home)}.")
+            self._say(f"This saves {granted(self.prompt, self._rule)} in {from_home(file, self._home)}.")
             self._confirming, self._line = answer, ""
         else:
             self._answer(answer)
@@ -138,7 +139,7 @@ class TerminalPrompt:
         elif answer is Answer.ONCE:
             self._say("Allowed once.", "green")
         else:
-            self._say(f"Allowed {EXTENTS[Scope(answer)]}: {self._rule}", "green")
+            self._say(f"Allowed {EXTENTS[Scope(answer)]}: {granted(self.prompt, self._rule)}", "green")
 
     def _edit(self, editing: bool) -> None:
         self._editing, self._line = editing, self._rule if editing else ""

@@ -20,7 +20,7 @@ def describe(output: Output, prompt: Prompt, waiting: int, home: str) -> None:
     if prompt.action is not Action.COMMAND:
         asker = f"{prompt.program}, in: " if prompt.program else ""
         field("asker", visible(asker + shortened(prompt.command, 300)))
-    field("why", visible(prompt.reason))
+    field("why", visible(prompts.toolchain_note(prompt) if prompt.opens else prompt.reason))
     if prompt.detail:
         field("detail", shortened(prompt.detail, 2000))
     if review := prompt.review:
@@ -30,10 +30,12 @@ def describe(output: Output, prompt: Prompt, waiting: int, home: str) -> None:
     # A line feed starts another command, so it must not look like a wrapped line.
     target = visible(from_home(prompt.target, home) if prompt.action is not Action.COMMAND else prompt.target)
     target = target.replace("‹LF›", "‹LF›\n")
-    field(prompt.action.value, target, "bold")
+    field("first" if prompt.opens else prompt.action.value, target, "" if prompt.opens else "bold")
     if (rows := len(wrapped(visible(target, multiline=True), max(output.columns - 11, 20)))) > _TALL:
         field("note", f"That is {rows} lines long. Scroll up, and read it all.", "yellow")
-    if prompt.rule:
+    for label, rule in prompts.opened(prompt):
+        field(label.lower(), visible(rule), "cyan")
+    if prompt.rule and not prompt.opens:
         field("rule", visible(prompt.rule), "cyan")
     output.line()
     for answer in prompt.answers:

@@ -125,6 +125,9 @@ class RuleEditor(Widget):
             marks = "".join("●" if step == self.input.value else "○" for step in waiting.prompt.steps)
             ladder = dim("↓ narrower ") + safe(marks[-12:], "$primary") + dim(" wider ↑")
             rows = [fact("", ladder, COLUMN)] if len(marks) > 1 else []
+        elif waiting.prompt.opens and waiting.rule == waiting.prompt.rule:
+            listed = safe("all that is listed", "bold $primary")
+            rows = [fact("Rule", listed, COLUMN, safe("tab", "bold") + dim(" edit"))]
         elif waiting.rule:
             rule = clip(safe(waiting.rule, "bold $primary"), LONG_RULE, keep_end=True)
             rows = [

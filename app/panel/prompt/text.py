@@ -29,6 +29,10 @@ def title_line(prompt: Prompt, position: str, width: int) -> Content:
 def _target_row(prompt: Prompt, home: str) -> Row:
     if prompt.action is Action.COMMAND:
         target = safe_lines(prompt.target, "bold")
+    elif prompt.opens:
+        # In the first row, which must be read to its end before an answer counts.
+        rows = (dim(f"{name:<9}") + safe(rule, "bold") for name, rule in prompts.opened(prompt))
+        target = Content("\n").join(rows)
     else:
         target = safe(from_home(prompt.target, home), "bold")
     return quoted(target, "$error" if prompts.is_grave(prompt) else "$primary")
@@ -54,7 +58,10 @@ def body(waiting: OpenPrompt, context: Context, cramped: bool) -> list[Row]:
         rows.append(fact("By", dim(" for ").join(askers), COLUMN))
     if command and command != prompt.target:
         rows.append(fact("In", safe(command), COLUMN))
-    if prompt.reason:
+    if prompt.opens:
+        rows.append(fact("For", safe(from_home(prompt.target, context.locations.home)), COLUMN))
+        rows.append(fact("Note", prompts.toolchain_note(prompt), COLUMN))
+    elif prompt.reason:
         rows.append(fact("Why", context.short(prompt.reason), COLUMN))
     if safe(waiting.rule).cell_length > LONG_RULE:
         # The rule editor cuts it short, and here it can be scrolled.

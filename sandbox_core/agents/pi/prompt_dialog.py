@@ -54,7 +54,9 @@ def _question(
     prompt: Prompt, rule: str, keyboard: bool, *, warning: str | None = None, guarded: bool = False
 ) -> Screen:
     pinned = [Text(caution.text, "warning") for caution in prompts.cautions(prompt)]
-    if rule:
+    if prompt.opens and rule == prompt.rule:
+        pinned += [Text(f"{label:<10}{opened}", "accent") for label, opened in prompts.opened(prompt)]
+    elif rule:
         pinned.append(Text(f"Rule  {rule}", "accent"))
     if warning:
         pinned += paragraph(warning, "warning")
@@ -81,7 +83,7 @@ def _request(prompt: Prompt) -> list[Text]:
     if prompt.command and not is_command:
         program = f"{prompt.program}, in " if prompt.program else ""
         lines.append(Text(f"From  {program}{prompt.command}", "muted"))
-    lines.append(Text(f"Why   {prompt.reason}", "muted"))
+    lines.append(Text(f"Why   {prompts.toolchain_note(prompt) if prompt.opens else prompt.reason}", "muted"))
     if review := prompt.review:
         lines.append(Text(f"Review  {prompts.verdict(review)}", "warning"))
     if prompt.detail and is_command:
@@ -106,10 +108,13 @@ def _editor(prompt: Prompt, accepted: str, typed: str, problem: str | None = Non
 
 def _confirmation(context: PiContext, prompt: Prompt, scope: str, rule: str) -> Screen:
     file = prompt.project_file if scope == Answer.PROJECT else prompt.global_file
+    saved = [(item.action, item.rule) for item in prompt.opens if rule == prompt.rule] or [
+        (prompt.action, rule)
+    ]
     return Screen(
-        "Save this rule?",
+        "Save these rules?" if len(saved) > 1 else "Save this rule?",
         [
-            Text(f"Allow {placed(prompt.action, prompt.escalated)}: {rule}"),
+            *(Text(f"Allow {placed(action, prompt.escalated)}: {text}") for action, text in saved),
             Text(f"In {context.short(file)}", "muted"),
         ],
         choices=[MenuChoice("Save", ("save", scope, rule)), MenuChoice("Go back", ("show", rule))],

@@ -2,26 +2,29 @@
 
 import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import cast
 
 from ...audit.entry import Decider
+from ...config.schema.grants import list_for, meaning
 from ...errors import SaveError, SessionError, UsageError
 from ...faults import logged
 from ...locations import Locations
 from ...policy.decide import decide
 from ...policy.types import Action, Answer, Grant, Outcome, Scope
 from ...protocol.events import ReviewWanted
-from ...protocol.replies import Prompt, ReviewInfo, RulePreview
+from ...protocol.replies import Opened, Prompt, ReviewInfo, RulePreview
 from ...review.limits import may_review
 from ...review.reviewer import review
 from ...wording.decisions import ALLOWED_ONCE, not_approved
+from ...wording.prompts import ONLY_THIS_RULE, toolchain_reason
 from ..clients.peers import Peer
 from . import rules
 from .gatekeeper import HeldRequest
 from .queue import PromptQueue
+from .toolchain_offers import offer_for
 
 MAX_PARALLEL_REVIEWS = 4
 
@@ -47,8 +50,13 @@ class Approvals:
             self._prompt(held, None)
 
     def preview(self, peer: Peer, prompt_id: str, rule: str) -> RulePreview:
-        _, waiters = self._find(prompt_id, peer)
-        return rules.preview(waiters[0].gatekeeper.policy, rule, waiters[0].request)
+        prompt, waiters = self._find(prompt_id, peer)
+        if self._is_whole_offer(prompt, rule):
+            return RulePreview(covers=True)
+        judged = rules.preview(waiters[0].gatekeeper.policy, rule, waiters[0].request)
+        if prompt.toolchain and judged.covers:
+            judged.message = f"{judged.message or ''} {ONLY_THIS_RULE}".lstrip()
+        return judged
 
     def answer(
         self,
@@ -56,9 +64,9 @@ class Approvals:
         prompt_id: str,
         answer: Answer,
         rule: str | None,
-        grant: Callable[[Grant, Scope], object],
+        grant: Callable[[Sequence[Grant], Scope], object],
     ) -> None:
-        """`grant` stores the rule and calls `reconsider`, which releases what the rule covers."""
+        """`grant` stores the rules and calls `reconsider`, which releases what they cover."""
         with self._answering:
             prompt, waiters = self._find(prompt_id, peer)
             if answer not in prompt.answers:
@@ -68,18 +76,30 @@ class Approvals:
                     if answer is Answer.ONCE:
                         held.approve_once("user", ALLOWED_ONCE)
                     else:
+                        held.gatekeeper.refused_toolchains.update(filter(None, [prompt.toolchain]))
                         held.refuse("user")
                 return
             rule = prompt.rule if rule is None else rule
-            judged = rules.preview(waiters[0].gatekeeper.policy, rule, waiters[0].request)
-            if not judged.covers:
-                raise UsageError(f"The rule {rule!r} cannot be accepted. {judged.message}")
+            first, whole = waiters[0], self._is_whole_offer(prompt, rule)
+            if whole:
+                grants = [Grant(opened.action, opened.rule) for opened in prompt.opens]
+            else:
+                judged = rules.preview(first.gatekeeper.policy, rule, first.request)
+                if not judged.covers:
+                    raise UsageError(f"The rule {rule!r} cannot be accepted. {judged.message}")
+                grants = [Grant(first.request.action, rule, prompt.escalated)]
+                for held in waiters:
+                    held.gatekeeper.taken_apart.update(filter(None, [prompt.toolchain]))
             try:
-                grant(Grant(prompt.action, rule, prompt.escalated), Scope(answer.value))
+                grant(grants, Scope(answer.value))
             except SaveError as error:
                 raise SaveError(f"{error.message} You can still allow it for this session.") from None
-            if not decide(waiters[0].gatekeeper.policy, waiters[0].request).allowed:
+            if not decide(first.gatekeeper.policy, first.request).allowed:
                 raise UsageError(f"{rule} was granted, but this agent's own flags keep it from applying.")
+            if prompt.toolchain:
+                # What the user's own rule left out asks by itself.
+                for held in cast(list[HeldRequest], self._queue.take(prompt_id)):
+                    self._prompt(held, None)
 
     def reconsider(self, by: Decider = "rule", scope: Scope | None = None) -> None:
         """Settle each waiting request that the policy now decides by itself."""
@@ -104,6 +124,16 @@ class Approvals:
         prompt, waiters = self._queue.find(prompt_id, peer)
         return prompt, cast(list[HeldRequest], waiters)
 
+    def _is_whole_offer(self, prompt: Prompt, rule: str) -> bool:
+        """`sandgate prompts` shows a path in full, and a script may send that back."""
+        if not prompt.toolchain:
+            return False
+        key = list_for(Grant(prompt.action, prompt.rule))
+        try:
+            return meaning(key, rule, self._locations) == meaning(key, prompt.rule, self._locations)
+        except UsageError:
+            return False
+
     def _prompt(self, held: HeldRequest, reviewed: ReviewInfo | None) -> None:
         gatekeeper, request = held.gatekeeper, held.request
         if not self._queue.can_reach_user(gatekeeper.peer):
@@ -112,6 +142,12 @@ class Approvals:
             return
         policy = gatekeeper.policy
         proposal = rules.propose(policy, request, held.suggested)
+        offer = None
+        with logged("looking for a command's toolchain"):
+            offer = offer_for(held)
+        if offer and offer.toolchain in gatekeeper.refused_toolchains:
+            held.refuse("user")
+            return
         answers = [Answer.ABORT]
         if request.action is Action.COMMAND or request.change or not proposal.rule:
             answers.append(Answer.ONCE)
@@ -137,6 +173,12 @@ class Approvals:
             project_file=self._locations.project_config,
             global_file=self._locations.global_config,
         )
+        if offer:
+            prompt.toolchain, prompt.rule = offer.toolchain, offer.own.rule
+            prompt.opens = [Opened(action=opened.action, rule=opened.rule) for opened in offer.grants]
+            # A client that knows nothing of toolchains shows the reason, and so still shows all.
+            prompt.reason = toolchain_reason(prompt)
+            prompt.action = offer.own.action
         self._queue.put(held, prompt, policy.prompt_timeout)
         # A request that joined an earlier prompt has no id of its own, and is searched for.
         held.future.add_done_callback(lambda _: self._queue.withdraw(held, prompt.id or None))

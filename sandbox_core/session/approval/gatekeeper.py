@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field, replace
 
@@ -12,7 +12,6 @@ from ...errors import RefusedError, SandgateError
 from ...policy.decide import decide
 from ...policy.git_folder import hooks_folder
 from ...policy.model import Policy
-from ...policy.quiet import is_cache_read
 from ...policy.text import visible
 from ...policy.types import Action, Decision, Ground, Outcome, Request, Scope
 from ...wording import decisions, refusals
@@ -79,6 +78,12 @@ class CommandGatekeeper:
         self.remarks: dict[str, None] = {}
         # Set once the user has refused the whole command, or has let one of its prompts time out.
         self.refusing: Decider | None = None
+        # A command's environment as the user has it, and its folder. A file tool has neither.
+        self.env: Mapping[str, str] | None = None
+        self.cwd = ""
+        # The toolchains whose prompt the user refused, and those for which the user wrote another rule.
+        self.refused_toolchains: set[str] = set()
+        self.taken_apart: set[str] = set()
         self._policies = policies
         self._journal = journal
         self._put_to_user = put_to_user
@@ -122,12 +127,6 @@ class CommandGatekeeper:
         self, request: Request, program: str | None = None, detail: str | None = None
     ) -> Future[Decision]:
         decision = self.check(request, program)
-        if _is_plain_question(decision) and is_cache_read(self.policy, request):
-            writing = replace(request, action=Action.WRITE)
-            if _is_plain_question(decide(self.policy, writing)):
-                request, decision = writing, self.check(writing, program)
-                if decision.outcome is Outcome.ASK:
-                    decision = replace(decision, reason="It is a download cache, which tools read and write.")
         return self.submit(HeldRequest(self, request, decision, program, detail))
 
     def submit(self, held: HeldRequest) -> Future[Decision]:
@@ -250,10 +249,6 @@ class CommandGatekeeper:
             program=program,
             client=self.peer.name,
         )
-
-
-def _is_plain_question(decision: Decision) -> bool:
-    return decision.outcome is Outcome.ASK and decision.ground is Ground.DEFAULT and decision.quiet is None
 
 
 def _key(request: Request) -> Hashable:

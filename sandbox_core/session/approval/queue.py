@@ -66,7 +66,10 @@ class PromptQueue:
         # "Once" must approve one run, so commands never merge.
         alone = object() if request.action is Action.COMMAND else None
         shown = request.change or prompt.detail
-        key = (request.action, request.target, request.address, shown, prompt.rerun, alone)
+        key: Hashable = (request.action, request.target, request.address, shown, prompt.rerun, alone)
+        if prompt.toolchain:
+            # A tool's threads reach for its caches and its registry at the same moment.
+            key = (prompt.toolchain, prompt.rerun, *((opened.action, opened.rule) for opened in prompt.opens))
         with self._lock:
             pending = self._by_key.get(key)
             if pending is None and len(self) < MAX_PROMPTS and self.can_reach_user(waiter.peer):

@@ -14,6 +14,7 @@ from ...backends.direct import DirectProcess, SpareStarter
 from ...errors import RefusedError, UsageError
 from ...faults import logged
 from ...host.environment import command_environment
+from ...host.tool_runs import COMMAND_VARIABLE, command_mark
 from ...locations import Locations, make_private_folder
 from ...network.explanations import IGNORED_PROXY
 from ...policy.types import Action, Approval, Decision, Level, Outcome, Request
@@ -75,6 +76,8 @@ class _Run:
         self._line = params.shell if params.shell is not None else shlex.join(params.argv or ())
         self._cwd = params.cwd or runner.locations.project
         self._gatekeeper = runner.new_gatekeeper(call.peer, self._line)
+        self._env = runner.locations.environ if params.env is None else params.env
+        self._gatekeeper.env, self._gatekeeper.cwd = self._env, self._cwd
         self._error_text = ""
         if not os.path.isabs(self._cwd):
             raise UsageError("run: `cwd` must be an absolute path.")
@@ -208,11 +211,12 @@ class _Run:
 
     def _command(self, backend: Backend | None, streams: Streams) -> Command:
         params, locations = self._params, self._runner.locations
-        env = locations.environ if params.env is None else params.env
+        env = self._env
         if backend:
             make_private_folder(locations.temp_root)
             make_private_folder(locations.private_temp)
             env = command_environment(self._gatekeeper.policy, env)
+            env[COMMAND_VARIABLE] = command_mark(self._gatekeeper.command_id)
         if params.argv:
             argv = tuple(params.argv)
         else:

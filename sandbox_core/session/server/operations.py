@@ -104,7 +104,7 @@ def _refuse_command(call: Call, asked: requests.RefuseCommand) -> None:
 
 @OPERATIONS.handler(in_order=True)
 def _grant(call: Call, asked: requests.GrantRule) -> Report:
-    call.session.grant(call.peer, asked.grant, asked.scope)
+    call.session.grant(call.peer, [asked.grant], asked.scope)
     return Report(message=f"Allowed {asked.action} {asked.rule} {EXTENTS[asked.scope]}.")
 
 

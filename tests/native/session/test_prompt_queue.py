@@ -193,12 +193,3 @@ def test_an_agent_that_leaves_but_lives_on_is_shown_as_detached(connect):
     eventually(lambda: [agent["detached"] for agent in panel.call("status")["agents"]] == [True])
     connect("agent")
     assert [agent["detached"] for agent in panel.call("status")["agents"]] == [False]
-
-
-def test_a_download_cache_asks_once_for_reading_and_writing(world, connect):
-    world.write(world.home / ".cache/pip/http/entry", "cached\n")
-    panel, agent = connect("panel"), connect("agent")
-    request = agent.begin("cat ~/.cache/pip/http/entry && echo x > ~/.cache/pip/new")
-    prompt = panel.answer("session")
-    assert (prompt["action"], prompt["rule"]) == ("write", "~/.cache/pip")
-    assert agent.result(request)["status"] == 0

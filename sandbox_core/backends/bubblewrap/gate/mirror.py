@@ -22,8 +22,9 @@ from ....policy.decide import decide
 from ....policy.model import Policy
 from ....policy.types import Action, Decision, Outcome, Quiet, Request
 from ..helper.relay import MAX_REQUEST_BYTES
+from . import settings
 from .landmarks import Landmark, Landmarks
-from .visibility import Visibility, VisibilityRules
+from .visibility import OPEN, Visibility, VisibilityRules
 
 # The session's descriptors are shared by all of its commands.
 MAX_OPEN_FILES = 1024
@@ -40,6 +41,8 @@ class _Handle:
     # The policy under which it was last found readable.
     policy: Policy | None = None
     descriptor: int = -1
+    # The descriptor is of a copy that has no credentials.
+    copy: bool = False
     entries: list[FolderEntry] = field(default_factory=list)
 
 
@@ -110,6 +113,8 @@ class Mirror:
             self._note(call, path, folder)
             raise failure(errno.ENOENT if visibility is Visibility.ABSENT else errno.EACCES)
         node = self.nodes.look_up(parent, name, kind, found.st_ino)
+        if visibility is Visibility.STRIPPED:
+            found = settings.status(self.visibility_rules.policy, path, found)
         packed = protocol.blank_attributes(node.number, kind) if concealed else protocol.attributes(found)
         # The guard changes the host behind our back, so nothing else may be cached.
         return protocol.entry(node.number, packed, name_lasts=SECOND if folder else 0, attributes_last=0)
@@ -123,7 +128,7 @@ class Mirror:
 
     def _get_attributes(self, call: FuseCall) -> bytes:
         node = self.nodes[call.node]
-        if (number := call.getattr_handle()) is not None:
+        if (number := call.getattr_handle()) is not None and not self._handles[number].copy:
             found = os.fstat(self._still_readable(call, self._handles[number]))
             return protocol.attribute_reply(protocol.attributes(found), 0)
         landmark = self.landmarks.get(node.path)
@@ -134,8 +139,12 @@ class Mirror:
     def _attributes(self, node: Node) -> bytes:
         if node.descriptors:
             return protocol.attributes(os.fstat(node.descriptors[0]))
-        if self.visibility_rules.of(node.path, node.folder) in (Visibility.DENIED, Visibility.ABSENT):
+        rules = self.visibility_rules
+        visibility = rules.of(node.path, node.folder)
+        if visibility in (Visibility.DENIED, Visibility.ABSENT):
             return protocol.blank_attributes(node.number, node.kind)
+        if visibility is Visibility.STRIPPED:
+            return protocol.attributes(settings.status(rules.policy, node.path, self._current(node)))
         return protocol.attributes(self._current(node))
 
     def _current(self, node: Node) -> os.stat_result:
@@ -189,6 +198,9 @@ class Mirror:
         if call.word() & _WRITING:
             return self._refuse_write(call)
         node = self.nodes[call.node]
+        rules = self.visibility_rules
+        if rules.of(node.path, node.folder) is Visibility.STRIPPED:
+            return self._open_copy(call, node, rules.policy)
         return self._ask(call, node, partial(self._open_decided, node, self.visibility_rules.policy))
 
     def _open_decided(self, node: Node, asked_under: Policy, decision: Decision) -> bytes:
@@ -206,6 +218,13 @@ class Mirror:
         uncached = not found.st_size or node.path.startswith("/sys/")
         return protocol.opened(self._keep(_Handle(node, asked_under, descriptor)), uncached=uncached)
 
+    def _open_copy(self, call: FuseCall, node: Node, policy: Policy) -> bytes:
+        if len(self._handles) >= MAX_OPEN_FILES:
+            raise failure(errno.ENFILE)
+        self._note(call, node.path, False)
+        handle = _Handle(node, policy, settings.open_copy(policy, node.path), copy=True)
+        return protocol.opened(self._keep(handle), uncached=True)
+
     def _keep(self, handle: _Handle) -> int:
         number = next(self._handle_numbers)
         self._handles[number] = handle
@@ -214,7 +233,9 @@ class Mirror:
     def _still_readable(self, call: FuseCall, handle: _Handle) -> int:
         rules = self.visibility_rules
         if handle.policy is not rules.policy:
-            if rules.of(handle.node.path, folder=False) is not Visibility.READABLE:
+            if rules.of(handle.node.path, folder=False) not in (
+                OPEN if handle.copy else (Visibility.READABLE,)
+            ):
                 if gatekeeper := self.gatekeeper:
                     gatekeeper.remark(f"Access to {handle.node.path} was withdrawn while it was open.")
                 raise failure(errno.EACCES)
@@ -242,7 +263,7 @@ class Mirror:
         rules, node = self.visibility_rules, handle.node
         if not decision.allowed and not decision.quiet:
             raise failure(errno.EACCES)
-        shown = (Visibility.READABLE, Visibility.NAMED) if decision.allowed else (Visibility.READABLE,)
+        shown = (*OPEN, Visibility.NAMED) if decision.allowed else OPEN
 
         def is_shown(name: str, folder: bool) -> bool:
             path = node.child(name)
@@ -257,7 +278,8 @@ class Mirror:
     def _release(self, call: FuseCall) -> bytes:
         handle = self._handles.pop(call.subject())
         if handle.descriptor >= 0:
-            handle.node.descriptors.remove(handle.descriptor)
+            if not handle.copy:
+                handle.node.descriptors.remove(handle.descriptor)
             os.close(handle.descriptor)
         return b""
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from ....policy.decide import decide
 from ....policy.model import Policy
 from ....policy.patterns import parents, within
+from ....policy.quiet import is_stripped
 from ....policy.types import Action, Ground, Quiet, Request
 from ..plan import opening_rules
 
@@ -17,8 +18,13 @@ class Visibility(Enum):
     READABLE = auto()
     # Its size and times show, and reading it is up to the gatekeeper.
     NAMED = auto()
+    # A tool's settings, which it reads without their credentials.
+    STRIPPED = auto()
     DENIED = auto()
     ABSENT = auto()
+
+
+OPEN = (Visibility.READABLE, Visibility.STRIPPED)
 
 
 class VisibilityRules:
@@ -31,6 +37,8 @@ class VisibilityRules:
         if self.policy.files.host.sealed.match(path) or within(path, "/proc"):
             return Visibility.DENIED
         decision = decide(self.policy, Request(Action.READ, path, folder=folder))
+        if not folder and is_stripped(self.policy, path, decision):
+            return Visibility.STRIPPED
         if decision.allowed:
             return Visibility.READABLE
         if decision.quiet is Quiet.ABSENT:
@@ -47,6 +55,6 @@ class VisibilityRules:
         for rule in opening_rules(self.policy):
             if rule.pieces:
                 found.update((rule.anchor, *parents(rule.anchor)))
-            elif self.of(rule.anchor, folder=False) is Visibility.READABLE:
+            elif self.of(rule.anchor, folder=False) in OPEN:
                 found.update(parents(rule.anchor))
         return frozenset(found)

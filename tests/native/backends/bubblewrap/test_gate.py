@@ -76,11 +76,11 @@ def test_a_denied_path_gives_away_not_even_its_existence(rig, world):
 
 
 def test_probed_files_look_absent_and_parents_list_only_what_is_allowed(rig, world):
-    world.write(world.home / ".npmrc", "token")
+    world.write(world.home / ".bash_history", "token")
     world.write(world.home / "diary", "private")
     world.write(world.project.parent / "pyproject.toml")
     world.write(world.project.parent / "other" / "file")
-    result = rig.run("test -e ~/.npmrc || echo absent; cat ../pyproject.toml; ls -A ~; ls -A ..")
+    result = rig.run("test -e ~/.bash_history || echo absent; cat ../pyproject.toml; ls -A ~; ls -A ..")
     assert result.stdout == "absent\nwork\nproject\n"
     assert "No such file" in result.stderr
     assert result.gatekeeper.asked == []

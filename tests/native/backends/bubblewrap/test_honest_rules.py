@@ -80,7 +80,7 @@ def test_the_projects_config_cannot_be_changed_from_inside(user, world):
 def test_check_and_the_shell_agree(world, connect):
     names = ["plain", ".env", "a.key", "vault/a", "vault/open/a", ".envrc", "../sibling/a", "../shared/a"]
     paths = [world.write(os.path.normpath(world.project / name), "x") for name in names]
-    paths += [world.write(world.home / name, "x") for name in (".ssh/id", ".npmrc", ".bashrc")]
+    paths += [world.write(world.home / name, "x") for name in (".ssh/id", ".bash_history", ".bashrc")]
     paths += [world.write(world.outside / "f", "x"), Path("/etc/passwd")]
     lists = {
         "allowRead": [".", "vault/open", "../shared"],

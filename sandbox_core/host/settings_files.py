@@ -1,0 +1,53 @@
+"""Reading a tool's settings from the disk, without their credentials."""
+
+import os
+import re
+import stat
+from collections.abc import Callable
+
+from .settings_formats import Settings, parse
+
+MAX_BYTES = 256 * 1024
+_MENTION = re.compile(rb"://[^/\s]+@|token|passw|secret|_auth|api.?key", re.IGNORECASE)
+_FORMATS = {
+    "toml": r"\.toml$|cargo[^/]*/config$",
+    "list": r"\.txt$",
+    "xml": r"\.xml$",
+    "properties": r"\.properties$|/env$",
+    "script": r"\.gradle(\.kts)?$|/init\.d/",
+    "npmrc": r"npmrc$|/pnpm/rc$",
+}
+
+
+def settings_format(path: str) -> str:
+    return next((form for form, name in _FORMATS.items() if re.search(name, path)), "indented")
+
+
+def read_settings(path: str, form: str, is_passed: Callable[[str], bool] = lambda _: False) -> Settings:
+    """Raises OSError, or a ValueError whose text says why the file is withheld."""
+    return settings_in(os.open(path, os.O_RDONLY | os.O_NONBLOCK), form, is_passed)
+
+
+def settings_in(descriptor: int, form: str, is_passed: Callable[[str], bool]) -> Settings:
+    """Closes the descriptor."""
+    try:
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise ValueError("it is not a regular file")
+        data = os.read(descriptor, MAX_BYTES + 1)
+    finally:
+        os.close(descriptor)
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES // 1024} KiB")
+    if b"\0" in data:
+        raise ValueError("it is not UTF-8 text")
+    return parse(data.decode("utf-8-sig", "replace"), form, is_passed)
+
+
+def is_safe_as_it_is(path: str, form: str) -> bool:
+    """Whether a command may read the file itself, comments and all."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            mentions = _MENTION.search(file.read(MAX_BYTES) or b"")
+        return not mentions and not read_settings(path, form).withheld
+    except (OSError, ValueError):
+        return False
