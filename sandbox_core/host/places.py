@@ -4,7 +4,7 @@ SYSTEM = """
     /usr /bin /sbin /lib /lib32 /lib64 /libx32
     /sys/fs/cgroup /sys/devices/system/cpu /sys/devices/system/node /sys/kernel/mm/transparent_hugepage
     /etc/ld.so.cache /etc/ld.so.conf /etc/ld.so.conf.d /etc/ld-musl-* /etc/alternatives
-    /etc/passwd /etc/group /etc/nsswitch.conf /etc/login.defs /etc/shells
+    /etc/passwd /etc/group /etc/nsswitch.conf /etc/login.defs /etc/shells /etc/xattr.conf
     /etc/hosts /etc/host.conf /etc/hostname /etc/resolv.conf /etc/gai.conf /etc/services /etc/protocols
     /etc/localtime /etc/timezone /etc/locale.alias /etc/locale.conf /etc/default/locale
     /etc/os-release /etc/*-release /etc/debian_version /etc/mtab

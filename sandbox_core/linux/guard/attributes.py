@@ -15,6 +15,7 @@ from .opening import has_guards_flags
 from .places import Place, Unnamed, locate, locate_open_file
 
 MAX_ATTRIBUTE_SIZE = 65536
+_DELETED = " (deleted)"
 
 # A descriptor of the guard's, or a path to one that was opened with O_PATH.
 Target = int | str
@@ -43,8 +44,25 @@ def _opened(call: TrappedCall, descriptor: int) -> Target:
             return handle
     else:
         handle = call.keep(call.caller.handle_of(signed(descriptor)))
-    place = locate_open_file(call, handle)
+    try:
+        place = locate_open_file(call, handle)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ESTALE):
+            raise
+        return _checked_by_former_name(call, handle)
     return own_link(handle) if place is None else _checked(call, place)
+
+
+def _checked_by_former_name(call: TrappedCall, handle: int) -> Target:
+    """It was opened by a name that is gone, and nothing tells its others. The old name still decides."""
+    path, found = os.readlink(own_link(handle)), os.fstat(handle)
+    if not (path.endswith(_DELETED) and stat.S_ISREG(found.st_mode)):
+        raise failure(errno.ESTALE)
+    place = locate(call, AT_FDCWD, path.removesuffix(_DELETED), follow=False)
+    if place.written:  # A symlink has taken the place of one of its folders.
+        raise failure(errno.ESTALE)
+    call.require(*place.requests())
+    return own_link(handle)
 
 
 def _checked(call: TrappedCall, place: Place, mode: int | None = None) -> Target:
@@ -57,7 +75,7 @@ def _checked(call: TrappedCall, place: Place, mode: int | None = None) -> Target
         if found.st_uid != os.geteuid() and not os.access(place.name, os.W_OK, dir_fd=place.folder):
             raise failure(errno.EPERM)
 
-    if mode is not None and git_calls.is_mode_probe(call, place, mode):
+    if mode is not None and git_calls.is_mode_probe(call, place, mode & 0o7777):
         requests = judged.unchanged(place)
     else:
         requests = place.requests(folder=place.is_folder)

@@ -3,6 +3,8 @@
 import ctypes
 import errno
 import os
+import resource
+import signal
 import struct
 import sys
 
@@ -148,6 +150,13 @@ class CallingThread:
         """A mask of the signals that it would act on now, were it not held."""
         own, shared, blocked = (int(mask, 16) for mask in self.status(b"SigPnd", b"ShdPnd", b"SigBlk"))
         return (own | shared) & ~blocked
+
+    def require_size_allowed(self, size: int) -> None:
+        """Do what its own `ulimit -f` would have done, since the guard's calls are not under that."""
+        limit, _ = resource.prlimit(self.thread, resource.RLIMIT_FSIZE)
+        if 0 <= limit < size:
+            syscalls.call("tgkill", self.process(), self.thread, signal.SIGXFSZ)
+            raise failure(errno.EFBIG)
 
     def is_only_thread(self) -> bool:
         return os.stat(f"/proc/{self.thread}/task").st_nlink == 3

@@ -10,6 +10,7 @@ import struct
 from collections.abc import Iterator
 
 from ..syscalls import failure
+from . import controlling_terminal
 from .call import TrappedCall
 from .caller import own_link
 from .places import Place
@@ -61,7 +62,10 @@ def open_virtual(call: TrappedCall, path: str, flags: int) -> int:
         handle = call.keep(os.open(path.replace("self", str(call.thread)), os.O_PATH))
     else:
         raise failure(errno.EACCES)
-    return call.hand_over(reopen(call, handle, flags), flags, close_first=True)
+    number = call.hand_over(reopen(call, handle, flags), flags, close_first=True)
+    if _TERMINAL.fullmatch(path) and controlling_terminal.would_acquire(call, flags):
+        controlling_terminal.acquire_on_return(call, number)
+    return number
 
 
 def _new_terminal(call: TrappedCall, flags: int) -> int:

@@ -153,6 +153,8 @@ def _truncate(call: TrappedCall, address: int, length: int, *_: int) -> int:
     if place is not None:
         _require_access(call, place, os.O_WRONLY)
         handle = place.handle(call)
+    if length > os.fstat(handle).st_size:
+        call.caller.require_size_allowed(length)
     os.truncate(own_link(handle), length)
     return 0
 

@@ -1,9 +1,9 @@
 """Renames. Moving a folder renames all that is in it, so each of those names is judged at both ends."""
 
+import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ...host.git_changes import JUDGED_NAMES, judge
@@ -13,7 +13,8 @@ from .. import syscalls
 from ..syscalls import AT_FDCWD, RENAME_EXCHANGE, RENAME_NOREPLACE, failure
 from . import judged
 from .call import Handler, TrappedCall
-from .caller import own_link, signed
+from .caller import signed
+from .listing import contents
 from .names import require_empty, require_real_name, socket_obstacles
 from .places import Place, locate
 
@@ -63,7 +64,8 @@ def _rename(
     if all(decide(policy, request).outcome is not Outcome.DENY for request in requests):
         for origin, destination in moves:
             if origin.is_folder:
-                requests += _obstacles_inside(call, origin, destination, copies)
+                with contextlib.ExitStack() as undo:
+                    requests += _obstacles_inside(call, origin, destination, copies, undo)
     call.require(*requests, could_work=could_work)
     for around, path, content in copies:
         holder, name = os.path.split(path)
@@ -105,7 +107,7 @@ def _require_possible(source: Place, target: Place, flags: int) -> None:
 
 
 def _obstacles_inside(
-    call: TrappedCall, origin: Place, destination: Place, copies: list[_Copy]
+    call: TrappedCall, origin: Place, destination: Place, copies: list[_Copy], undo: contextlib.ExitStack
 ) -> list[Request]:
     """The first denied name below the folder, or else the first that must be asked for.
 
@@ -114,7 +116,13 @@ def _obstacles_inside(
     policy = call.gatekeeper.policy
     ends = [place for place in (origin, destination) if not place.private]
     question: list[Request] = []
-    for count, (suffix, entry) in enumerate(_contents(own_link(origin.handle(call)))):
+
+    def may_change(suffix: str) -> bool:
+        return (
+            origin.private or decide(policy, Request(Action.WRITE, origin.path + suffix, folder=True)).allowed
+        )
+
+    for count, (suffix, entry) in enumerate(contents(origin.handle(call), may_change, undo)):
         if count >= MAX_MOVED_NAMES:
             raise failure(errno.EXDEV)
         folder, link = entry.is_dir(follow_symlinks=False), entry.is_symlink()
@@ -142,19 +150,6 @@ def _obstacles_inside(
                 # One that was allowed once must not stand in for those after it.
                 question = [] if call.gatekeeper.check(request).allowed else [request]
     return question
-
-
-def _contents(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Each name below `root`. An unreadable folder raises."""
-    pending = [""]
-    while pending:
-        parent = pending.pop()
-        with os.scandir(root + parent) as entries:
-            for entry in entries:
-                suffix = f"{parent}/{entry.name}"
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(suffix)
-                yield suffix, entry
 
 
 HANDLERS: dict[str, Handler] = {
