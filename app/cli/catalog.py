@@ -18,6 +18,7 @@ GROUPS = {
     "Decide": {
         "allow": "Grant access",
         "revoke": "Take a grant back",
+        "publish": "Let your browser reach a server in the sandbox",
         "trust": "Review and accept what the project's config widens",
         "prompts": "Answer prompts as JSON lines, for scripts and editors",
     },

@@ -84,6 +84,10 @@ examples:
         usage="%(prog)s ACTION RULE --scope SCOPE [OPTION…]",
         epilog="`sandgate status` lists the rules, each with its source.",
     ),
+    "publish": Syntax(
+        words=(Flag("port", "the port on which the server listens, or will", "PORT"),),
+        options=(Flag("--withdraw", "stop publishing it"),),
+    ),
     "trust": Syntax(
         options=(Flag("--yes", "accept without asking"),),
         epilog="exit status:\n  0 if nothing waits or it was accepted, 1 if it was not",

@@ -18,6 +18,7 @@ from sandbox_core.policy.types import Scope
 from sandbox_core.protocol.events import Event, PromptClosed, PromptShown, Reloaded
 
 from . import controls
+from .activity import servers
 from .activity.loader import FeedLoader
 from .keyboard import Keyboard
 from .kit import themes
@@ -37,6 +38,7 @@ _COMMANDS = [
     ("Switch sandbox", "Use another named sandbox", "sandbox"),
     ("Review project trust", "See what this project's config wants", "trust"),
     ("Backend actions", "Restart, rebuild or prune a container", "backend"),
+    ("Servers", "Publish a port on the host, or withdraw it", "servers"),
     ("Undo", "Take back your last change", "undo"),
     ("Edit the project's file", "The raw sandbox.json", "edit('project')"),
     ("Edit the global file", "The raw sandbox.json", "edit('global')"),
@@ -202,6 +204,16 @@ class Panel(App[None]):
 
     def action_outlived(self) -> None:
         self.context.attempt(controls.stop_outliving(self.context))
+
+    def action_publish(self) -> None:
+        self.context.attempt(servers.publish_or_choose(self.context))
+
+    def action_ignore_port(self) -> None:
+        servers.ignore(self.context)
+        self.main.banners.update(None)
+
+    def action_servers(self) -> None:
+        self.context.attempt(servers.choose(self.context))
 
     def action_reload(self) -> None:
         self.context.attempt(controls.reload(self.context))

@@ -13,6 +13,7 @@ from sandbox_core.policy.types import Level
 from sandbox_core.protocol.replies import Status
 
 from ..text import counted
+from .activity.servers import on_offer
 from .kit.sheet import Row, draw
 from .kit.text import BLANK, clip, dim, safe
 from .state.context import Context
@@ -27,10 +28,13 @@ class Banner:
     does: str
     action: str
     colour: str = "$error"
+    dismiss_key: str = ""
 
     def lines(self, width: int, most: int, short: Callable[[str], str]) -> list[Content]:
         text = safe(self.headline, f"bold {self.colour}") + safe(f" {short(self.text)}")
         offer = safe(self.key, "bold $primary") + dim(f" {self.does}") if self.key else BLANK
+        if self.dismiss_key:
+            offer += safe(f"  {self.dismiss_key}", "bold $primary") + dim(" ignore")
         # Status has the whole text of whatever is cut here.
         text = clip(text, max(len(self.headline) + 2, most * (width - 8) - offer.cell_length))
         return Row(text, safe("▌", self.colour), offer, fenced=True).lines(width)
@@ -82,6 +86,10 @@ def current_banners(context: Context) -> Iterator[Banner]:
     if outliving := [command for command in link.live.commands if command.outlived]:
         headline = f"Access outlives its rule in {counted(len(outliving), 'command')}."
         yield Banner(headline, outliving[0].outlived[0], "x", "stop…", "app.outlived", "$warning")
+    if ports := on_offer(context):
+        headline = f"A server listens on port {ports[0]}."
+        text = "Your browser cannot reach it." + (f" {len(ports) - 1} more after this." if ports[1:] else "")
+        yield Banner(headline, text, "w", "publish", "app.servers", "$primary", dismiss_key="i")
     if context.prompt_count and context.no_prompt_showing.is_set():
         waiting = f"The agent waits on {counted(context.prompt_count, 'prompt')}."
         yield Banner(waiting, "", "p", "answer", "app.prompts", "$warning")

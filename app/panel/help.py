@@ -11,6 +11,7 @@ _EVERYWHERE = [
     ("o", "Turn the sandbox off or on"),
     ("l", "Change the level"),
     ("b", "Switch to another named sandbox"),
+    ("w", "Publish a server's port, or withdraw it"),
     ("u", "Undo your last change"),
     ("^p", "Every command, by name"),
     ("q", "Close the panel. The agent goes on"),

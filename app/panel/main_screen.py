@@ -44,6 +44,8 @@ _KEYS = {
     "c": "app.connect",
     "f": "app.fix",
     "x": "app.outlived",
+    "w": "app.publish",
+    "i": "app.ignore_port",
     "u": "app.undo",
     "q": "app.quit",
 }

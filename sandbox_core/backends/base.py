@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from ..errors import UsageError
 from ..files.base import FileTools
 from ..gatekeeper import Gatekeeper
-from ..network.base import Traffic
+from ..network.base import Server, Traffic
 from ..policy.model import Policy
 from ..policy.types import Request
 from .denials import suspected_requests
@@ -111,6 +111,14 @@ class Backend(ABC):
 
     def traffic(self) -> Traffic:
         return Traffic()
+
+    def servers(self) -> list[Server]:
+        """What listens on a loopback that is not the host's."""
+        return []
+
+    def publish(self, port: int, wanted: bool) -> None:
+        """Let the host reach whatever listens on this port, now or later; or stop that."""
+        raise UsageError(f"The {self.name} backend does not publish ports. Only bubblewrap does.")
 
     def details(self) -> dict[str, str]:
         """Labelled facts for the status. This must be quick."""

@@ -67,3 +67,7 @@ def desktop_refused(program: str | None, service: str, path: str) -> str:
 
 def port_is_taken(port: int, error: OSError) -> str:
     return f"The host cannot reach the server on port {port}: {error.strerror}. Try another port."
+
+
+def cannot_publish(port: int, error: OSError) -> str:
+    return f"The host cannot listen on port {port}: {error.strerror}. Start the server on another port."

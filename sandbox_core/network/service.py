@@ -11,7 +11,7 @@ from ..errors import BackendError, UsageError
 from ..gatekeeper import Gatekeeper
 from .base import PROXY_ADDRESS, CommandNetwork, NetworkSpace, Server, Traffic
 from .callers import NetworkCaller, NetworkCallers
-from .explanations import port_is_taken
+from .explanations import cannot_publish
 from .link import CommandLink
 from .ports.loopback import PrivateLoopback, SharedLoopback
 from .proxy.router import Router
@@ -76,9 +76,9 @@ class NetworkService:
     def traffic(self) -> Traffic:
         return self._ledger.traffic()
 
-    def servers(self) -> dict[Server, Gatekeeper | None]:
+    def servers(self) -> list[Server]:
         """Call this a few times a second. With no namespace, there is nothing to publish."""
-        return self._loopback.servers() if isinstance(self._loopback, PrivateLoopback) else {}
+        return self._loopback.servers() if isinstance(self._loopback, PrivateLoopback) else []
 
     def publish(self, port: int, wanted: bool) -> None:
         """Let the host reach whatever listens on this port inside, now or later; or stop that."""
@@ -86,7 +86,7 @@ class NetworkService:
         try:
             self._loopback.publish(port, wanted)
         except OSError as error:
-            raise UsageError(port_is_taken(port, error)) from None
+            raise UsageError(cannot_publish(port, error)) from None
         self._ledger.cut_revoked()
 
     def close(self) -> None:

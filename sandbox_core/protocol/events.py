@@ -60,15 +60,6 @@ class Reloaded(Event):
     changes: list[str]
 
 
-class ServerOffered(Event):
-    """A server has started that the host cannot reach, and no panel is there to offer it."""
-
-    name = "server"
-
-    port: int
-    text: str
-
-
 class OutputChunk(Event):
     name = "output"
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from ..errors import ConfigError, SandgateError
-from ..network.base import HostTotal, OpenConnection
+from ..network.base import HostTotal, OpenConnection, Server
 from ..policy.types import Action, Answer, Approval, Ground, Level, NetworkMode, Outcome, Scope
 
 
@@ -160,6 +160,7 @@ class Live(BaseModel):
     commands: list[CommandInfo] = []
     connections: list[OpenConnection] = []
     hosts: list[HostTotal] = []
+    servers: list[Server] = []
 
 
 class ReviewInfo(BaseModel):

@@ -144,6 +144,13 @@ class StopCommand(SessionRequest[Done]):
     command: str
 
 
+class Publish(SessionRequest[Report]):
+    op = "publish"
+
+    port: int = Field(ge=1, le=65535)
+    published: bool = True
+
+
 class ApproveTool(SessionRequest[Done]):
     op = "tool"
 

@@ -153,12 +153,21 @@ class Session:
         self._record_change(peer, f"switch {said}", Outcome.ALLOW, None, Scope.SESSION)
         self._apply()
 
+    def publish(self, peer: Peer, port: int, wanted: bool) -> None:
+        # An agent's flags may have chosen a backend other than this client's.
+        serving = [one for one in self.backends.running() if port in (it.port for it in one.servers())]
+        for backend in serving or [self.backends.get(self.policies.of(peer).backend).backend]:
+            backend.publish(port, wanted)
+        verb, outcome = ("publish", Outcome.ALLOW) if wanted else ("withdraw", Outcome.DENY)
+        self._record_change(peer, f"{verb} port {port}", outcome, None, Scope.SESSION)
+
     def live(self) -> Live:
         traffic = [backend.traffic() for backend in self.backends.running()]
         return Live(
             commands=[job.info() for job in self.jobs],
             connections=[connection for one in traffic for connection in one.connections],
             hosts=[host for one in traffic for host in one.hosts],
+            servers=[server for backend in self.backends.running() for server in backend.servers()],
         )
 
     def tick(self) -> None:

@@ -28,6 +28,7 @@ from . import text
 from .feed import MAX_LINES, FeedLine
 from .loader import FeedLoader
 from .offers import offer_for
+from .servers import server_rows
 from .stop_dialog import offer_to_stop
 
 
@@ -135,9 +136,11 @@ class ActivityTab(PanelTab):
         if self.commands.has_focus and not ids:
             self.screen.set_focus(self.decisions)
         self.commands.display, self.commands.can_focus = bool(ids) or wide, bool(ids)
-        hosts = list(text.host_rows(live, self.app.size.height // (3 if wide else 12)))
+        most = self.app.size.height // (3 if wide else 12)
+        hosts = list(text.host_rows(live, most))
         note = f"{len(live.connections)} open" if hosts else ""
-        self.network.show(hosts or ([Row(dim("No host has been reached."))] if wide else []), note)
+        rows = [*list(server_rows(live))[:most], *hosts]
+        self.network.show(rows or ([Row(dim("No host has been reached."))] if wide else []), note)
         if self.commands.has_focus:
             self._explain()
 

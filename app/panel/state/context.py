@@ -48,6 +48,8 @@ class Context:
         self.no_prompt_showing = asyncio.Event()
         self.no_prompt_showing.set()
         self.history: list[Change] = []
+        # Servers' ports that are no longer offered for publishing.
+        self.ignored_ports: set[int] = set()
         # Each key starts its own worker. Without turns, an undo could overtake the change it is meant for.
         self._changing = asyncio.Lock()
         self._unshown: list[str] = []

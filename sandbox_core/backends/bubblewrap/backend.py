@@ -17,7 +17,7 @@ from ...checks import Check
 from ...errors import BackendError, SandgateError
 from ...gatekeeper import Gatekeeper
 from ...locations import Locations
-from ...network.base import Traffic
+from ...network.base import Server, Traffic
 from ...network.service import NetworkService
 from ...policy.model import Policy
 from ...policy.settings import BackendSettings
@@ -89,6 +89,12 @@ class BubblewrapBackend(Backend):
 
     def traffic(self) -> Traffic:
         return self._network.traffic()
+
+    def servers(self) -> list[Server]:
+        return self._network.servers()
+
+    def publish(self, port: int, wanted: bool) -> None:
+        self._network.publish(port, wanted)
 
     def details(self) -> dict[str, str]:
         held, asked_later = "held while you decide", "refused, then asked about"

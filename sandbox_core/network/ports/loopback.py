@@ -6,7 +6,6 @@ import threading
 from collections.abc import Sequence
 
 from ...faults import logged
-from ...gatekeeper import Gatekeeper
 from ...policy.network import reaches_loopback
 from ..base import NetworkSpace, Server
 from ..callers import NetworkCaller, NetworkCallers
@@ -106,16 +105,14 @@ class PrivateLoopback:
         if may_publish([caller], port in self._published.chosen):
             self.refresh()
 
-    def servers(self) -> dict[Server, Gatekeeper | None]:
+    def servers(self) -> list[Server]:
         reported = not any(caller.private and not caller.guarded for caller in self._callers.live())
         if self._closed or (reported and not self._watch):
-            return {}
+            return []
         try:
-            found = self._watch.settled(self._server_ports, self._published.__contains__, reported=reported)
+            return self._watch.settled(self._server_ports, self._published.__contains__, reported=reported)
         except ConnectionError:  # The namespace is gone, and its servers with it.
-            return {}
-        owners = self._owners.copy()
-        return {server: owners[server.port].gatekeeper if server.port in owners else None for server in found}
+            return []
 
     def _server_ports(self) -> frozenset[int]:
         return self._relays.inside_ports() - {self.proxy_port}

@@ -8,6 +8,7 @@ from ...policy.tools import tool_connections
 from ...policy.types import Action, Request
 from ...protocol import requests
 from ...protocol.replies import ConfigChanges, Explanation, Live, Report, RulePreview, RunResult, Status
+from ...wording import servers
 from ...wording.decisions import EXTENTS
 from ..approval import rules
 from ..approval.gatekeeper import HeldRequest
@@ -112,6 +113,12 @@ def _grant(call: Call, asked: requests.GrantRule) -> Report:
 def _revoke(call: Call, asked: requests.RevokeRule) -> Report:
     call.session.revoke(call.peer, asked.grant, asked.scope)
     return Report(message=f"Revoked {asked.action} {asked.rule} {EXTENTS[asked.scope]}.")
+
+
+@OPERATIONS.handler()
+def _publish(call: Call, asked: requests.Publish) -> Report:
+    call.session.publish(call.peer, asked.port, asked.published)
+    return Report(message=(servers.published if asked.published else servers.withdrawn)(asked.port))
 
 
 @OPERATIONS.handler()

@@ -185,3 +185,16 @@ def test_local_development_without_the_guard(world, servers):
 
     start_dev_server(world, port := servers.reserved_port())
     assert world.shell(f"curl -fsS http://localhost:{port}/").stdout == "dev"
+
+
+def test_a_port_published_ahead_of_time_outlasts_a_restart(world, servers):
+    world.configure(filesystem={"allowRead": [".", sys.prefix, sys.base_prefix]})
+    port = servers.reserved_port()
+    assert f"http://localhost:{port}/" in world.sandgate("publish", port).stdout
+    for _ in range(2):
+        server = start_dev_server(world, port)
+        assert urllib.request.urlopen(f"http://127.0.0.1:{port}/", timeout=30).read() == b"dev"
+        server.terminate()
+        server.wait(30)
+    assert "Address already in use" in world.sandgate("publish", servers.start(echo).port).stderr
+    assert "from 1 to 65535" in world.sandgate("publish", "70000").stderr
