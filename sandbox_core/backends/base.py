@@ -139,6 +139,14 @@ class Backend(ABC):
         """File tools of its own, where the agent's files are not the host's."""
         return None
 
+    def on_host(self, policy: Policy) -> Callable[[str], str] | None:
+        """Where the host keeps a path that commands see, if they have a /tmp of their own."""
+        return None
+
+    def failure_notes(self, policy: Policy, command: str) -> list[str]:
+        """Sentences for a command that failed, where its text names something that it could not see."""
+        return []
+
     def actions(self) -> dict[str, str]:
         """What `perform()` accepts, each with a short description."""
         return {}

@@ -25,14 +25,19 @@ _TOO_LARGE = f"the file tools stop at {MAX_FILE_BYTES >> 20} MiB. Use bash for i
 
 
 class HostFiles:
-    """`cancelled` stops a search. `program_folder` is one more place to look for ripgrep."""
+    """`cancelled` stops a search. `program_folder` is one more place to look for ripgrep.
+
+    `on_host` says where the host keeps a path that commands see, so that the tools see the same.
+    """
 
     def __init__(
         self,
         gatekeeper: Gatekeeper,
         cancelled: threading.Event | None = None,
         program_folder: str | None = None,
+        on_host: Callable[[str], str] | None = None,
     ) -> None:
+        self._on_host = on_host
         self._gatekeeper = gatekeeper
         self._cancelled = cancelled or threading.Event()
         self._program_folder = program_folder
@@ -114,6 +119,13 @@ class HostFiles:
             for line in found
         ]
 
+    def _request(self, action: Action, path: str) -> Request:
+        request = path_request(action, path, False, self._on_host)
+        # "Look at /tmp/error.log" means the user's file, unless the session has one by that name.
+        if self._on_host and action is Action.READ and not os.path.lexists(request.target):
+            return path_request(action, path, by_shell=False) if os.path.lexists(path) else request
+        return request
+
     def _outcome(self, request: Request) -> Outcome:
         return decide(self._gatekeeper.policy, request).outcome
 
@@ -121,7 +133,7 @@ class HostFiles:
         """Refuse a denied path before anything shows whether it exists."""
         if "\0" in path or not os.path.isabs(path):
             raise FileError(f"{path!r} is not an absolute path.")
-        request = path_request(action, path, by_shell=False)
+        request = self._request(action, path)
         if self._outcome(request) is Outcome.DENY:
             require(self._gatekeeper, request)
         return request
@@ -134,7 +146,7 @@ class HostFiles:
         return request
 
     def _content_if_readable(self, path: str, target: str) -> bytes | None:
-        request = path_request(Action.READ, path, by_shell=False)
+        request = self._request(Action.READ, path)
         if request.target != target or self._outcome(request) is not Outcome.ALLOW:
             return None
         try:
@@ -160,7 +172,7 @@ class HostFiles:
     def _listed(self, root: Request, entry: os.DirEntry[str]) -> Listed | None:
         if not entry.is_symlink():
             return Listed(entry.name, entry.is_dir(follow_symlinks=False))
-        link = path_request(Action.READ, os.path.join(root.target, entry.name), by_shell=False)
+        link = self._request(Action.READ, os.path.join(root.target, entry.name))
         denied = decide(self._gatekeeper.policy, link).ground is Ground.DENIED
         return None if denied else Listed(entry.name, os.path.isdir(link.target))
 

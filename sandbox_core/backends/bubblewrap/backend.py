@@ -4,6 +4,7 @@
     pool           keeps a sandbox waiting          sandbox      follows one, and its command
     helper/        builds it and runs commands      live_mounts  follows a policy that changes
     gate/          holds reads (FUSE)               linux/guard  holds writes and connections (seccomp)
+    private_tmp    is the session's own /tmp        binder, live_binds  mount a grant while a command runs
     process_space  lets commands see each other     access_groups  says which may look into each other
 
 The gate and the guard are each optional. `weaknesses` says what their absence costs.
@@ -12,6 +13,8 @@ The gate and the guard are each optional. `weaknesses` says what their absence c
 import contextlib
 import os
 import subprocess
+from collections.abc import Callable
+from functools import partial
 
 from ...checks import Check
 from ...errors import BackendError, SandgateError
@@ -24,6 +27,7 @@ from ...policy.settings import BackendSettings
 from ..base import Abilities, Backend, Command, Process
 from . import bwrap
 from .pool import Pool
+from .private_tmp import private_roots
 from .runtime import Runtime
 from .weaknesses import weaknesses
 
@@ -56,6 +60,8 @@ class BubblewrapBackend(Backend):
             member = groups.join(gatekeeper)
             on_failure.callback(groups.leave, member)
             policy = member.policy
+            # Someone who starts a command in a folder of the host's /tmp means that one.
+            self._pool.layouts.private_tmp.keep([command.cwd])
             sandbox = self._pool.take(policy, member.group)
             on_failure.callback(sandbox.close)
             plan = sandbox.plan
@@ -86,6 +92,20 @@ class BubblewrapBackend(Backend):
         except BackendError as error:
             return [error.message]
         return weaknesses(policy, plan, self._pool.layouts.searched(policy))
+
+    def on_host(self, policy: Policy) -> Callable[[str], str] | None:
+        if not policy.confined:
+            return None
+        layouts = self._pool.layouts
+        return partial(layouts.private_tmp.on_host, layouts.stand_ins(policy))
+
+    def failure_notes(self, policy: Policy, command: str) -> list[str]:
+        hidden = self._pool.layouts.private_tmp.hidden_in(private_roots(policy), command)
+        return [
+            f"Commands have their own {os.path.dirname(path)}, which lacks the host's {path}. "
+            f"To use that, the user can run `sandgate allow read {path} --scope session`."
+            for path in hidden[:3]
+        ]
 
     def traffic(self) -> Traffic:
         return self._network.traffic()

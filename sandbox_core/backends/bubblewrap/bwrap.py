@@ -8,6 +8,7 @@ import platform
 import shutil
 import stat
 import subprocess
+from collections.abc import Iterator
 from typing import Any
 
 from ...errors import BackendError
@@ -159,10 +160,18 @@ def job_for(plan: Plan, bubblewrap: str, mirror: str) -> dict[str, Any]:
         "keepers_binds": [("/", "/proc", plain | (mounts.READ_ONLY if os.getuid() == 0 else 0), True)],
         "groups_binds": [(_SHARED_MEMORY, _SHARED_MEMORY, plain, True)] if shares_memory else [],
         "expected": [(mount.path, mount.found.device, mount.found.inode) for mount in early if mount.native],
-        "binds": [bind_for(mount, mirror) for mount in plan.mounts if not _is_early(mount)],
-        "trap_filter": filters.trap_filter() if plan.features.guarded else b"",
+        "binds": list(_late_binds(plan, mirror)),
+        "trap_filter": filters.trap_filter(visits=plan.features.gated) if plan.features.guarded else b"",
         "deny_filter": filters.deny_filter(unix_sockets=plan.unix_sockets, keeper=True),
     }
+
+
+def _late_binds(plan: Plan, mirror: str) -> Iterator[mounts.Bind]:
+    for mount in plan.mounts:
+        if not _is_early(mount):
+            yield bind_for(mount, mirror)
+        if stand_in := plan.stand_ins.get(mount.path):
+            yield (stand_in, mount.path, mounts.NO_SETUID | mounts.NO_DEVICES, True)
 
 
 def bind_for(mount: Mount, mirror: str) -> mounts.Bind:

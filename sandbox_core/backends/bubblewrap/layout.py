@@ -16,6 +16,7 @@ from ...policy.model import Policy
 from ...policy.patterns import parents, within
 from .features import Features
 from .plan import Disk, Found, Plan, closing_anchors, make_plan, opening_rules
+from .private_tmp import PrivateTmp, private_roots
 from .scan import MAX_FOLDERS, MAX_MATCHES, Scan
 from .searches import FolderSearch, searches_for
 
@@ -28,6 +29,7 @@ _MAX_LINKS = 40
 @dataclass(eq=False)
 class _Layout:
     anchors: list[str]
+    stand_ins: dict[str, str]
     plan: Plan | None = None
     seen: dict[str, Found] = field(default_factory=dict)
     versions: dict[FolderSearch, int] = field(default_factory=dict)
@@ -35,6 +37,7 @@ class _Layout:
 
 class Layouts:
     def __init__(self, features: Features) -> None:
+        self.private_tmp = PrivateTmp()
         self._features = features
         self._lock = threading.Lock()
         self._layouts: OrderedDict[Policy, _Layout] = OrderedDict()
@@ -72,24 +75,41 @@ class Layouts:
             if self._stopping:
                 raise BackendError("The sandbox has been closed.")
             self._deadline = time.monotonic() + MAX_SEARCH_SECONDS
-            layout = self._layouts.get(policy) or _Layout(_anchors(policy, self._features))
+            layout = self._layouts.get(policy) or self._new_layout(policy)
             self._layouts[policy] = layout
             self._layouts.move_to_end(policy)
-            seen = _look_at([*(f"/{name}" for name in os.listdir("/")), *layout.anchors])
+            tops = self.private_tmp.lay_out(layout.stand_ins)
+            seen = look_at([*(f"/{name}" for name in os.listdir("/")), *layout.anchors, *tops])
             if layout.plan is None or seen != layout.seen or self._results_changed(layout):
                 layout.plan = None
-                layout.plan, layout.versions = self._replan(policy, seen)
+                layout.plan, layout.versions = self._replan(policy, seen, layout.stand_ins)
                 layout.seen = seen
                 while len(self._layouts) > _REMEMBERED_POLICIES:
                     self._layouts.popitem(last=False)
                 self._drop_unused_scans()
             return layout.plan
 
+    def stand_ins(self, policy: Policy) -> dict[str, str]:
+        """The private temp roots, made ready for use. Unlike `plan()`, this searches nothing."""
+        self.private_tmp.keep_for(policy)
+        self.private_tmp.lay_out(stand_ins := private_roots(policy))
+        return stand_ins
+
     def searched(self, policy: Policy) -> list[tuple[FolderSearch, bool]]:
         """What the policy's last plan searched for, each with whether there was too much to search."""
         with self._lock:
             layout = self._layouts.get(policy)
             return [(search, self._scans[search].too_large) for search in layout.versions] if layout else []
+
+    def _new_layout(self, policy: Policy) -> _Layout:
+        stand_ins = self.stand_ins(policy)
+        # What the host has under a private name is out of sight, and needs no cover.
+        anchors = [
+            path
+            for path in _anchors(policy, self._features)
+            if self.private_tmp.on_host(stand_ins, path) == path
+        ]
+        return _Layout([*anchors, *stand_ins, *stand_ins.values()], stand_ins)
 
     def _results_changed(self, layout: _Layout) -> bool:
         return any(self._scan(search).version != version for search, version in layout.versions.items())
@@ -111,16 +131,19 @@ class Layouts:
         for search in self._scans.keys() - used:
             self._scans.pop(search).close()
 
-    def _replan(self, policy: Policy, seen: dict[str, Found]) -> tuple[Plan, dict[FolderSearch, int]]:
+    def _replan(
+        self, policy: Policy, seen: dict[str, Found], stand_ins: dict[str, str]
+    ) -> tuple[Plan, dict[FolderSearch, int]]:
         """Plan, search what that plan binds, and plan again until nothing is left to search."""
         links = _links(seen, every_step=not self._features.gated)
         found = {path: seen[path] for path in seen if _is_real(os.path.dirname(path))}
+        stand_ins = {root: folder for root, folder in stand_ins.items() if root in found and folder in found}
         versions: dict[FolderSearch, int] = {}
         unsearched: set[str] = set()
         stops: list[str] = []
         while True:
-            found |= _look_at(self._ancestors(found) - found.keys())
-            plan = make_plan(policy, Disk(found, links, frozenset(unsearched)), self._features)
+            found |= look_at(self._ancestors(found) - found.keys())
+            plan = make_plan(policy, Disk(found, links, frozenset(unsearched), stand_ins), self._features)
             wanted = searches_for(policy, plan, stops)
             pending = {search for search in wanted if search not in versions and _is_real(search.root)}
             if not pending:
@@ -130,7 +153,7 @@ class Layouts:
                 versions[search] = scan.version
                 closed = {search.root} if self._gave_up(search, scan) else scan.unlistable
                 unsearched |= closed
-                found |= _look_at(scan.matches | closed)
+                found |= look_at(scan.matches | closed)
                 stops += [path for path in scan.matches if path in found and found[path].kind == stat.S_IFDIR]
 
     def _ancestors(self, paths: Iterable[str]) -> set[str]:
@@ -172,7 +195,7 @@ def _make_sealed_folders(policy: Policy, exposed: set[str]) -> None:
                 os.mkdir(rule.anchor, 0o700)
 
 
-def _look_at(paths: Iterable[str]) -> dict[str, Found]:
+def look_at(paths: Iterable[str]) -> dict[str, Found]:
     seen = {}
     for path in paths:
         try:

@@ -1,9 +1,10 @@
 """What a sandbox mounts. This is pure: a policy and what was found on disk go in, and a plan comes out.
 
-Every path in a sandbox is the same path on the host. Underneath lies the mirror, which is the gate
-or, without FUSE, a tmpfs of blanks. What the policy allows outright is bound natively over it, and
-what it hides inside that is the mirror again. `decide()` alone says which is which: each path where
-the answer can change gets a mount if it differs from the mount around it. Parents come first.
+Every path in a sandbox, but for its private /tmp, is the same path on the host. Underneath lies the
+mirror, which is the gate or, without FUSE, a tmpfs of blanks. What the policy allows outright is
+bound natively over it, and what it hides inside that is the mirror again. `decide()` alone says
+which is which: each path where the answer can change gets a mount if it differs from the mount
+around it. Parents come first.
 """
 
 import stat
@@ -51,6 +52,8 @@ class Disk:
     links: Mapping[str, str] = field(default_factory=dict)
     # Folders that could not be searched for what must be hidden in them.
     unsearched: frozenset[str] = frozenset()
+    # The private temp roots, each with the folder that stands in for it.
+    stand_ins: Mapping[str, str] = field(default_factory=dict)
 
 
 class Mount(NamedTuple):
@@ -83,6 +86,12 @@ class Plan:
     features: Features
     private_network: bool
     unix_sockets: bool
+    # Roots that `mounts` leaves to the mirror, each with the folder that is mounted over that.
+    private: tuple[tuple[str, str, Found], ...] = ()
+
+    @cached_property
+    def stand_ins(self) -> dict[str, str]:
+        return {root: folder for root, folder, _ in self.private}
 
     @cached_property
     def by_path(self) -> dict[str, Mount]:
@@ -128,14 +137,18 @@ def closing_anchors(policy: Policy, features: Features) -> Iterator[str]:
 def make_plan(policy: Policy, disk: Disk, features: Features) -> Plan:
     mounts: dict[str, Mount] = {}
     for path, found in sorted(disk.found.items()):
+        if path in disk.stand_ins.values():
+            continue
         around = _around(mounts, path)
         over = around.access if around else None
         access = (
             MountAccess.MIRROR if path in disk.unsearched else _access(policy, path, found, over, features)
         )
         mount = Mount(path, access, found, over)
-        if _is_needed(mount, features):
+        if path not in disk.stand_ins and _is_needed(mount, features):
             mounts[path] = mount
+        elif path in disk.stand_ins or _shows_through(mount, disk):
+            mounts[path] = mount._replace(access=MountAccess.MIRROR)
     if not features.guarded:
         _pin_parents(mounts, disk)
     links = [
@@ -150,6 +163,15 @@ def make_plan(policy: Policy, disk: Disk, features: Features) -> Plan:
         features=features,
         private_network=not shares_host_network(policy),
         unix_sockets=features.guarded or policy.network.all_unix_sockets,
+        private=tuple((root, folder, disk.found[folder]) for root, folder in disk.stand_ins.items()),
+    )
+
+
+def _shows_through(mount: Mount, disk: Disk) -> bool:
+    """A name of the host's in a private root needs a mount even to be left to the mirror."""
+    return mount.path.rpartition("/")[0] in disk.stand_ins and mount.found.kind in (
+        stat.S_IFDIR,
+        stat.S_IFREG,
     )
 
 

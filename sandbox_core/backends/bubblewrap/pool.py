@@ -5,6 +5,7 @@ import os
 import select
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from ...errors import BackendError
@@ -44,6 +45,9 @@ class Pool:
         self._asleep = True
         self._last_used = 0.0
         self._wakeup = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        self._worker = ThreadPoolExecutor(1, "binder")
+        # Its thread starts now: one that a guard started would lack capabilities, and see another disk.
+        self._worker.submit(lambda: None)
         self._watcher = threading.Thread(target=self._watch, name="sandbox watcher", daemon=True)
         self._watcher.start()
 
@@ -104,6 +108,7 @@ class Pool:
         for sandbox in sandboxes:
             sandbox.gone.wait(deadline - time.monotonic())
         self._watcher.join()
+        self._worker.shutdown()
         self.layouts.close()
         os.close(self._wakeup)
 
@@ -126,7 +131,8 @@ class Pool:
                     plan,
                     group,
                     policy,
-                    current_plan=self.layouts.plan,
+                    layouts=self.layouts,
+                    worker=self._worker,
                     on_idle=self._add_idle,
                     on_gone=self._forget,
                 )

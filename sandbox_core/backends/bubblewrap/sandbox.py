@@ -6,7 +6,7 @@ import signal
 import socket
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 
 from ...errors import BackendError
 from ...faults import logged
@@ -19,10 +19,13 @@ from ..base import Command, Process
 from ..start.order import encode_order
 from . import bwrap
 from .access_groups import AccessGroup, Member
+from .binder import Binder
 from .gate.server import Gate
 from .helper import channel
 from .launcher import has_hung_up, is_readable
+from .layout import Layouts
 from .live_mounts import LiveMounts
+from .mount_space import MountSpace
 from .plan import Plan
 from .process_space import DEATH_SECONDS
 from .runtime import Runtime
@@ -58,7 +61,8 @@ class BwrapSandbox:
         group: AccessGroup,
         policy: Policy,
         *,
-        current_plan: Callable[[Policy], Plan],
+        layouts: Layouts,
+        worker: Executor,
         on_idle: Callable[["BwrapSandbox"], None],
         on_gone: Callable[["BwrapSandbox"], None],
     ) -> None:
@@ -66,7 +70,7 @@ class BwrapSandbox:
         self.process: SandboxProcess | None = None
         self.gone = threading.Event()
         self._runtime = runtime
-        self._current_plan, self._on_idle, self._on_gone = current_plan, on_idle, on_gone
+        self._layouts, self._worker, self._on_idle, self._on_gone = layouts, worker, on_idle, on_gone
         self._lock = threading.Lock()
         self._follow_lock = threading.Lock()
         self._ready: Future[None] = Future()
@@ -78,6 +82,7 @@ class BwrapSandbox:
         self._progress: int | None = None
         self._guard: Guard | None = None
         self._live_mounts: LiveMounts | None = None
+        self._binder: Binder | None = None
         self._launcher = runtime.private if plan.private_network else runtime.shared
         job = bwrap.job_for(plan, runtime.bubblewrap, runtime.mirror)
         self._gate_socket, relays_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -134,6 +139,8 @@ class BwrapSandbox:
         with self._lock:
             if self._closing:
                 raise BackendError("The sandbox ended before the command could start. Run it again.")
+            if self._binder:
+                self._binder.attach(gatekeeper, member.policy)
             if self._gate:
                 self._gate.attach(gatekeeper)
             if self._guard:
@@ -169,16 +176,16 @@ class BwrapSandbox:
             process, live_mounts = self.process, self._live_mounts
             if process and live_mounts and (policy := process.gatekeeper.policy).confined:
                 try:
-                    live_mounts.follow(plan_for(policy))
+                    live_mounts.follow(policy, plan_for(policy))
                 except BackendError as error:
                     self.close(BackendError(f"The command was ended: its sandbox could not follow. {error}"))
 
     def outlived_access(self, process: SandboxProcess, policy: Policy) -> list[str]:
         if self.process is not process or self._live_mounts is None or not policy.confined:
             return []
-        self.follow_policy(self._current_plan)
+        self.follow_policy(self._layouts.plan)
         try:
-            sentences = self._live_mounts.outlived_access(policy, self._current_plan(policy))
+            sentences = self._live_mounts.outlived_access(policy, self._layouts.plan(policy))
         except BackendError:
             return []  # follow_policy() has ended the command
         sentences += self._runtime.groups.outlived_access(process.member)
@@ -203,9 +210,7 @@ class BwrapSandbox:
         elif kind == channel.WATCHED:
             (self._progress,) = descriptors
         elif kind == channel.BUILT:
-            self._live_mounts = LiveMounts(
-                self.plan, self._launcher, self._runtime.mirror, self._gate, descriptors, complete=bool(data)
-            )
+            self._take_mounts(descriptors, complete=bool(data))
         elif kind == channel.LISTENER:
             self._start_guard(int(data))
         elif kind == channel.DONE:
@@ -224,6 +229,22 @@ class BwrapSandbox:
             self.close(bwrap.failure(os.fsdecode(data), kind))
         return kind != channel.CLOSED
 
+    def _take_mounts(self, descriptors: list[int], *, complete: bool) -> None:
+        space = MountSpace(self._launcher, self._runtime.mirror, descriptors)
+        self._live_mounts = LiveMounts(self.plan, space, self._gate, complete=complete)
+        self._binder = Binder(
+            self.plan,
+            self._layouts.private_tmp,
+            self._worker,
+            space=space,
+            live_mounts=self._live_mounts,
+            gate=self._gate,
+            follow_policy=lambda: self.follow_policy(self._layouts.plan),
+            on_fault=self.close,
+        )
+        if self._gate and self._live_mounts.binds:
+            self._gate.handover.binding = self._binder
+
     def _start_guard(self, listener: int) -> None:
         assert self._init is not None
         try:
@@ -232,13 +253,17 @@ class BwrapSandbox:
             self.close(bwrap.failure(f"taking the seccomp listener: {error.strerror}"))
             return
         isolation = Isolation(private_network=self.plan.private_network)
-        self._guard = Guard(taken, isolation, self._runtime.guard_group, self._folder_gone)
+        self._guard = Guard(
+            taken, isolation, self._runtime.guard_group, self._folder_gone, mounts=self._binder
+        )
         with contextlib.suppress(ConnectionError):
             self._channel.send(channel.DONE)
 
     def _finish(self, status: int | None, reusable: bool) -> None:
         with self._lock:
             process, self.process = self.process, None
+        if self._binder:
+            self._binder.attach(None)
         if self._gate:
             self._gate.attach(None)
         if self._guard:

@@ -60,6 +60,16 @@ def permits(path: str, wanted: int) -> bool:
         return os.access(f"/proc/self/fd/{descriptor}", wanted)
 
 
+def attribute(path: str, name: bytes) -> bytes:
+    with located(path) as descriptor:
+        return os.getxattr(f"/proc/self/fd/{descriptor}", name)
+
+
+def attribute_names(path: str) -> bytes:
+    with located(path) as descriptor:
+        return b"".join(os.fsencode(name) + b"\0" for name in os.listxattr(f"/proc/self/fd/{descriptor}"))
+
+
 def open_file(path: str) -> int:
     """To read, and only a regular file: opening a FIFO could wait, and opening a device could act."""
     with located(path) as descriptor:

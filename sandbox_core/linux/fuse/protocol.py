@@ -1,5 +1,6 @@
 """The messages of the kernel's FUSE protocol (version 7.31, `linux/fuse.h`), with no I/O."""
 
+import errno
 import os
 import stat
 import struct
@@ -32,6 +33,8 @@ class Op(IntEnum):
     RELEASE = 18
     FSYNC = 20
     SETXATTR = 21
+    GETXATTR = 22
+    LISTXATTR = 23
     REMOVEXATTR = 24
     INIT = 26
     OPENDIR = 27
@@ -118,6 +121,9 @@ class FuseCall(NamedTuple):
     def name(self, index: int = 0) -> str:
         """A second name is the new one in a rename, and the target of a symlink."""
         return os.fsdecode(self.body[NAME_OFFSETS.get(self.op, 0) :].split(b"\0")[index])
+
+    def attribute_name(self) -> bytes:
+        return self.body[8:].split(b"\0")[0]
 
     def word(self, index: int = 0) -> int:
         """The flags of an open, the mask of an access() or a mode. A create has flags, then a mode."""
@@ -214,6 +220,13 @@ def attribute_reply(packed: bytes, lasts: int) -> bytes:
 
 def opened(handle: int, *, uncached: bool = False) -> bytes:
     return struct.pack("=QI4x", handle, _DIRECT_IO if uncached else 0)
+
+
+def extended_attributes(data: bytes, room: int) -> bytes:
+    """With no room, the caller asks only for the size."""
+    if room and len(data) > room:
+        raise OSError(errno.ERANGE, os.strerror(errno.ERANGE))
+    return data if room else written(len(data))
 
 
 def written(count: int) -> bytes:

@@ -13,10 +13,9 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 from ...faults import log_fault, logged
-from ...policy.types import Decision
 from .. import syscalls
 from . import protocol
 from .callers import is_told_to_end
@@ -27,14 +26,15 @@ from .protocol import FuseCall, MountTerms, Op
 _SIGNAL_POLL_MILLISECONDS = 50
 # The device is unmounted or aborted, or the socket that stands for it has lost its peer.
 _HUNG_UP = (errno.ENODEV, errno.ECONNABORTED, errno.ECONNRESET, errno.EPIPE)
+_Answer = TypeVar("_Answer")
 
 
 class MustWait(Exception):
     """Holds the call until `answer` is there. Then `then` takes the handler's place, and may wait again."""
 
-    def __init__(self, answer: Future[Decision], then: Callable[[Decision], bytes]) -> None:
-        self.answer = answer
-        self.then = then
+    def __init__(self, answer: Future[_Answer], then: Callable[[_Answer], bytes]) -> None:
+        self.answer: Future[Any] = answer
+        self.then: Callable[[Any], bytes] = then
 
 
 class FileSystem(Protocol):
@@ -174,14 +174,14 @@ class FuseServer:
 
     def _go_on(self, call: FuseCall, wait: MustWait) -> None:
         try:
-            decision = wait.answer.result()
+            answer = wait.answer.result()
         except CancelledError:
             self._reply(call, error=errno.EACCES)
         except Exception:  # noqa: BLE001
             log_fault("deciding a held FUSE call")
             self._reply(call, error=errno.EACCES)
         else:
-            self._answer(call, partial(wait.then, decision))
+            self._answer(call, partial(wait.then, answer))
 
     def _release_ending(self) -> None:
         """A held process cannot die, even of SIGKILL, until its call has a reply."""

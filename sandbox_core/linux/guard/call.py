@@ -19,11 +19,14 @@ from .caller import CallingThread, CallingThreads, Memory, own_link
 from .group import GuardGroup
 from .isolation import Isolation
 from .listener import SeccompListener
+from .mounts import Mounts
+from .proc import open_files
 from .socket_copies import SocketCopies
 
 # Results other than a number: the kernel is to make the call itself, or the handler has answered.
 LET_THROUGH: Final = -1
 ANSWERED: Final = -2
+_SAFE_WRITE = os.O_ACCMODE | os.O_TRUNC | os.O_APPEND
 
 
 class Wait(Exception):
@@ -52,6 +55,7 @@ class GuardContext:
     # None between commands, when whatever needs the policy is refused.
     gatekeeper: Gatekeeper | None = None
     network: CommandNetwork | None = None
+    mounts: Mounts = field(default_factory=Mounts)
     memory: Memory = field(default_factory=Memory)
     callers: CallingThreads = field(default_factory=CallingThreads)
     socket_copies: SocketCopies = field(default_factory=SocketCopies)
@@ -70,6 +74,7 @@ class GuardContext:
 
 class TrappedCall:
     __slots__ = (
+        "allowed",
         "approved",
         "arguments",
         "context",
@@ -90,6 +95,8 @@ class TrappedCall:
         self.handler = handler
         # What was granted to this very call while it waited.
         self.approved: tuple[Hashable, ...] = ()
+        # What the handler was last allowed, until the mounts have heard of it.
+        self.allowed: tuple[Request, ...] = ()
         # Closed when the handler ends.
         self.opened: list[int] = []
         self.paused = False
@@ -171,6 +178,12 @@ class TrappedCall:
             if could_work is not None:
                 could_work()
             raise Wait(gatekeeper.ask(question, program), question)
+        self.allowed = requests
+
+    def tell_mounts(self, opener: int | None) -> None:
+        allowed, self.allowed = self.allowed, ()
+        if allowed:
+            self.context.mounts.changed(allowed, opener)
 
     def hand_over(self, descriptor: int, flags: int, *, close_first: bool) -> int:
         """Answer with one of `opened`.
@@ -178,8 +191,22 @@ class TrappedCall:
         The guard's copy counts as a writer, which makes a program "busy" and keeps a pipe open.
         `close_first` drops it before the caller goes on, for the price of a second round trip.
         """
+        if flags & _SAFE_WRITE == os.O_WRONLY and self.allowed:
+            descriptor = self._copy_onto_itself(self.allowed[0].target) or descriptor
+        self.tell_mounts(self.thread)
         number = self.context.listener.give(self.id, descriptor, flags, and_answer=not close_first)
         return number if close_first else ANSWERED
+
+    def _copy_onto_itself(self, path: str) -> int | None:
+        """libuv opens source and target, and empties the target unless both have one identity.
+
+        A source that the gate serves has another, so the caller gets that very file a second time.
+        """
+        if self.context.mounts.is_unread(path, self.thread):
+            for link, target in open_files(self.thread).items():
+                if target == path:
+                    return self.keep(self.caller.borrow(int(os.path.basename(link))))
+        return None
 
 
 Handler = Callable[..., int]

@@ -59,6 +59,8 @@ class FastPath:
             path = f"{caller.path_of(signed(start))}/{path.removeprefix('./')}"
         if not is_plain(path):
             return False
+        if context.mounts.must_hear_of(path := context.mounts.on_host(path)):
+            return False
         policy = gatekeeper.policy
         if (
             creation_cache is None

@@ -65,12 +65,13 @@ _CLONE_PARENT = 0x8000
 
 @cache
 def trap_filter(
-    *, shared_processes: bool = False, scoped_signals: bool = True, borrows: bool = True
+    *, shared_processes: bool = False, scoped_signals: bool = True, borrows: bool = True, visits: bool = False
 ) -> bytes:
     """What the guard answers. Install it with `syscalls.install_listener()`.
 
     `shared_processes` is for a sandbox with no PID namespace, and `scoped_signals` says whether
     Landlock then confines its signals. `borrows` is false where `pidfd_getfd` is blocked.
+    `visits` is for a sandbox whose mounts follow its grants.
     """
     rules: dict[str, list[Rule]] = {name: [(TRAP,)] for name in _ALWAYS_TRAPPED}
     for name, flags in (("open", 1), ("openat", 2)):
@@ -84,6 +85,8 @@ def trap_filter(
         # The guard makes each socket and keeps a copy. It cannot see datagrams, so there are none.
         rules["socket"] = [*_refuse_datagrams(), (TRAP,)]
         rules["socketpair"] = _refuse_datagrams()
+    if visits:
+        rules["chdir"] = rules["inotify_add_watch"] = [(TRAP,)]
     if shared_processes:
         rules |= _process_rules(scoped_signals)
     return assemble(rules)

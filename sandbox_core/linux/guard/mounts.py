@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 from ...policy.types import Request
 
+# Where a mount waits for an instant while it changes places. Meanwhile its paths start with this.
+PARKING = "/proc/driver"
+
 
 class Mounts:
     """This one is for a sandbox that sees the host as it is. Each method runs before the call's answer."""
@@ -24,3 +27,10 @@ class Mounts:
 
     def watching(self, path: str, thread: int) -> None:
         """A thread is about to watch this for changes."""
+
+    def is_unread(self, path: str, thread: int) -> bool:
+        """Whether the thread's process has opened this file through the gate, and read none of it."""
+        return False
+
+    def settle(self) -> None:
+        """Wait until no mount is parked."""

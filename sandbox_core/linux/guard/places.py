@@ -5,9 +5,11 @@ and every call is made relative to it without following the last name. So the pa
 is the one that changes, whatever the command swaps meanwhile.
 
 Paths are resolved on the host. Going through the sandbox's mounts would make the guard wait on the
-read gate, and would make a move between two allowed folders cross devices.
+read gate, and would make a move between two allowed folders cross devices. Only the
+private /tmp has another name there.
 """
 
+import contextlib
 import errno
 import os
 import re
@@ -19,6 +21,7 @@ from ..fuse.protocol import inode_number
 from ..syscalls import failure
 from .call import TrappedCall
 from .caller import own_link, signed
+from .mounts import PARKING
 
 MAX_SYMLINKS = 40
 _FOLDER = os.O_PATH | os.O_DIRECTORY
@@ -111,16 +114,32 @@ def locate(call: TrappedCall, start: int, path: str, *, follow: bool) -> Place:
         raise failure(errno.ENOENT)
     if path[0] != "/":
         base = call.caller.path_of(signed(start))
+        if base.startswith(PARKING):
+            call.context.mounts.settle()
+            base = call.caller.path_of(signed(start))
         if base[0] != "/":
             raise failure(errno.ENOTDIR)
         path = f"{base}/{path.removeprefix('./')}"
-    place = _directly(call, plain, follow) if is_plain(plain := path.rstrip("/")) else None
+    on_host = call.context.mounts.on_host
+    place = _directly(call, on_host(plain), follow) if is_plain(plain := path.rstrip("/")) else None
     if place is None:
-        place = _open(call, _resolve(call, path, follow))
-        written = os.path.normpath("/" + path.lstrip("/"))
+        place = _open(call, on_host(_resolve(call, path, follow)))
+        written = on_host(os.path.normpath("/" + path.lstrip("/")))
         if written != place.path and not written.startswith(_SPECIAL):
             place.written = written
     place.must_be_folder = path.endswith(("/", "/."))
+    return place
+
+
+def locate_socket(call: TrappedCall, path: str) -> Place:
+    """A name that the private /tmp lacks may be a server's of the host's, as PostgreSQL's and X11's are."""
+    with contextlib.suppress(FileNotFoundError):
+        if (place := locate(call, syscalls.AT_FDCWD, path, follow=True)).found:
+            return place
+    if call.context.mounts.on_host(path) == path:
+        raise failure(errno.ENOENT)
+    place = _open(call, os.path.realpath(path))
+    place.written = path if is_plain(path) and path != place.path else None
     return place
 
 
@@ -129,6 +148,12 @@ def locate_open_file(call: TrappedCall, handle: int) -> Place | None:
     found, path = os.fstat(handle), os.readlink(own_link(handle))
     if path[0] != "/" or (found.st_nlink == 0 and path.endswith(_DELETED)):
         return None
+    # A file that the command was handed, such as its output, is named as the host names it.
+    with contextlib.suppress(OSError):
+        if (private := call.context.mounts.on_host(path)) != path and os.lstat(
+            private
+        ).st_ino == found.st_ino:
+            path = private
     place = _open(call, path)
     named = place.existing()
     # It may have been opened through the read gate, which has its own numbers.
@@ -222,7 +247,7 @@ def _link_target(call: TrappedCall, path: str, last: bool) -> str | None:
     if path.startswith("/dev/pts/") or path in ("/dev/ptmx", "/dev/console"):
         return None
     folder = _private_folder(call, path)
-    name = path if folder is None else path.rpartition("/")[2]
+    name = call.context.mounts.on_host(path) if folder is None else path.rpartition("/")[2]
     try:
         mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
     except FileNotFoundError:

@@ -12,19 +12,20 @@ from ...gatekeeper import Gatekeeper
 from ...network.base import CommandNetwork
 from ...policy.model import Policy
 from .. import syscalls
-from . import attributes, messages, names, opening, processes, renaming, sockets
+from . import attributes, messages, names, opening, processes, renaming, sockets, visiting
 from .call import ANSWERED, LET_THROUGH, GuardContext, NeedsPause, TrappedCall, Wait
 from .fast_path import FastPath
 from .group import GuardGroup
 from .isolation import Isolation
 from .listener import SeccompListener
+from .mounts import Mounts
 from .outlived import outlived_writes
 from .proc import processes_with_root, root_mount
 from .waiting import WaitingCalls
 
 HANDLERS = {
     syscalls.NUMBERS[name]: handler
-    for module in (attributes, messages, names, opening, processes, renaming, sockets)
+    for module in (attributes, messages, names, opening, processes, renaming, sockets, visiting)
     for name, handler in module.HANDLERS.items()
     if name in syscalls.NUMBERS
 }
@@ -42,12 +43,14 @@ class Guard:
         folder_gone: Callable[[str], None] | None = None,
         *,
         attached: tuple[Gatekeeper, CommandNetwork | None] | None = None,
+        mounts: Mounts | None = None,
     ) -> None:
         """`folder_gone` hears of each folder that a command removes or moves, before it goes on.
 
         `attached` is for a command that already runs, whose first calls would otherwise be refused.
         """
         self._context = GuardContext(SeccompListener(listener), isolation, guard_group, folder_gone)
+        self._context.mounts = mounts or Mounts()
         self._wakeup: int | None = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         self._wakeup_lock = threading.Lock()
         self._waiting = WaitingCalls(self._wake)
@@ -147,6 +150,7 @@ class Guard:
                 with self._context.guard_group.all_paused():
                     call.paused = True
                     result = call.handler(call, *call.arguments)
+            call.tell_mounts(None)
         except OSError as failure:
             error = failure.errno or errno.EIO
         except Wait as wait:

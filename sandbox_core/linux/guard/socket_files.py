@@ -70,7 +70,7 @@ def _name_to_bind(call: TrappedCall, place: Place, written: str, undo: contextli
         # A guard with its own umask has its own working folder too.
         if not written.startswith("/") and call.context.has_own_umask:
             undo.callback(os.chdir, "/")
-            os.chdir(call.caller.path_of(AT_FDCWD) if folder else place.folder)
+            os.chdir(call.context.mounts.on_host(call.caller.path_of(AT_FDCWD)) if folder else place.folder)
         reached = call.keep(syscalls.openat2(AT_FDCWD, folder or ".", os.O_PATH, _RESOLVE_NO_MAGICLINKS))
         if os.path.sameopenfile(reached, place.folder):
             return written

@@ -15,7 +15,7 @@ from ..syscalls import failure
 from .call import Handler, TrappedCall, Wait
 from .caller import own_link, signed
 from .filters import SOCKET_TYPE_MASK
-from .places import Unnamed, locate
+from .places import Unnamed, locate_socket
 from .socket_files import UNIX, bind_to_path, require_host_socket
 
 MAX_ADDRESS = 128
@@ -97,7 +97,7 @@ def _unix_destination(call: TrappedCall, address: bytes) -> bytes:
             return address
         raise failure(errno.ECONNREFUSED)
     try:
-        place = locate(call, syscalls.AT_FDCWD, path, follow=True)
+        place = locate_socket(call, path)
     except Unnamed:
         raise failure(errno.EACCES) from None
     handle = place.handle(call)

@@ -112,6 +112,8 @@ class _Run:
 
         backend = self._runner.backends.get(policy.backend).backend
         result = self._attempt(backend)
+        for note in backend.failure_notes(policy, self._line) if result.status else ():
+            self._gatekeeper.remark(note)
         if self._may_repeat(result) and self._ask_afterwards(backend):
             result = self._repeat(backend)
             self._ask_afterwards(backend, may_prompt=False)

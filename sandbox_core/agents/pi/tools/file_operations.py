@@ -32,9 +32,10 @@ def file_tools(call: Call, label: str) -> Iterator[FileTools]:
         backend = call.backend(gatekeeper.policy)
         # pi downloads ripgrep to its own folder on machines that have none.
         downloads = f"{call.session.locations.agent_dir}/bin"
+        on_host = backend.on_host(gatekeeper.policy) if backend else None
         try:
             yield (backend and backend.file_tools(gatekeeper)) or HostFiles(
-                gatekeeper, call.cancelled, downloads
+                gatekeeper, call.cancelled, downloads, on_host
             )
         except RefusedError:
             if not gatekeeper.refusals:

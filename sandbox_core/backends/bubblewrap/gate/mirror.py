@@ -13,17 +13,20 @@ from functools import partial
 
 from ....gatekeeper import Gatekeeper
 from ....linux.fuse import host, protocol
-from ....linux.fuse.callers import program_of
+from ....linux.fuse.callers import process_of, program_of
 from ....linux.fuse.nodes import Node, NodeTable
 from ....linux.fuse.protocol import SECOND, FolderEntry, FuseCall, MountTerms, Op
 from ....linux.fuse.server import MustWait
 from ....linux.syscalls import failure
 from ....policy.decide import decide
 from ....policy.model import Policy
+from ....policy.scratch import scratch_folders
 from ....policy.types import Action, Decision, Outcome, Quiet, Request
 from ..helper.relay import MAX_REQUEST_BYTES
 from . import settings
+from .handover import Handover
 from .landmarks import Landmark, Landmarks
+from .open_folders import OpenFolder, OpenFolders
 from .visibility import OPEN, Visibility, VisibilityRules
 
 # The session's descriptors are shared by all of its commands.
@@ -44,6 +47,9 @@ class _Handle:
     # The descriptor is of a copy that has no credentials.
     copy: bool = False
     entries: list[FolderEntry] = field(default_factory=list)
+    folder: OpenFolder | None = None
+    # The thread that opened the file, until the first read.
+    unread_by: int | None = None
 
 
 class Mirror:
@@ -52,6 +58,8 @@ class Mirror:
     def __init__(self, policy: Policy, *, guarded: bool) -> None:
         self.nodes = NodeTable("/")
         self.landmarks = Landmarks()
+        self.open_folders = OpenFolders()
+        self.handover = Handover()
         # None while the sandbox is being built or waits for a command. Nothing asks then.
         self.gatekeeper: Gatekeeper | None = None
         self._guarded = guarded
@@ -60,13 +68,15 @@ class Mirror:
         self._handle_numbers = itertools.count(1)
         self.handlers: dict[int, Callable[[FuseCall], bytes]] = {
             Op.LOOKUP: self._look_up,
-            Op.GETATTR: self._get_attributes,
+            Op.GETATTR: partial(self._unless_native, self._get_attributes),
+            Op.GETXATTR: self._read_attribute,
+            Op.LISTXATTR: self._list_attributes,
             Op.ACCESS: self._access,
             Op.READLINK: self._read_link,
             Op.STATFS: self._describe_volume,
-            Op.OPEN: self._open,
+            Op.OPEN: partial(self._unless_native, self._open),
             Op.READ: self._read,
-            Op.OPENDIR: self._open_folder,
+            Op.OPENDIR: partial(self._unless_native, self._open_folder),
             Op.READDIR: self._list,
             Op.RELEASE: self._release,
             Op.RELEASEDIR: self._release,
@@ -86,6 +96,14 @@ class Mirror:
             if handle.descriptor >= 0:
                 os.close(handle.descriptor)
         self._handles.clear()
+
+    def has_unread(self, path: str, thread: int) -> bool:
+        """This may be called from any thread."""
+        openers = [handle.unread_by for handle in self._handles.copy().values() if handle.node.path == path]
+        return any(opener and process_of(opener) == process_of(thread) for opener in openers)
+
+    def _unless_native(self, handler: Callable[[FuseCall], bytes], call: FuseCall) -> bytes:
+        return self.handover.when_due(call, self.nodes[call.node].path, partial(handler, call))
 
     def _note(self, call: FuseCall, path: str, folder: bool) -> None:
         if gatekeeper := self.gatekeeper:
@@ -172,6 +190,21 @@ class Mirror:
             raise failure(errno.EACCES)
         return b""
 
+    def _read_attribute(self, call: FuseCall) -> bytes:
+        if not self._shows_attributes(node := self.nodes[call.node]):
+            raise failure(errno.ENODATA)
+        return protocol.extended_attributes(host.attribute(node.path, call.attribute_name()), call.word())
+
+    def _list_attributes(self, call: FuseCall) -> bytes:
+        node = self.nodes[call.node]
+        names = host.attribute_names(node.path) if self._shows_attributes(node) else b""
+        return protocol.extended_attributes(names, call.word())
+
+    def _shows_attributes(self, node: Node) -> bool:
+        """Extended attributes are content, but `ls -l` reads them, so they never ask."""
+        readable = self.visibility_rules.of(node.path, node.folder) is Visibility.READABLE
+        return readable and node.kind != stat.S_IFLNK
+
     def _read_link(self, call: FuseCall) -> bytes:
         return host.link_target(self.nodes[call.node].path)
 
@@ -192,7 +225,14 @@ class Mirror:
         answer = gatekeeper.ask(request, program_of(call.thread))
         if answer.done() and not answer.cancelled() and not answer.exception():
             return then(answer.result())
-        raise MustWait(answer, then)
+        raise MustWait(answer, partial(self._after_prompt, call, node, then))
+
+    def _after_prompt(
+        self, call: FuseCall, node: Node, then: Callable[[Decision], bytes], decision: Decision
+    ) -> bytes:
+        if call.op == Op.OPEN and decision.allowed:
+            return self.handover.if_possible(call, node.path, partial(then, decision))
+        return then(decision)
 
     def _open(self, call: FuseCall) -> bytes:
         if call.word() & _WRITING:
@@ -201,9 +241,9 @@ class Mirror:
         rules = self.visibility_rules
         if rules.of(node.path, node.folder) is Visibility.STRIPPED:
             return self._open_copy(call, node, rules.policy)
-        return self._ask(call, node, partial(self._open_decided, node, self.visibility_rules.policy))
+        return self._ask(call, node, partial(self._open_decided, call, node, rules.policy))
 
-    def _open_decided(self, node: Node, asked_under: Policy, decision: Decision) -> bytes:
+    def _open_decided(self, call: FuseCall, node: Node, asked_under: Policy, decision: Decision) -> bytes:
         if not decision.allowed:
             raise failure(errno.ENOENT if decision.quiet is Quiet.ABSENT else errno.EACCES)
         if len(self._handles) >= MAX_OPEN_FILES:
@@ -216,7 +256,8 @@ class Mirror:
         node.descriptors.append(descriptor)
         # The kernel's own files do not know their size.
         uncached = not found.st_size or node.path.startswith("/sys/")
-        return protocol.opened(self._keep(_Handle(node, asked_under, descriptor)), uncached=uncached)
+        handle = _Handle(node, asked_under, descriptor, unread_by=call.thread)
+        return protocol.opened(self._keep(handle), uncached=uncached)
 
     def _open_copy(self, call: FuseCall, node: Node, policy: Policy) -> bytes:
         if len(self._handles) >= MAX_OPEN_FILES:
@@ -244,29 +285,39 @@ class Mirror:
 
     def _read(self, call: FuseCall) -> bytes:
         number, offset, size = call.transfer()
+        self._handles[number].unread_by = None
         return os.pread(self._still_readable(call, self._handles[number]), size, offset)
 
     def _open_folder(self, call: FuseCall) -> bytes:
         node = self.nodes[call.node]
         if node.path not in self.landmarks:
             self._current(node)
-        return protocol.opened(self._keep(_Handle(node)))
+        if (folder := self.open_folders.add(node.path, call.thread)) is None:
+            self.handover.wait(node.path, partial(self._open_folder, call))
+        return protocol.opened(self._keep(_Handle(node, folder=folder)))
 
     def _list(self, call: FuseCall) -> bytes:
         number, offset, size = call.transfer()
         handle = self._handles[number]
         if offset and handle.policy is self.visibility_rules.policy:
             return protocol.listing(handle.entries, offset, size)
+        assert handle.folder
+        handle.folder.held = True
         return self._ask(call, handle.node, partial(self._list_decided, handle, offset, size))
 
     def _list_decided(self, handle: _Handle, offset: int, size: int, decision: Decision) -> bytes:
+        assert handle.folder
+        handle.folder.held = False
         rules, node = self.visibility_rules, handle.node
         if not decision.allowed and not decision.quiet:
             raise failure(errno.EACCES)
         shown = (*OPEN, Visibility.NAMED) if decision.allowed else OPEN
+        stand_ins = scratch_folders(rules.policy.private_temp)[1:]
 
         def is_shown(name: str, folder: bool) -> bool:
             path = node.child(name)
+            if path in stand_ins:  # A walk of /tmp has been through them already.
+                return False
             return rules.leads_on(path) or rules.of(path, folder) in shown
 
         # In the middle of a listing, keep its order: the program may be deleting what it has seen.
@@ -277,6 +328,8 @@ class Mirror:
 
     def _release(self, call: FuseCall) -> bytes:
         handle = self._handles.pop(call.subject())
+        if handle.folder:
+            self.open_folders.remove(handle.folder)
         if handle.descriptor >= 0:
             if not handle.copy:
                 handle.node.descriptors.remove(handle.descriptor)

@@ -8,6 +8,7 @@ from ....gatekeeper import Gatekeeper
 from ....linux.fuse.server import FuseServer
 from ....policy.model import Policy
 from .mirror import Mirror
+from .visibility import Visibility
 
 _CLOSE_SECONDS = 2
 
@@ -19,12 +20,20 @@ class Gate:
         self, wire: socket.socket, policy: Policy, points: Iterable[tuple[str, bool]], *, guarded: bool
     ) -> None:
         self._mirror = Mirror(policy, guarded=guarded)
+        self.open_folders, self.handover = self._mirror.open_folders, self._mirror.handover
         self.keep_visible(points)
         self._server = FuseServer("gate", self._mirror, wire.fileno(), partial(_hang_up, wire))
 
     def keep_visible(self, points: Iterable[tuple[str, bool]]) -> None:
         """Name the paths that are about to be mounted, each with whether it is a folder."""
         self._mirror.landmarks.add(points)
+
+    def shows(self, folder: str) -> bool:
+        visibility = self._mirror.visibility_rules.of(folder, folder=True)
+        return visibility in (Visibility.READABLE, Visibility.NAMED)
+
+    def has_unread(self, path: str, thread: int) -> bool:
+        return self._mirror.has_unread(path, thread)
 
     def attach(self, gatekeeper: Gatekeeper | None) -> None:
         self._mirror.gatekeeper = gatekeeper

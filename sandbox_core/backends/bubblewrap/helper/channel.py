@@ -11,6 +11,7 @@ MAKE_SANDBOX = b"b"
 MAKE_KEEPER = b"p"
 MAKE_GROUP = b"g"
 ADD_MOUNTS = b"m"
+REPLACE_MOUNT = b"x"
 PROBE = b"t"
 # To the process that it forked.
 JOB = b"j"

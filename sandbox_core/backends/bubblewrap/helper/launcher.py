@@ -9,7 +9,7 @@ from functools import partial
 
 from ....linux import syscalls
 from ...start.child import reset_signals
-from . import keeper, mounts, namespaces, relay
+from . import keeper, mounts, namespaces, relay, replacing
 from .channel import (
     CLOSED,
     DONE,
@@ -20,6 +20,7 @@ from .channel import (
     MAKE_SOCKET,
     NAMESPACE_FAILED,
     PROBE,
+    REPLACE_MOUNT,
     Channel,
     close_all,
 )
@@ -94,6 +95,11 @@ def _work(kind: bytes, launchers: Channel, channel: Channel, descriptors: list[i
             channel.send(DONE, descriptors=made)
     elif kind == PROBE:
         relay.probe(channel, job["mirror"])
+    elif kind == REPLACE_MOUNT:
+        replaced = replacing.replace(job, *descriptors)
+        channel.send(DONE, b"+" * replaced)
     else:
         mounts.attach(job["binds"], *descriptors)
+        for point in job["writable"]:
+            mounts.make_writable(point)
         channel.send(DONE)

@@ -54,7 +54,7 @@ def freeze(point: str) -> None:
 
 
 def try_binding() -> None:
-    if (tree := _copy("/", READ_ONLY)) is not None:
+    if (tree := copy("/", READ_ONLY)) is not None:
         os.close(tree)
 
 
@@ -64,18 +64,18 @@ def attach(binds: Sequence[Bind], outside: int, inside: int) -> bool:
     for start in range(0, len(binds), _OPEN_AT_ONCE):
         batch = binds[start : start + _OPEN_AT_ONCE]
         syscalls.setns(outside, syscalls.CLONE_NEWNS)
-        trees = [_copy(source, attributes) for source, _, attributes, _ in batch]
+        trees = [copy(source, attributes) for source, _, attributes, _ in batch]
         syscalls.setns(inside, syscalls.CLONE_NEWNS)
         for tree, (source, destination, _, restricts) in zip(trees, batch, strict=True):
             if tree is None and source != destination:
                 raise OSError(errno.ENOENT, "What should cover it is missing", destination)
-            placed = tree is not None and _place(tree, destination)
+            placed = tree is not None and place(tree, destination)
             complete &= placed or not restricts
     syscalls.setns(inside, syscalls.CLONE_NEWNS)
     return complete
 
 
-def _locate(path: str) -> int | None:
+def locate(path: str) -> int | None:
     try:
         flags = os.O_PATH | os.O_NOFOLLOW
         return syscalls.openat2(syscalls.AT_FDCWD, path, flags, syscalls.RESOLVE_NO_SYMLINKS)
@@ -86,8 +86,8 @@ def _locate(path: str) -> int | None:
         raise OSError(error.errno, error.strerror, path) from None
 
 
-def _copy(source: str, attributes: int) -> int | None:
-    if (found := _locate(source)) is None:
+def copy(source: str, attributes: int) -> int | None:
+    if (found := locate(source)) is None:
         return None
     whole = syscalls.AT_EMPTY_PATH | _AT_RECURSIVE
     with SetupStep(f"binding {source}"):
@@ -98,26 +98,39 @@ def _copy(source: str, attributes: int) -> int | None:
     return tree
 
 
-def _place(tree: int, destination: str) -> bool:
+def place(tree: int, destination: str) -> bool:
     try:
         with SetupStep(f"mounting on {destination}"):
             with contextlib.suppress(FileNotFoundError):
-                return _move(tree, destination)
+                return _move_to(tree, destination)
             # Nothing can be mounted on a bind whose source was deleted, so take that away first.
             with contextlib.suppress(OSError):  # the second move tells whether it mattered
                 syscalls.call("umount2", os.fsencode(destination), _DETACH_WITHOUT_FOLLOWING)
             with contextlib.suppress(FileNotFoundError):
-                return _move(tree, destination)
+                return _move_to(tree, destination)
             return False
     finally:
         os.close(tree)
 
 
-def _move(tree: int, destination: str) -> bool:
-    if (point := _locate(destination)) is None:
+def _move_to(tree: int, destination: str) -> bool:
+    if (point := locate(destination)) is None:
         return False
     try:
-        syscalls.call("move_mount", tree, b"", point, b"", _MOVE_BOTH_BY_DESCRIPTOR)
+        move(tree, point)
     finally:
         os.close(point)
     return True
+
+
+def move(tree: int, point: int, name: str = "") -> None:
+    """Onto `point`, or onto a name in that folder."""
+    syscalls.call("move_mount", tree, b"", point, os.fsencode(name), _MOVE_BOTH_BY_DESCRIPTOR)
+
+
+def make_writable(point: str) -> None:
+    if (found := locate(point)) is not None:
+        wanted = struct.pack("QQQQ", 0, READ_ONLY, 0, 0)
+        with contextlib.suppress(PermissionError):  # It is read-only on the host too.
+            syscalls.call("mount_setattr", found, b"", syscalls.AT_EMPTY_PATH, wanted, len(wanted))
+        os.close(found)

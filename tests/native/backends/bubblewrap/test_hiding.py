@@ -214,4 +214,4 @@ def test_no_write_succeeds_into_a_place_that_vanishes(make_rig, world, without):
     places = f"/ /dev /tmp /etc /usr ~ {world.outside} . $TMPDIR /dev/shm"
     script = f"for place in {places}; do echo x > $place/sandgate-test && echo $place; done"
     result = rig.run(script, rig.policy(level=Level.READ))
-    assert result.stdout.split() == [world.locations.private_temp, "/dev/shm"]
+    assert result.stdout.split() == ["/tmp", world.locations.private_temp, "/dev/shm"]

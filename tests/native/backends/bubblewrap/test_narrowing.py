@@ -26,12 +26,22 @@ def narrowed(rig, script, before, after):
 def test_a_file_that_is_open_through_the_gate_stops_being_readable(rig, world, file):
     running = rig.start(f"exec 3< {file}; read a <&3; echo $a; read go; cat <&3")
     running.held()
-    rig.change(running, rig.policy(allow_read=[".", world.outside]))
+    rig.change(running, rig.policy(allow_read=[".", file]))
     running.wait_for("one")
     rig.change(running, after := rig.policy())
     assert running.process.outlived_access(after) == []
     result = running.finish()
     assert (result.stdout, "Permission denied" in result.stderr) == ("one\n", True)
+
+
+def test_a_file_that_is_open_in_a_folder_granted_meanwhile_is_reported(rig, world, file):
+    running = rig.start(f"exec 3< {file}; echo ready; read go")
+    running.held()
+    rig.change(running, rig.policy(allow_read=[".", world.outside]))
+    running.wait_for("ready")
+    rig.change(running, after := rig.policy())
+    assert running.process.outlived_access(after) == [f"It still has {file} open."]
+    running.finish()
 
 
 def test_a_native_bind_is_covered(rig, world, file):
@@ -94,7 +104,7 @@ def test_widening_reports_nothing(rig, world):
     running.finish()
 
 
-def test_a_granted_folder_keeps_its_device_and_can_still_be_revoked(rig, world, file):
+def test_a_granted_folder_gets_the_hosts_device_and_can_still_be_revoked(rig, world, file):
     world.write(world.home / "mixed" / "a.pem", "SECRET")
     script = f"""
         stat -c %d {file}; echo ready; read go; stat -c %d {file}; cat ~/mixed/a.pem {file}
@@ -106,7 +116,7 @@ def test_a_granted_folder_keeps_its_device_and_can_still_be_revoked(rig, world, 
     running.wait_for("two")
     rig.change(running, rig.policy())
     before, _, after, *read = running.finish().stdout.split()
-    assert (after, read) == (before, ["one", "two"])
+    assert (before != after, int(after), read) == (True, file.stat().st_dev, ["one", "two"])
 
 
 def test_a_grant_to_a_running_command_does_not_reach_the_next(rig, world, file):

@@ -105,7 +105,7 @@ def test_the_numbers_are_the_kernels(machine, header):
     source = f"#include <{header}>\n" + "\n".join(
         f"@{name} __NR_{name}" for name in syscalls.numbers("x86_64")
     )
-    wanted = ["-D__ARCH_WANT_RENAMEAT=", "-D__ARCH_WANT_SYS_CLONE3="]
+    wanted = ["-D__ARCH_WANT_RENAMEAT=", "-D__ARCH_WANT_SYS_CLONE3=", "-D__ARCH_WANT_NEW_STAT="]
     expanded = subprocess.run(["gcc", "-E", "-P", *wanted, "-"], input=source, text=True, capture_output=True)
     theirs = {name: int(number) for name, number in re.findall(r"@(\w+) (\d+)", expanded.stdout)}
     assert {**theirs, "fchmodat2": 452} == ours
