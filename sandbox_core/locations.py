@@ -51,6 +51,10 @@ class Locations:
         self.temp_root = f"{temp_parent}/sandgate-tmp-{uid}"
         self.private_temp = f"{self.temp_root}/{self.key}"
 
+    def at(self, project: str) -> "Locations":
+        """The same user's paths for another project."""
+        return self if project == self.project else Locations(project, self.environ)
+
     @property
     def ceiling(self) -> str | None:
         return self.environ.get(CEILING_VARIABLE) or None

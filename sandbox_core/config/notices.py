@@ -10,7 +10,7 @@ from .load.named import definitions
 from .load.snapshot import Snapshot
 from .schema.declaration import Key
 from .schema.entry_checks import project_root
-from .schema.layers import Layer, whole
+from .schema.layers import KEPT, Layer, whole
 
 _MOST_CHANGES = 30
 _MOST_ENTRIES = 5
@@ -44,7 +44,8 @@ def warnings(snapshot: Snapshot) -> list[str]:
 
 def _by_source(snapshot: Snapshot) -> dict[str, Layer]:
     members = (layer for layers in snapshot.member_layers.values() for layer in layers)
-    return {layer.source: layer for layer in (*snapshot.global_layers, *snapshot.project_layers, *members)}
+    layers = (*snapshot.global_layers, *snapshot.shared_layers, *snapshot.project_layers, *members)
+    return {layer.source: layer for layer in layers if layer.source != KEPT}
 
 
 def _short(path: str, snapshot: Snapshot) -> str:

@@ -2,46 +2,53 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
 from ..errors import ConfigError, SaveError, UsageError
 from ..locations import Locations
+from ..policy.home import open_home_warning
 from ..policy.model import Policy
 from ..policy.types import Grant
 from . import notices
 from .flags import Options
 from .load.reader import Reader, WallClock
 from .load.snapshot import Snapshot, load
-from .load.sources import ConfigFile, config_files
+from .load.sources import ConfigFile, config_files, project_files
 from .resolve.policy import build, select, with_grants
 from .saving import save_lock
 from .schema.grants import check_grant
 from .schema.layers import Merged
-from .trust.record import TrustRecord, Wish, added, wish_set
+from .trust.baseline import Baseline, Baselines, baseline_path
+from .trust.record import TrustRecord, wish_set
 from .trust.vetting import Vetted, vet
 
 _CACHED_POLICIES = 32
+_SAVE_ATTEMPTS = 3
 
 
 class ConfigStore:
-    """It reads the files when made. A broken file never raises there: see `problem`."""
+    """It reads the files when made. A broken file never raises there: see `problem`.
 
-    def __init__(self, locations: Locations, clock: WallClock = time) -> None:
+    A session's store is `enforcing`: it saves what applies as the project's baseline.
+    """
+
+    def __init__(self, locations: Locations, clock: WallClock = time, *, enforcing: bool = False) -> None:
         self.locations = locations
         self.problem: ConfigError | None = None
         self._lock = threading.RLock()
         self._clock = clock
+        self._enforcing = enforcing
         self._reader = Reader(clock)
         self._snapshot: Snapshot | None = None
         self._record = TrustRecord()
-        self._vetted = Vetted((), {})
+        self._baselines = Baselines(locations, self._reader.read)
+        self._vetted = Vetted()
         self._vetting_used = False
         self._policies = lru_cache(_CACHED_POLICIES)(self._make)
-        # What has ever waited here. Emptying a file and restoring it must not pass for an edit.
-        self._has_waited: set[Wish] = set()
-        self._edited_unwatched = False
-        self._reload(accept_edits=False)
+        self._unsaved: str | None = None
+        self._reload()
 
     @property
     def files(self) -> tuple[ConfigFile, ...]:
@@ -59,14 +66,13 @@ class ConfigStore:
             except ConfigError:
                 return True
 
-    def refresh(self, accept_edits: bool = False, *, force: bool = False) -> list[str] | None:
+    def refresh(self, *, force: bool = False) -> list[str] | None:
         """None if no file changed; otherwise sentences that say what did, which may be none.
 
-        With `accept_edits`, what the project's files gained counts as trusted. `force` also looks
-        again at symlinks and toolchains.
+        `force` also looks again at symlinks and toolchains.
         """
         with self._lock:
-            return self._reload(accept_edits) if force or self.stale() else None
+            return self._reload() if force or self.stale() else None
 
     def policy(
         self, options: Options, grants: tuple[Grant, ...] = (), agent_paths: tuple[str, ...] = ()
@@ -80,25 +86,53 @@ class ConfigStore:
         with self._lock:
             return select(self._good(), self._vetted.layers, options)[0]
 
+    @property
+    def unusable_records(self) -> list[str]:
+        return [*filter(None, [self._record.problem]), *self._baselines.problems]
+
     def untrusted(self) -> tuple[list[str], str] | None:
-        """What the project's files want beyond the global policy, and a digest of exactly that."""
+        """How the project's files would loosen the policy, and a digest of exactly that."""
         vetted = self._vetted
-        return (list(vetted.waiting.values()), vetted.digest) if vetted.waiting else None
+        changes = [*vetted.waiting.values(), *vetted.removals()]
+        return (changes, vetted.digest) if changes else None
+
+    def removals(self) -> list[str]:
+        """The part of `untrusted()` that is gone from the files."""
+        return self._vetted.removals()
 
     def trust(self, digest: str) -> None:
         """Accept what `untrusted()` showed, unless the files have changed since."""
         with self._lock:
-            self._reload(accept_edits=False)
+            self._reload()
             if self.problem:
                 raise self.problem
-            if self._vetted.waiting and digest != self._vetted.digest:
+            if self.untrusted() and digest != self._vetted.digest:
                 raise UsageError("The project's config changed after it was shown. Look at it again.")
-            self._accept(set(self._vetted.waiting))
-            self._reload(accept_edits=False)
+            with save_lock(self.locations):
+                self._accept(self._vetted)
+            self._reload()
+
+    def before_inside_write(self) -> bool:
+        """Make sure that a command's write to the project's files will loosen nothing. False if it could."""
+
+        def prepared(baseline: Baseline) -> Baseline:
+            snapshot = self._good()
+            written = wish_set((*snapshot.shared_layers, *snapshot.project_layers), self.locations)
+            withdrawn = baseline.withdrawn | (self._record.accepted - written - baseline.parked)
+            return replace(baseline, parked=baseline.parked | self._vetted.applied, withdrawn=withdrawn)
+
+        # git must be able to undo a merge that left conflict markers in the file.
+        return Baseline.load(self.locations).is_stored if self.problem else self._update_baseline(prepared)
+
+    def after_inside_writes(self) -> None:
+        """What the command left in the files is again the user's to take out for good."""
+        self._update_baseline(
+            lambda baseline: replace(baseline, parked=baseline.parked - self._vetted.applied)
+        )
 
     def _good(self) -> Snapshot:
         if self._snapshot is not None and self._snapshot.projects_moved():
-            self._reload(accept_edits=False)
+            self._reload()
         if self._snapshot is None or (self.problem and self._snapshot.projects_moved()):
             assert self.problem is not None
             raise self.problem.with_traceback(None)
@@ -112,61 +146,91 @@ class ConfigStore:
         snapshot = self._good()
         # A build follows symlinks as they are now, so they must be vetted as they are now.
         if self._vetting_used:
-            self._vetted = vet(snapshot, self._record)
+            self._vetted = vet(snapshot, self._record, self._baselines)
         self._vetting_used = True
         merged, name, locked = select(snapshot, self._vetted.layers, options)
         policy = build(snapshot, merged, name, options, agent_paths)
-        warnings = [*notices.warnings(snapshot), *filter(None, [self._record.problem]), *policy.warnings]
-        if count := len(self._vetted.waiting):
-            what = "1 setting that waits" if count == 1 else f"{count:,} settings that wait"
+        warnings = [*notices.warnings(snapshot), *self.unusable_records, *policy.warnings]
+        if count := len(self._vetted.waiting) + len(self._vetted.removals()):
+            what = "1 change that waits" if count == 1 else f"{count:,} changes that wait"
             warnings.insert(0, f"The project's config has {what} for your trust. Run `sandgate trust`.")
-        return replace(policy, locked=locked, warnings=tuple(warnings))
+        elif self.unusable_records:
+            warnings[warnings.index(self.unusable_records[-1])] += " Run `sandgate trust` to start afresh."
+        if self._unsaved:
+            warnings.append(f"{self._unsaved} Until then, a rule that leaves the config ends at once.")
+        policy = replace(policy, locked=locked)
+        return replace(policy, warnings=(*filter(None, [open_home_warning(policy)]), *warnings))
 
-    def _reload(self, accept_edits: bool) -> list[str]:
+    def _reload(self) -> list[str]:
         before, was_broken = self._snapshot, self.problem is not None
         self._reader = Reader(self._clock)
+        baselines = Baselines(self.locations, self._reader.read)
         try:
-            after = load(self.locations, self._reader.read)
+            after = load(self.locations, self._reader.read, baselines.kept)
         except ConfigError as error:
             self.problem = error
-            self._edited_unwatched |= not accept_edits
             outcome = "The last good policy still applies." if before else "Nothing runs until it is fixed."
             return [f"{error.message} {outcome}"]
         sentences = ["The config is valid again."] if was_broken else []
         record = TrustRecord.load(self.locations, self._reader.read)
-        vetted = vet(after, record)
+        vetted = vet(after, record, baselines)
         if before is not None:
-            sentences += notices.changes(before, after)
-            if accept_edits and not self._edited_unwatched and vetted.waiting:
-                try:
-                    if self._accept_edit(before, vetted):
-                        record = TrustRecord.load(self.locations, self._reader.read)
-                        vetted = vet(after, record)
-                except SaveError as error:
-                    sentences.append(error.message)
-            sentences += _trust_changes(self._vetted, vetted, record)
-        self._snapshot, self._record, self._vetted, self.problem = after, record, vetted, None
-        self._vetting_used = self._edited_unwatched = False
-        self._has_waited.update(vetted.waiting)
+            sentences += notices.changes(before, after) + _trust_changes(self._vetted, vetted, record)
+        self._snapshot, self._record, self._baselines, self._vetted = after, record, baselines, vetted
+        self.problem, self._unsaved, self._vetting_used = None, None, False
         self._policies.cache_clear()
+        if self._enforcing:
+            try:
+                self._save_baseline(lambda baseline: baseline)
+            except SaveError as error:
+                self._unsaved = error.message
         return sentences
 
-    def _accept_edit(self, before: Snapshot, vetted: Vetted) -> bool:
-        old = wish_set(before.project_layers, self.locations) | self._has_waited | self._record.declined
-        new = added(old, vetted.waiting)
-        self._accept(new)
-        return bool(new)
+    def _update_baseline(self, change: Callable[[Baseline], Baseline]) -> bool:
+        with self._lock:
+            for _ in range(_SAVE_ATTEMPTS):
+                if not self.problem and self._save_baseline(change):
+                    return True
+                self._reload()
+            return False
 
-    def _accept(self, wishes: set[Wish]) -> None:
-        if wishes:
-            with save_lock(self.locations):
-                TrustRecord.load(self.locations).accepting(wishes).save(self.locations)
+    def _save_baseline(self, change: Callable[[Baseline], Baseline]) -> bool:
+        """False if the stored one is unusable, or a file has changed since it was read."""
+        stored = self._baselines[self.locations.project]
+        if stored.problem:
+            return False
+        has_file = any(file.exists for file in project_files(self.locations.project))
+        wanted = change(replace(stored, limits=self._vetted.limits, is_stored=stored.is_stored or has_file))
+        if wanted == stored:
+            return True
+        with save_lock(self.locations):
+            # An edit through Sandgate holds the lock, and what it removed must not be put back.
+            if self.stale():
+                return False
+            wanted.save(self.locations)
+            self._reader.read(baseline_path(self.locations))
+            self._baselines.saved(self.locations.project, replace(wanted, is_stored=True))
+        return True
+
+    def _accept(self, vetted: Vetted) -> None:
+        record = TrustRecord.load(self.locations)
+        if vetted.waiting or record.problem:
+            record.accepting(vetted.waiting).save(self.locations)
+        for root in self._baselines.roots:
+            folder = self.locations.at(root)
+            stored = Baseline.load(folder)
+            lost = {limit for place, limit in vetted.lost if place == root}
+            accepted = stored.without(lost, vetted.waiting)
+            if accepted != stored:
+                accepted.save(folder)
 
 
 def _trust_changes(before: Vetted, after: Vetted, record: TrustRecord) -> list[str]:
     sentences = []
-    if any(wish in record.accepted for wish in before.waiting):
+    if any(wish in record.accepted and wish not in after.waiting for wish in before.waiting):
         sentences.append("The project's settings were trusted, and now apply.")
     if after.waiting.keys() - before.waiting.keys():
         sentences.append("What the project's config widens waits for your trust.")
+    if after.lost - before.lost:
+        sentences.append("What the project's config lost still applies, until you accept that.")
     return sentences

@@ -1,5 +1,6 @@
 """The file half of a policy, as data. `paths.py` decides with it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -37,6 +38,8 @@ class HostRules:
 
     # Never writable: configs, trust records, the audit log, the bridge and the installed code.
     own: RuleSet = field(default_factory=RuleSet)
+    # Those of them that are a project's config, which git may write: the project, by the file's real path.
+    project_configs: Mapping[str, str] = field(default_factory=dict)
     # Neither readable nor writable, and to be kept out of every sandbox: the sessions' sockets.
     sealed: RuleSet = field(default_factory=RuleSet)
     secrets: RuleSet = field(default_factory=RuleSet)

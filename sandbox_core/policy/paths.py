@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from .dependencies import is_spared, noting_spared
 from .file_rules import Fence
 from .git_folder import ignored_by_accident, is_config, matches_by_accident
 from .model import Policy
 from .patterns import PathRule, parents, spelling, within
-from .protected import protection
+from .project_files import configured_folder, leads_to_config
+from .protected import PROTECTED_NAMES, protection
 from .quiet import quiet_read, quiet_write
 from .rule_set import RuleSet
 from .scratch import is_scratch
@@ -36,7 +38,7 @@ def decide_read(policy: Policy, request: Request) -> Decision:
     decision = denial or _secret(policy, request, allows)
     if decision is None:
         if allows and not restated:
-            return _allowed(allows, "reading")
+            return noting_spared(policy, request, _allowed(allows, "reading"))
         if provided := _provided_read(policy, request):
             return provided
         decision = _unlisted("reading")
@@ -64,7 +66,7 @@ def _decide_write(policy: Policy, request: Request) -> Decision:
     files, path = policy.files, request.target
     if settled := _sealed(policy, request) or _own(policy, request) or _scratch(policy, request):
         return settled
-    if rule := _first(files.deny_write, request):
+    if rule := _first(files.deny_write, request, policy.project):
         return _denied(rule, f"denyWrite has {rule.text}.")
     if policy.level is Level.READ:
         reason = "The level is read-only, so nothing may be written outside the private temp folder."
@@ -78,7 +80,7 @@ def _decide_write(policy: Policy, request: Request) -> Decision:
     if asked := _secret(policy, request, allows) or _protected(policy, request, allows):
         return asked
     if allows and not restated:
-        return _allowed(allows, "writing")
+        return noting_spared(policy, request, _allowed(allows, "writing"))
     return _provided_write(policy, request) or _unlisted("writing")
 
 
@@ -86,15 +88,22 @@ def _names(request: Request) -> tuple[str, ...]:
     return (request.target, request.written) if request.written else (request.target,)
 
 
-def _first(rules: RuleSet, request: Request) -> PathRule | None:
-    """A rule that covers the request under either name, or lies in a subtree that it moves."""
+def _first(rules: RuleSet, request: Request, project: str | None = None) -> PathRule | None:
+    """A rule that covers the request under either name, or lies in a subtree that it moves.
+
+    With `project`, the rules are the user's, and spare installed dependencies.
+    """
     if rules.rules:
         for name in _names(request):
-            if found := [rule for rule in rules.matches(name) if not matches_by_accident(rule, name)]:
+            if found := [rule for rule in rules.matches(name) if _is_meant(rule, name, project)]:
                 return max(found, key=lambda rule: len(rule.anchor))
         if request.subtree:
             return next(iter(rules.below(request.target)), None)
     return None
+
+
+def _is_meant(rule: PathRule, name: str, project: str | None) -> bool:
+    return not (matches_by_accident(rule, name) or (project and is_spared(rule, name, project)))
 
 
 def _sealed(policy: Policy, request: Request) -> Decision | None:
@@ -105,8 +114,14 @@ def _sealed(policy: Policy, request: Request) -> Decision | None:
 
 
 def _own(policy: Policy, request: Request) -> Decision | None:
-    if rule := _first(policy.files.host.own, request):
+    host = policy.files.host
+    is_project_config = request.target in host.project_configs
+    if not (is_project_config and request.checkout) and (rule := _first(host.own, request)):
         reason = f"Sandgate's own files are never writable from inside ({rule.note or 'a config file'})."
+        if is_project_config:
+            reason = (
+                "It is Sandgate's own config. From inside, only git may change it, as in a switch or merge."
+            )
         return Decision(Outcome.DENY, rule.text, BUILT_IN, reason, Ground.OWN)
     # The file tools run on the host, where these would reach other processes and the user's terminal.
     if not request.by_shell and request.target.startswith(("/proc/", "/sys/", "/dev/")):
@@ -137,7 +152,7 @@ def _read_denial(policy: Policy, request: Request, allows: list[PathRule]) -> tu
                 reason = f"An ignore file hides it with {line.text}."
                 return Decision(Outcome.DENY, line.text, line.source, reason, Ground.DENIED), False
         for rule in files.deny_read.matches(name):
-            if matches_by_accident(rule, name):
+            if not _is_meant(rule, name, policy.project):
                 continue
             rivals = allows
             if name != request.target:
@@ -228,13 +243,18 @@ def _protected(policy: Policy, request: Request, allows: list[PathRule]) -> Deci
         return None
     for name in _names(request):
         found = protection(policy, name, folder=request.folder, subtree=request.subtree)
-        if found is None:
+        if found is None or (found.why == PROTECTED_NAMES[".pi"] and _is_checkout(request, name)):
             continue
         # Through a symlink, an entry lifts it by naming either the protected name or the file itself.
         if not any(within(allow.anchor, found.root) or allow.anchor == request.target for allow in allows):
             reason = f"It is protected: {found.why}. {change.summary if change else ''}".rstrip()
             return Decision(Outcome.ASK, found.root, BUILT_IN, reason, Ground.PROTECTED)
     return None
+
+
+def _is_checkout(request: Request, name: str) -> bool:
+    """By the name itself: a config may be a symlink to something that pi runs."""
+    return request.checkout and (leads_to_config(name) if request.folder else bool(configured_folder(name)))
 
 
 def _is_runtime(policy: Policy, path: str) -> bool:

@@ -160,6 +160,8 @@ class Request:
     capabilities: frozenset[Capability] | None = None
     # Writes: the exact change, where it is known beforehand. Such a request can be allowed once.
     change: Change | None = None
+    # Writes: git changes a project's config, whose baseline is saved, or a folder on the way to one.
+    checkout: bool = False
 
 
 @dataclass(frozen=True, slots=True)

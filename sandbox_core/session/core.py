@@ -75,9 +75,7 @@ class Session:
         return CommandGatekeeper(self.policies, self.journal, self.approvals.put, peer, number, command)
 
     def refresh(self, force: bool = False) -> list[str]:
-        # An edit is the user's only if no sandboxed command could have made it.
-        guarded = all(backend.abilities.guards_new_names for backend in self.backends.running())
-        changes = self.policies.refresh(guarded and bool(self.peers.of(Role.PANEL)), force)
+        changes = self.policies.refresh(force)
         if changes is not None:
             self._apply()
         if changes:

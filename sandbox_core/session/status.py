@@ -5,9 +5,11 @@ import shlex
 from collections.abc import Iterator
 
 from ..backends.base import Backend
+from ..config.load.worktrees import sharing
 from ..config.store import ConfigStore
 from ..errors import SandgateError
 from ..locations import Locations
+from ..policy.dependencies import spares_dependencies
 from ..policy.model import Policy
 from ..policy.network import container_is_offline
 from ..policy.patterns import PathRule
@@ -153,6 +155,7 @@ def _rules(locations: Locations, policy: Policy) -> Iterator[RuleInfo]:
         locations.project_config: Scope.PROJECT,
         locations.global_config: Scope.GLOBAL,
     }
+    grant_scopes = {**scopes, sharing(locations).project_config: Scope.PROJECT}
     files, network = policy.files, policy.network
     lists: list[tuple[str, Action | None, tuple[PathRule | Entry, ...]]] = [
         ("allowRead", Action.READ, files.allow_read.rules),
@@ -167,14 +170,17 @@ def _rules(locations: Locations, policy: Policy) -> Iterator[RuleInfo]:
     ]
     for name, action, entries in lists:
         # A symlinked entry stands twice in a list, once for its target.
-        for text, source in dict.fromkeys((entry.text, entry.source) for entry in entries):
-            yield RuleInfo(list=name, text=text, source=source, scope=scopes.get(source), action=action)
+        for (text, source), entry in {(entry.text, entry.source): entry for entry in entries}.items():
+            spares = action is None and isinstance(entry, PathRule) and spares_dependencies(entry)
+            scope = (grant_scopes if action else scopes).get(source)
+            note = "spares installed dependencies" if spares else ""
+            yield RuleInfo(list=name, text=text, source=source, scope=scope, action=action, note=note)
     for prefix in policy.prefixes:
         yield RuleInfo(
             list="approvedPrefixes",
             text=shlex.join(prefix.words),
             source=prefix.source,
-            scope=scopes.get(prefix.source),
+            scope=grant_scopes.get(prefix.source),
             action=Action.COMMAND,
             escalated=prefix.escalated,
             note="outside the sandbox" if prefix.escalated else "",

@@ -105,11 +105,6 @@ class _Report:
         if status.problem and status.state != "broken":
             errors.append("Until that is fixed, the last good policy applies.")
         warnings = [*status.warnings, *(backend.weaknesses if backend else ())]
-        if status.untrusted:
-            waiting = counted(len(status.untrusted.changes), "change")
-            warnings.append(
-                f"Waiting for your trust: {waiting} in the project's config. Run `sandgate trust`."
-            )
         if status.prompts:
             warnings.append(f"{counted(status.prompts, 'prompt')} waiting. Run `sandgate` to answer.")
         if any(errors) or warnings:

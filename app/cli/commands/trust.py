@@ -21,15 +21,18 @@ def main(args: list[str]) -> int:
         raise store.problem
     output = Output()
     if (untrusted := store.untrusted()) is None:
+        if unusable := store.unusable_records:
+            return _start_afresh(store, unusable, options.yes)
         output.line("Nothing in this project's config is waiting for your trust.")
         return 0
     changes, digest = untrusted
-    output.line(("This project's config asks for more than your global policy gives:", "bold"))
+    output.line(("This project's config asks for more than you have accepted:", "bold"))
     output.line()
+    removals = set(store.removals())
     for change in changes:
-        output.field("  • ", visible(change), label_style="yellow")
+        output.field("  - " if change in removals else "  + ", visible(change), label_style="yellow")
     output.line()
-    if not (options.yes or _confirmed(output)):
+    if not (options.yes or _confirmed(output, "Accept all of it?")):
         output.line("Nothing was accepted." + ("" if os.isatty(0) else " To accept it here, add --yes."))
         return 1
     if client := attached(locations, []):
@@ -41,9 +44,21 @@ def main(args: list[str]) -> int:
     return 0
 
 
-def _confirmed(output: Output) -> bool:
+def _start_afresh(store: ConfigStore, unusable: list[str], yes: bool) -> int:
+    output = Output()
+    for problem in unusable:
+        output.line(visible(problem))
+    if not (yes or _confirmed(output, "Replace it with an empty one?")):
+        output.line("Nothing was changed." + ("" if os.isatty(0) else " To replace it here, add --yes."))
+        return 1
+    store.trust("")
+    output.line(("✓ ", "green"), "Replaced.")
+    return 0
+
+
+def _confirmed(output: Output, question: str) -> bool:
     if not os.isatty(0):
         return False
     termios.tcflush(0, termios.TCIFLUSH)  # what was typed before the list appeared is no answer
-    print(output.styled("Accept all of it? [y/N] ", "bold"), end="", flush=True)
+    print(output.styled(f"{question} [y/N] ", "bold"), end="", flush=True)
     return os.read(0, 1024).strip().lower() in (b"y", b"yes")

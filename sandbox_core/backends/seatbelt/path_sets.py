@@ -5,6 +5,7 @@ Each function mirrors a step of `policy/paths.py`. Property tests keep the two i
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from ...policy.dependencies import INSTALL_FOLDERS, spares_dependencies
 from ...policy.file_rules import Fence
 from ...policy.model import Policy
 from ...policy.patterns import PathRule, parents, spelling, within
@@ -13,6 +14,7 @@ from ...policy.rule_set import RuleSet
 from ...policy.types import Level
 from . import protected_names
 from .filters import (
+    AND_BELOW,
     FOLDER,
     NOTHING,
     Filter,
@@ -22,6 +24,7 @@ from .filters import (
     but,
     covered_by,
     either,
+    escaped,
     exactly,
     one_of,
     under,
@@ -53,7 +56,9 @@ class PathSets:
             allows = tuple(self._files.allow_write)
             granted = but(
                 either(but(_any(allows), self._restated), _any(self._host.runtime_write)),
-                _covered(self._files.deny_write),
+                any_of(
+                    self._meant(rule, self._files.deny_write.fold_case) for rule in self._files.deny_write
+                ),
                 self.denied,
                 self._fenced_writes(),
                 self._unless_named(self._host.secrets, allows, self._write_rules),
@@ -101,7 +106,7 @@ class PathSets:
         fold_case = self._files.deny_read.fold_case
         denied, restated = [], []
         for rule in self._files.deny_read:
-            covered = covered_by(rule, fold_case)
+            covered = self._meant(rule, fold_case)
             outranking = _any(allow for allow in self._allows if len(allow.anchor) >= len(rule.anchor))
             restating = any_of(under(top, fold_case) for top in self._restating(rule))
             if restating != NOTHING:
@@ -110,6 +115,20 @@ class PathSets:
             named = (allow.anchor for allow in self._allows if not allow.wild and alone.match(allow.anchor))
             denied.append(but(covered, restating, any_of(map(exactly, named)) if rule.wild else outranking))
         return any_of(denied), any_of(restated)
+
+    def _meant(self, rule: PathRule, fold_case: bool) -> Filter:
+        """What a deny entry covers, without the installed dependencies that it spares.
+
+        Those outside the project are not spared here, which errs towards denying.
+        """
+        covered = covered_by(rule, fold_case)
+        if not spares_dependencies(rule):
+            return covered
+        folder = f"(/.*)?/{one_of(INSTALL_FOLDERS)}/"
+        installed = Test("regex", f"^{escaped(self._policy.project.rstrip('/'))}{folder}")
+        assert isinstance(covered, Test)
+        matched_above = Test("regex", covered.text.removesuffix(AND_BELOW) + folder)
+        return either(but(covered, installed), matched_above)
 
     def _restating(self, rule: PathRule) -> Iterator[str]:
         """The folders that the rule matches and that contain the project or the home folder."""

@@ -19,12 +19,18 @@ from ..jsonc.parser import Document, KeyPath, parse
 from ..jsonc.text import shown
 from ..load.named import definitions
 from ..load.sources import PLAYPEN, SANDGATE, ConfigFile, config_files, global_files, load_layer, to_layer
+from ..load.worktrees import sharing
 from ..resolve.file_rules import allowances, is_dot
+from ..saving import save_lock
+from ..schema.declaration import Key
 from ..schema.entry_checks import project_root
 from ..schema.grants import check_grant, list_for, meaning
-from ..schema.layers import ALLOW_READ, ALLOW_WRITE, Layer
+from ..schema.layers import ALLOW_READ, ALLOW_WRITE, KEPT, Layer
 from ..schema.models import SETTINGS
 from ..schema.sections import Access
+from ..trust.baseline import Baseline
+from ..trust.limits import as_layers
+from ..trust.record import TrustRecord, wish_set
 from .transaction import Meant, as_utf8, checked, editing, read_text, rewrite
 
 Keys = str | Sequence[str | int]
@@ -45,11 +51,28 @@ class ConfigEditor:
         key, rule = list_for(grant), grant.rule
         if key in (ALLOW_READ, ALLOW_WRITE) and is_dot(rule) and self.sandboxes():
             rule = self._entry_for(self.locations.project)  # "." means nothing in a named sandbox
-        self.add(scope, key, rule)
+        if scope == Scope.PROJECT and (main := sharing(self.locations)) is not self.locations:
+            self._grant_in(main, key, rule)
+        else:
+            self.add(scope, key, rule)
+
+    def _grant_in(self, main: Locations, key: Key, rule: str) -> None:
+        """A linked worktree's grants go to the main one's file, which all of them read."""
+        if key in (ALLOW_READ, ALLOW_WRITE) and rule.startswith(".."):
+            rule = os.path.normpath(os.path.join(self._entry_for(self.locations.project), rule))
+        ConfigEditor(main).add(Scope.PROJECT, key, rule)
+        # The path may be a symlink here, and then it is another wish than there.
+        here = wish_set([Layer("", {key: [rule]})], self.locations)
+        with save_lock(self.locations):
+            if not here <= (record := TrustRecord.load(self.locations)).accepted:
+                record.accepting(here).save(self.locations)
 
     def revoke(self, grant: Grant, scope: Scope) -> bool:
         """Whether the scope's sandbox.json had the rule, in any spelling."""
-        return self.remove(scope, list_for(grant), grant.rule)
+        found = self.remove(scope, list_for(grant), grant.rule)
+        if scope == Scope.PROJECT and (main := sharing(self.locations)) is not self.locations:
+            found |= ConfigEditor(main).revoke(grant, scope)
+        return found
 
     def set(self, scope: Scope, key_path: Keys, value: Any) -> None:
         """None unsets the key."""
@@ -228,6 +251,9 @@ class ConfigEditor:
         if not default or not isinstance(default, list):
             return []
         layers = self.layers(Scope.GLOBAL) + (self.layers(Scope.PROJECT) if scope == Scope.PROJECT else [])
+        if scope == Scope.PROJECT and (limits := Baseline.load(self.locations).limits):
+            # A list that the file has lost still replaces the default, and a grant must not lift that.
+            layers += as_layers((each for each in limits if each.key == keys and "." not in each.value), KEPT)
         return default if all(keys not in layer.values for layer in layers) else []
 
     def _positions(self, keys: KeyPath, current: Any, item: Any) -> list[int]:

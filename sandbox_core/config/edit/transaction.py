@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from ...errors import ConfigError, SaveError, UsageError
 from ...faults import logged
@@ -14,6 +14,8 @@ from ..load.snapshot import load
 from ..load.sources import ConfigFile, config_files, load_layer, to_layer
 from ..saving import replace_file, save_lock
 from ..schema.layers import Layer
+from ..trust.baseline import Baseline
+from ..trust.limits import limits_of
 from ..trust.record import TrustRecord, Wish, added, wish_set
 
 # Takes the text, or None if there is no file, and gives the same back.
@@ -57,21 +59,25 @@ def rewrite(file: ConfigFile, locations: Locations, change: Rewrite, meant: Mean
         content = None if new is None else encoding.encode(new)
         require_size(len(content or b""), file.path)
         record = trusted = TrustRecord.load(locations)
+        baseline = lowered = Baseline.load(locations)
         if file.scope is Scope.PROJECT:
             _refuse_planted_link(file, locations)
-            trusted = _record_after(record, file, old, layer, locations, meant)
-        # The record goes first, so that no session sees the change as waiting.
-        if trusted != record:
-            trusted.save(locations)
-        try:
+            trusted, lowered = _records_after(record, baseline, file, old, layer, locations, meant)
+        # The records go first, so that no session sees the change as waiting.
+        with ExitStack() as undo:
+            for was, now in ((record, trusted), (baseline, lowered)):
+                if now != was:
+                    now.save(locations)
+                    undo.callback(_restore, was, locations)
             if new != old:
                 replace_file(file.path, content)
-        except SaveError:
-            if trusted != record:
-                with logged("taking back the trust for a save that failed", SaveError):
-                    record.save(locations)
-            raise
+            undo.pop_all()
         return new != old
+
+
+def _restore(record: TrustRecord | Baseline, locations: Locations) -> None:
+    with logged("taking back the trust for a save that failed", SaveError):
+        record.save(locations)
 
 
 def editing(path: str, edit: Callable[[Document], Document]) -> Rewrite:
@@ -84,29 +90,38 @@ def editing(path: str, edit: Callable[[Document], Document]) -> Rewrite:
     return change
 
 
-def _record_after(
+def _records_after(
     record: TrustRecord,
+    baseline: Baseline,
     file: ConfigFile,
     old: str | None,
     layer: Layer,
     locations: Locations,
     meant: Meant | None,
-) -> TrustRecord:
+) -> tuple[TrustRecord, Baseline]:
+    """The edit is accepted, and nothing that was waiting before it."""
     after = wish_set([layer], locations)
     asked = set(filter(meant, after)) if meant else set()
-    try:
-        before = wish_set([to_layer(file, parse(old or "", file.path), locations.home)], locations)
-    except ConfigError:
-        # Repairing a cloned file says nothing about what it wishes for.
-        return record.accepting(asked) if asked else record
-    elsewhere: set[Wish] = set()
+    others = []
     for other in config_files(locations):
         if other.scope is Scope.PROJECT and other != file:
             with suppress(ConfigError):  # The store reports a broken file.
-                elsewhere |= wish_set([load_layer(other, locations.home)], locations)
+                others.append(load_layer(other, locations.home))
+    try:
+        old_layer = to_layer(file, parse(old or "", file.path), locations.home)
+    except ConfigError:
+        # Repairing a cloned file says nothing about what it wishes for, or has lost.
+        old_layer = layer
+    before, elsewhere = wish_set([old_layer], locations), wish_set(others, locations)
     removed = added(after | elsewhere, before)
     new = (added(before | elsewhere, after) - record.declined) | asked
-    return record.dropping(removed).accepting(new) if new or removed else record
+    if baseline.is_stored:
+        set_anew = {wish.key for wish in new if not isinstance(layer.values[wish.key], list)}
+        given_up = limits_of([*others, old_layer]) - limits_of([*others, layer])
+        baseline = baseline.without(
+            given_up | {each for each in baseline.limits if each.key in set_anew}, new
+        )
+    return record.dropping(removed).accepting(new) if new or removed else record, baseline
 
 
 def _refuse_planted_link(file: ConfigFile, locations: Locations) -> None:

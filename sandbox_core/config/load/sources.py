@@ -6,6 +6,7 @@ from typing import Any
 
 from ...host.survey import PRESETS
 from ...locations import Locations
+from ...policy.project_files import PERMISSION_FILE, PLAYPEN_FILE, SANDGATE_FILE
 from ...policy.types import Scope
 from ..dialects import permission, playpen
 from ..jsonc.parser import Document, parse
@@ -21,8 +22,6 @@ SANDGATE = "sandgate"
 CAPABILITIES = "pi-sandbox"
 PERMISSION = "pi-permission"
 PLAYPEN = "pi-playpen"
-
-_PLAYPEN_FILE = "extensions/pi-playpen/config.jsonc"
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def global_files(locations: Locations) -> list[ConfigFile]:
     """From the weakest to the strongest, as are `project_files`."""
     folder = locations.agent_dir
     return [
-        ConfigFile(f"{folder}/{_PLAYPEN_FILE}", Scope.GLOBAL, PLAYPEN),
+        ConfigFile(f"{folder}/extensions/pi-playpen/config.jsonc", Scope.GLOBAL, PLAYPEN),
         ConfigFile(f"{folder}/extensions/sandbox.json", Scope.GLOBAL, CAPABILITIES),
         ConfigFile(f"{folder}/permissions.json", Scope.GLOBAL, PERMISSION),
         ConfigFile(locations.global_config, Scope.GLOBAL, SANDGATE),
@@ -48,11 +47,10 @@ def global_files(locations: Locations) -> list[ConfigFile]:
 
 
 def project_files(root: str) -> list[ConfigFile]:
-    folder = os.path.join(root, ".pi")
     return [
-        ConfigFile(f"{folder}/{_PLAYPEN_FILE}", Scope.PROJECT, PLAYPEN),
-        ConfigFile(f"{folder}/permissions.json", Scope.PROJECT, PERMISSION),
-        ConfigFile(f"{folder}/sandbox.json", Scope.PROJECT, SANDGATE),
+        ConfigFile(os.path.join(root, PLAYPEN_FILE), Scope.PROJECT, PLAYPEN),
+        ConfigFile(os.path.join(root, PERMISSION_FILE), Scope.PROJECT, PERMISSION),
+        ConfigFile(os.path.join(root, SANDGATE_FILE), Scope.PROJECT, SANDGATE),
     ]
 
 

@@ -11,9 +11,10 @@ from ...host.survey import survey
 from ...locations import Locations
 from ...policy.file_rules import FileRules, HostRules
 from ...policy.patterns import PathRule
+from ...policy.project_files import configured_folder
 from ...policy.rule_set import RuleSet
 from ...policy.text import visible
-from ...policy.types import BUILT_IN, DEFAULT, FLAG, Entry
+from ...policy.types import BUILT_IN, DEFAULT, FLAG, Entry, Scope
 from ..load.named import Members, denials
 from ..load.snapshot import Snapshot
 from ..schema.declaration import Key
@@ -131,9 +132,26 @@ def _host(
     added = (rule for rule in with_targets(own) if rule.pieces or rule.anchor not in known)
     agent_rules = allowances((Entry(path, BUILT_IN) for path in agent_paths), locations)
     agent_rules = [replace(rule, note="the agent's own files") for rule in agent_rules]
+    all_own = host.own.plus(*added)
     return replace(
-        host, own=host.own.plus(*added), agent_read=RuleSet(follow(agent_rules, write, locations)[0])
+        host,
+        own=all_own,
+        project_configs=_project_configs(snapshot, all_own, ignore_paths),
+        agent_read=RuleSet(follow(agent_rules, write, locations)[0]),
     )
+
+
+def _project_configs(snapshot: Snapshot, own: RuleSet, ignore_paths: list[str]) -> dict[str, str]:
+    """Without those that a symlink makes another of Sandgate's files too, for which no baseline stands."""
+    others = [file.path for file in snapshot.files if file.scope is Scope.GLOBAL] + ignore_paths
+    taken = set(map(os.path.realpath, others))
+    found: dict[str, str] = {}
+    for file in snapshot.files:
+        real, root = os.path.realpath(file.path), configured_folder(file.path)
+        is_only_config = all(rule.note == "its config" and rule.anchor == real for rule in own.matches(real))
+        if root and is_only_config and found.setdefault(real, root) != root:
+            taken.add(real)
+    return {real: root for real, root in found.items() if real not in taken}
 
 
 def _lost_project(files: FileRules, merged: Merged, project: str) -> list[str]:

@@ -22,6 +22,9 @@ ALLOWED_DOMAINS = ("network", "allowedDomains")
 DENIED_DOMAINS = ("network", "deniedDomains")
 UNIX_SOCKETS = ("network", "allowUnixSockets")
 
+# The source of what a project's files have lost, and still applies.
+KEPT = "kept until you accept its removal"
+
 # The objects whose members are each one setting, however much they hold.
 _MAPS = {key for key, setting in SETTINGS.items() if setting.kind is Kind.MAP}
 

@@ -1,4 +1,7 @@
-"""What the user has accepted from one project's files. It is stored outside the project."""
+"""What the user has accepted from one project's files. It is stored outside the project.
+
+A repository's worktrees share the main one's record.
+"""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -8,15 +11,19 @@ from typing import Any, NamedTuple
 from ...errors import ConfigError, SaveError
 from ...host.links import with_targets
 from ...locations import Locations
-from ...policy.patterns import PathRule
+from ...policy.patterns import PathRule, within
 from ..jsonc.text import MAX_FILE_BYTES, read_bytes
+from ..load.worktrees import sharing
 from ..saving import replace_file
-from ..schema.declaration import Key
+from ..schema.declaration import Key, Kind
+from ..schema.entry_checks import FROM_ROOT
 from ..schema.layers import Layer
-from ..schema.models import setting_at
+from ..schema.models import SETTINGS, setting_at
 from ..schema.trust_rules import Narrows
 
 VERSION = 1
+# What reading a file of the wrong shape raises.
+DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
 class Wish(NamedTuple):
@@ -25,8 +32,13 @@ class Wish(NamedTuple):
     key: Key
     # As JSON, so that it can be hashed.
     value: str
-    # Where a path really leads, if a symlink makes that another place. A new target is a new wish.
+    # Where a path really leads, if a symlink or a linked worktree makes that another place.
+    # A new target is a new wish.
     target: str = ""
+
+    @property
+    def is_entry(self) -> bool:
+        return setting_at(self.key).kind is Kind.LIST
 
 
 def wishes(layer: Layer, locations: Locations) -> Iterator[tuple[Wish, Any]]:
@@ -54,7 +66,18 @@ def added(before: Iterable[Wish], after: Iterable[Wish]) -> set[Wish]:
 def _targets(texts: list[str], locations: Locations) -> dict[str, str]:
     rules = [PathRule.parse(text, "", base=locations.project, home=locations.home) for text in texts]
     as_written = set(map(id, rules))
-    return {rule.text: rule.anchor for rule in with_targets(rules) if id(rule) not in as_written}
+    linked = {rule.text: rule.anchor for rule in with_targets(rules) if id(rule) not in as_written}
+    return _beside_worktree(rules, locations) | linked
+
+
+def _beside_worktree(rules: list[PathRule], locations: Locations) -> dict[str, str]:
+    """`../data` is another place in each worktree, so trust in it is not shared."""
+    leaving = {
+        rule.text: rule.anchor
+        for rule in rules
+        if not FROM_ROOT.match(rule.text) and not within(rule.anchor, locations.project)
+    }
+    return leaving if leaving and sharing(locations) is not locations else {}
 
 
 def record_path(locations: Locations) -> str:
@@ -71,6 +94,17 @@ class TrustRecord:
 
     @classmethod
     def load(cls, locations: Locations, read: Callable[[str], bytes | None] = read_bytes) -> "TrustRecord":
+        main = sharing(locations)
+        shared = cls._load_one(main, read)
+        if main is locations:
+            return shared
+        # A linked worktree has a record of its own if it was trusted as a project by itself.
+        own = cls._load_one(locations, read)
+        accepted = shared.accepted.union(_placed(wish, locations) for wish in own.accepted)
+        return cls(accepted, (shared.declined | own.declined) - accepted, shared.problem or own.problem)
+
+    @classmethod
+    def _load_one(cls, locations: Locations, read: Callable[[str], bytes | None]) -> "TrustRecord":
         path = record_path(locations)
         try:
             content = read(path)
@@ -81,11 +115,9 @@ class TrustRecord:
                 return cls(problem=f"The trust record {path} is from a newer Sandgate, so it is not used.")
             if stored["project"] != locations.project:
                 return cls()
-            return cls(_wishes_from(stored["accepted"]), _wishes_from(stored["declined"]))
-        except (ConfigError, ValueError, KeyError, TypeError, RecursionError):
-            return cls(
-                problem=f"The trust record {path} is damaged, so it is not used. Run `sandgate trust`."
-            )
+            return cls(wishes_from(stored["accepted"]), wishes_from(stored["declined"]))
+        except (ConfigError, *DAMAGE):
+            return cls(problem=f"The trust record {path} is damaged, so it is not used.")
 
     def accepting(self, new: Iterable[Wish]) -> "TrustRecord":
         accepted = self.accepted.union(new)
@@ -97,25 +129,41 @@ class TrustRecord:
 
     def save(self, locations: Locations) -> None:
         """Hold `save_lock`."""
+        main = sharing(locations)
         stored = {
             "version": VERSION,
-            "project": locations.project,
-            "accepted": _stored(self.accepted),
-            "declined": _stored(self.declined),
+            "project": main.project,
+            "accepted": stored_wishes(self.accepted),
+            "declined": stored_wishes(self.declined),
         }
-        content = json.dumps(stored).encode() + b"\n"
-        if len(content) > MAX_FILE_BYTES:
-            raise SaveError("The project's files have too many entries to record. Name fewer, wider ones.")
-        replace_file(record_path(locations), content, private=True)
+        save_json(record_path(main), stored)
+        if main is not locations:
+            replace_file(record_path(locations), None)
 
 
-def _wishes_from(items: Any) -> frozenset[Wish]:
+def _placed(wish: Wish, locations: Locations) -> Wish:
+    text = json.loads(wish.value)
+    is_path = wish.key in SETTINGS and SETTINGS[wish.key].hints.get("format") == "path"
+    if wish.target or not is_path or not isinstance(text, str):
+        return wish
+    rule = PathRule.parse(text, "", base=locations.project, home=locations.home)
+    return wish._replace(target=_beside_worktree([rule], locations).get(text, ""))
+
+
+def save_json(path: str, stored: dict[str, Any]) -> None:
+    content = json.dumps(stored).encode() + b"\n"
+    if len(content) > MAX_FILE_BYTES:
+        raise SaveError("The project's files have too many entries to record. Name fewer, wider ones.")
+    replace_file(path, content, private=True)
+
+
+def wishes_from(items: Any) -> frozenset[Wish]:
     return frozenset(
         Wish(tuple(item["key"]), json.dumps(item["value"]), item.get("target", "")) for item in items
     )
 
 
-def _stored(found: frozenset[Wish]) -> list[dict[str, Any]]:
+def stored_wishes(found: frozenset[Wish]) -> list[dict[str, Any]]:
     return [
         {"key": wish.key, "value": json.loads(wish.value), **({"target": wish.target} if wish.target else {})}
         for wish in sorted(found)

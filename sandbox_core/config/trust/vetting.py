@@ -1,121 +1,159 @@
 """Which parts of a project's files apply at once, and which wait for the user.
 
 A wish applies unasked only if it is shown to be harmless under the global policy, in every named
-sandbox. So a setting that has no trust rule waits.
+sandbox, and under what the files last enforced. So a setting that has no trust rule waits. What
+the files have lost since then still applies, unless the policy is no looser without it.
 """
 
 import hashlib
 import json
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...policy.model import Policy
-from ...policy.paths import decide_read, decide_write
-from ...policy.protected import protection
-from ...policy.types import Action, Entry, Ground, Level, Request
-from ..flags import Options
 from ..jsonc.text import shown
-from ..load.named import definitions
 from ..load.snapshot import Snapshot
-from ..resolve.file_rules import allowances, is_dot
-from ..resolve.policy import build, merge
+from ..resolve.file_rules import is_dot
 from ..schema.declaration import Key
-from ..schema.grants import meaning
-from ..schema.layers import ALLOW_READ, ALLOW_WRITE, Layer, whole
-from ..schema.models import SETTINGS, setting_at
+from ..schema.layers import ALLOW_READ, ALLOW_WRITE, KEPT, Layer, whole
+from ..schema.models import setting_at
+from .baseline import Baseline, Baselines
+from .limits import Limit, as_layers, limits_of
 from .record import TrustRecord, Wish, wishes
+from .reference import Reference
 
 
 @dataclass(frozen=True)
 class Vetted:
-    """The project's layers without what waits, and a sentence for each wish that does."""
+    """The project's layers without what waits, and with what they lost."""
 
-    layers: tuple[Layer, ...]
-    waiting: dict[Wish, str]
+    layers: tuple[Layer, ...] = ()
+    # A sentence for each wish that waits.
+    waiting: dict[Wish, str] = field(default_factory=dict)
+    # What is gone from the files and still applies, with the root of those files.
+    lost: frozenset[tuple[str, Limit]] = frozenset()
+    # The next baseline of the project's own files, and the wishes in them that apply.
+    limits: frozenset[Limit] = frozenset()
+    applied: frozenset[Wish] = frozenset()
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(sorted(self.waiting)).encode()).hexdigest()[:32]
+        return hashlib.sha256(json.dumps([sorted(self.waiting), sorted(self.lost)]).encode()).hexdigest()[:32]
+
+    def removals(self) -> list[str]:
+        """A sentence for each loss. The wish for another value speaks for the one that it replaces."""
+        replaced = {wish.key for wish in self.waiting}
+        return [
+            limit.question()
+            for limit in sorted({limit for _, limit in self.lost})
+            if limit.key not in replaced
+        ]
 
 
-def vet(snapshot: Snapshot, record: TrustRecord) -> Vetted:
-    names = definitions(snapshot.global_layers)
-    baselines = [_Baseline(snapshot, name) for name in names] or [_Baseline(snapshot, None)]
-    layers, waiting = [], {}
-    for layer in snapshot.project_layers:
-        held: dict[Key, set[str]] = {}
-        for wish, value in wishes(layer, snapshot.locations):
-            is_entry = isinstance(layer.values[wish.key], list)
-            if wish in record.accepted:
-                continue
-            if not all(
-                base.has(wish, value) if is_entry else base.permits(wish.key, value) for base in baselines
-            ):
-                waiting[wish] = _question(wish, value)
-                held.setdefault(wish.key, set()).add(value if is_entry else "")
-        values = dict(layer.values)
-        for key, entries in held.items():
-            # A list stays even if nothing is left in it, because replacing the default narrows.
-            if isinstance(values[key], list):
-                values[key] = [entry for entry in values[key] if entry not in entries]
-            else:
-                del values[key]
-        layers.append(replace(layer, values=values))
-    return Vetted(tuple(layers), waiting)
+def vet(snapshot: Snapshot, record: TrustRecord, baselines: Baselines) -> Vetted:
+    inherited, main = Reference(snapshot, ()), snapshot.main
+    vetted = Vetted(snapshot.shared_layers, lost=frozenset(baselines.lost))
+    if main and main.verified:
+        folder = _Folder(inherited, record, main.root, baselines[main.root])
+        vetted = folder.vet(snapshot.shared_layers, replace(vetted, layers=()))
+    root = snapshot.locations.project
+    return _Folder(inherited, record, root, baselines[root]).vet(snapshot.project_layers, vetted)
+
+
+@dataclass(frozen=True)
+class _Folder:
+    """Judges the files of the project, or those of its main worktree."""
+
+    inherited: Reference
+    record: TrustRecord
+    root: str
+    baseline: Baseline
+
+    def vet(self, layers: Sequence[Layer], below: Vetted) -> Vetted:
+        snapshot = self.inherited.snapshot
+        before = Reference(snapshot, _stacked(below.layers, as_layers(self.baseline.limits, KEPT)))
+        passed, waiting, applied = [], dict(below.waiting), set()
+        for layer in layers:
+            held = set()
+            for wish, value in wishes(layer, snapshot.locations):
+                unchanged = not before.layers or wish in self.baseline.parked
+                if self._is_accepted(wish) or (
+                    self.inherited.allows(wish, value) and (unchanged or before.allows(wish, value))
+                ):
+                    applied.add(wish)
+                else:
+                    waiting[wish] = _question(wish, value)
+                    held.add((wish.key, wish.value))
+            passed.append(_without(layer, held))
+
+        now = Reference(snapshot, _stacked(below.layers, passed))
+        present = limits_of(passed)
+        lost = {
+            limit
+            for limit in self.baseline.limits - present
+            if not limit.is_denial and self._is_missed(limit, passed, before, now)
+        }
+        kept = [self._still_allowed(layer) for layer in as_layers(lost, KEPT)]
+        overruled = {limit.key for limit in lost}
+        return Vetted(
+            _stacked(below.layers, [*passed, *kept]),
+            waiting,
+            below.lost.union((self.root, limit) for limit in lost),
+            frozenset(lost).union(limit for limit in present if limit.key not in overruled),
+            frozenset(applied),
+        )
+
+    def _is_accepted(self, wish: Wish) -> bool:
+        return wish in self.record.accepted and wish not in self.baseline.withdrawn
+
+    def _is_missed(self, limit: Limit, layers: list[Layer], before: Reference, now: Reference) -> bool:
+        """Whether the policy could be looser without a value or an allow list that the files had."""
+        if limit.key in (ALLOW_READ, ALLOW_WRITE):
+            if any(limit.key in layer.values for layer in layers) or any(map(is_dot, limit.value)):
+                return False
+            return any(
+                new.opens_project(limit.key) and not old.opens_project(limit.key)
+                for old, new in zip(before.sandboxes, now.sandboxes, strict=True)
+            )
+        layer = Layer(KEPT, {limit.key: limit.value})
+        return bool(self._still_allowed(layer).values) and any(
+            sandbox.is_looser_than(limit.key, limit.value) for sandbox in now.sandboxes
+        )
+
+    def _still_allowed(self, layer: Layer) -> Layer:
+        """What is kept must not widen the policy: a grant ends with its entry, and trust can be withdrawn."""
+        held = {
+            (wish.key, wish.value)
+            for wish, value in wishes(layer, self.inherited.snapshot.locations)
+            if not self.inherited.allows(wish, value) and (wish.is_entry or wish not in self.record.accepted)
+        }
+        return _without(layer, held)
+
+
+def _without(layer: Layer, held: set[tuple[Key, str]]) -> Layer:
+    values = dict(layer.values)
+    for key in {key for key, _ in held}:
+        # A list stays even if nothing is left in it, because replacing the default narrows.
+        if isinstance(values[key], list):
+            values[key] = [entry for entry in values[key] if (key, json.dumps(entry)) not in held]
+        else:
+            del values[key]
+    return replace(layer, values=values)
+
+
+def _stacked(shared: Sequence[Layer], own: Sequence[Layer]) -> tuple[Layer, ...]:
+    """The main worktree's "." only restates the default, which a list of this one's replaces."""
+    keys: list[Key] = [key for key in (ALLOW_READ, ALLOW_WRITE) if any(key in layer.values for layer in own)]
+
+    def undotted(layer: Layer) -> Layer:
+        dots = {(key, json.dumps(text)) for key in keys for text in layer.values.get(key, ()) if is_dot(text)}
+        return _without(layer, dots)
+
+    return (*map(undotted, shared), *own)
 
 
 def _question(wish: Wish, value: Any) -> str:
-    what = shown(whole(value)) + (f" (a symlink to {shown(wish.target)})" if wish.target else "")
+    what = shown(whole(value))
+    if wish.target:
+        what += f" ({'here' if value.startswith('..') else 'a symlink to'} {shown(wish.target)})"
     return setting_at(wish.key).declared.trust.question(wish.key, value, what)
-
-
-class _Baseline:
-    """The policy with no project file, in one named sandbox or in none."""
-
-    def __init__(self, snapshot: Snapshot, name: str | None) -> None:
-        self._snapshot = snapshot
-        self._name = name
-        self._merged = merge(snapshot, name)
-        self._meanings: dict[Key, set[Hashable]] = {}
-
-    def permits(self, key: Key, value: Any) -> bool:
-        setting = setting_at(key)
-        default = setting.default if key in SETTINGS else setting.below(key[-1]).default
-        current = self._merged.scalars.get(key, default)
-        return value == current or setting.declared.trust.is_safer(value, current)
-
-    def has(self, wish: Wish, text: str) -> bool:
-        """Whether adding this entry to its list would allow nothing new."""
-        is_path = wish.key in (ALLOW_READ, ALLOW_WRITE)
-        if is_path and self._name is not None and is_dot(text):
-            return True
-        if meaning(wish.key, text, self._snapshot.locations) in self._listed(wish.key):
-            return True
-        return is_path and self._covers(wish, text)
-
-    def _listed(self, key: Key) -> set[Hashable]:
-        if key not in self._meanings:
-            texts = [entry.text for entry in self._merged.entries(key)]
-            kept = (text for text in texts if self._name is None or not is_dot(text))
-            self._meanings[key] = {meaning(key, text, self._snapshot.locations) for text in kept}
-        return self._meanings[key]
-
-    def _covers(self, wish: Wish, text: str) -> bool:
-        """Naming a path also outranks a deny, and lifts a protection, so each must already allow it."""
-        policy, writing = self._policy, wish.key == ALLOW_WRITE
-        action, decide = (Action.WRITE, decide_write) if writing else (Action.READ, decide_read)
-        for path in filter(
-            None, (allowances([Entry(text, "")], self._snapshot.locations)[0].anchor, wish.target)
-        ):
-            if decide(policy, Request(action, path, by_shell=False)).ground is not Ground.ALLOWED:
-                return False
-            if policy.files.host.secrets.below(path) or (writing and protection(policy, path, subtree=True)):
-                return False
-        return True
-
-    @cached_property
-    def _policy(self) -> Policy:
-        # A flag can raise the level later, so judge paths at the level where they matter.
-        return replace(build(self._snapshot, self._merged, self._name, Options()), level=Level.WRITE)

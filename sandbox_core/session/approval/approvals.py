@@ -8,6 +8,7 @@ from functools import partial
 from typing import cast
 
 from ...audit.entry import Decider
+from ...config.load.worktrees import sharing
 from ...config.schema.grants import list_for, meaning
 from ...errors import SaveError, SessionError, UsageError
 from ...faults import logged
@@ -170,7 +171,7 @@ class Approvals:
             escalated=request.escalated,
             rerun=held.rerun,
             review=reviewed,
-            project_file=self._locations.project_config,
+            project_file=sharing(self._locations).project_config,
             global_file=self._locations.global_config,
         )
         if offer:

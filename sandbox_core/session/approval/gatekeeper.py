@@ -18,6 +18,7 @@ from ...wording import decisions, refusals
 from ...wording.refusals import MAX_FOOTER_LINES, Refusal
 from ..clients.peers import Peer
 from . import rules
+from .config_writes import ConfigWrites
 from .journal import Journal
 from .policies import Policies
 
@@ -90,6 +91,7 @@ class CommandGatekeeper:
         self._clock = clock
         self._lock = threading.Lock()
         self._policy = policies.of(peer)
+        self._config_writes = ConfigWrites(policies.store.locations)
         self._noted: set[Hashable] = set()
         # So that a program which tries again does not ask again.
         self._answered: dict[Hashable, Decision] = {}
@@ -110,6 +112,7 @@ class CommandGatekeeper:
         return self._policy
 
     def check(self, request: Request, program: str | None = None) -> Decision:
+        request = self._config_writes.prepared(self.policy, request, program)
         decision = decide(self.policy, request)
         if decision.outcome is Outcome.ASK and decision.quiet is None:
             return self._answered.get(_key(request)) or self._refused_hooks.get(decision.rule, decision)
@@ -126,6 +129,7 @@ class CommandGatekeeper:
     def ask(
         self, request: Request, program: str | None = None, detail: str | None = None
     ) -> Future[Decision]:
+        request = self._config_writes.prepared(self.policy, request, program)
         decision = self.check(request, program)
         return self.submit(HeldRequest(self, request, decision, program, detail))
 
@@ -170,7 +174,7 @@ class CommandGatekeeper:
             lines.append(refusals.more_refused(len(self.refusals) - MAX_FOOTER_LINES))
         if with_remarks:
             lines += map(visible, list(self.remarks)[:MAX_FOOTER_LINES])
-        return lines
+        return lines + self._config_writes.notes()
 
     def conclude(
         self, held: HeldRequest, decision: Decision, by: Decider, scope: Scope | None, remember: bool
@@ -206,6 +210,7 @@ class CommandGatekeeper:
         self._closed = True
         for held in self.waiting:
             held.refuse("nobody", decisions.WITHDRAWN)
+        self._config_writes.finish()
 
     def _release(self, held: HeldRequest) -> bool:
         with self._lock:

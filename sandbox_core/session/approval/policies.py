@@ -22,7 +22,7 @@ class Policies:
     def __init__(self, locations: Locations, peers: Peers) -> None:
         self._peers = peers
         self.lock = threading.RLock()
-        self.store = ConfigStore(locations)
+        self.store = ConfigStore(locations, enforcing=True)
         self._editor = ConfigEditor(locations)
         # Each session grant, and whether it outlasts the `sandgate run` that uses it.
         self._grants: dict[Grant, bool] = {}
@@ -60,10 +60,10 @@ class Policies:
         with self.lock:
             self._cache = WeakKeyDictionary()
 
-    def refresh(self, accept_edits: bool, force: bool) -> list[str] | None:
+    def refresh(self, force: bool) -> list[str] | None:
         """What changed in the files, or None."""
         with self.lock:
-            changes = self.store.refresh(accept_edits, force=force)
+            changes = self.store.refresh(force=force)
             if changes is not None:
                 self.invalidate()
             return changes

@@ -296,3 +296,14 @@ def test_too_many_rules_are_refused_by_name():
 def test_a_locked_policy_runs_nothing():
     with pytest.raises(BackendError, match="Choose one"):
         compile_profile(policy_of(locked="Choose one sandbox."), Launch())
+
+
+@pytest.mark.parametrize("key", ["deny_read", "deny_write"])
+def test_deny_globs_spare_installed_dependencies_as_the_policy_does(key):
+    policy = policy_of(**{key: ["*.pem", "keys", "lib/*.txt"]})
+    sandbox = sandbox_of(policy)
+    spared = ["node_modules/a/k.pem", "v/site-packages/keys/a"]
+    for name in (*spared, "k.pem", "keys/node_modules/a", "lib/node_modules/a.txt"):
+        path = f"{PROJECT}/{name}"
+        allowed = decide(policy, Request(Action.WRITE, path)).allowed
+        assert sandbox.allows("file-write-data", path) == allowed == (name in spared), name

@@ -211,25 +211,6 @@ def test_repairing_a_cloned_file_does_not_accept_it(configs):
     assert configs.policy().enabled
 
 
-def test_an_edit_under_the_panels_eyes_accepts_only_what_it_added(configs):
-    configs.put("project", {"enabled": False})
-    store = configs.store()
-    configs.put("project", "")
-    store.refresh(accept_edits=True)
-    configs.put("project", {"enabled": False, "passEnv": ["A"]})
-    assert '.pi/sandbox.json: passEnv gained "A".' in store.refresh(accept_edits=True)
-    assert [sentence[:11] for sentence in configs.waiting()] == ["Set enabled"]
-
-
-def test_an_edit_made_while_the_panel_was_closed_is_not_accepted_by_its_repair(configs):
-    store = configs.store()
-    configs.put("project", '{"enabled": false')
-    store.refresh()
-    configs.put("project", '{"enabled": false}')
-    store.refresh(accept_edits=True)
-    assert store.policy(Options()).enabled
-
-
 @pytest.mark.parametrize("content", ["{", "[]", '{"version": 2}', '{"version": 1}'])
 def test_a_record_that_cannot_be_read_trusts_nothing(configs, content):
     configs.put("project", {"enabled": False})
