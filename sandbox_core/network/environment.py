@@ -52,6 +52,9 @@ def proxy_environment(
         made["SANDGATE_GIT_SSH"] = env["GIT_SSH_COMMAND"]
     if node_warning.needs_quieting(env.get("PATH", "")):
         made["NODE_OPTIONS"] = f"{env.get('NODE_OPTIONS', '')} {node_warning.QUIET_OPTION}".lstrip()
+    # git would hand the proxy's password to each credential helper. An empty name clears their list.
+    no_helper = f"'credential.http://127.0.0.1:{port}.helper='"
+    made["GIT_CONFIG_PARAMETERS"] = f"{env.get('GIT_CONFIG_PARAMETERS', '')} {no_helper}".lstrip()
     return made | {
         "no_proxy": no_proxy,
         "NO_PROXY": no_proxy,

@@ -8,6 +8,7 @@ from .base import PROXY_ADDRESS, Address
 from .callers import Arrival, NetworkCaller, NetworkCallers
 from .environment import proxy_environment
 from .explanations import STARTED_WHEN_OPEN, looked_up_directly
+from .java import java_environment
 from .ports import admission
 from .ports.loopback import PrivateLoopback, SharedLoopback
 from .ssh_agent import ForwardedAgent
@@ -24,6 +25,8 @@ class CommandLink:
         callers: NetworkCallers,
         loopback: PrivateLoopback | SharedLoopback,
         on_close: Callable[["CommandLink"], None],
+        *,
+        java_adapted: bool = False,
     ) -> None:
         self.proxy_port = proxy_port
         self.env = {"SSH_AUTH_SOCK": agent.path} if agent else {}
@@ -31,6 +34,10 @@ class CommandLink:
             self.env |= proxy_environment(
                 caller.env, proxy_port, caller.secret, direct_loopback=caller.guarded
             )
+            # A plain JVM sends no password, so it is served only where the proxy can tell who calls.
+            every_jvm = (caller.guarded or caller.private) and not java_adapted
+            secret = None if caller.guarded else caller.secret
+            self.env |= java_environment(caller.env, proxy_port, secret, every_jvm=every_jvm)
         self._caller, self._agent = caller, agent
         self._callers, self._loopback, self._on_close = callers, loopback, on_close
 

@@ -44,17 +44,26 @@ class NetworkService:
         self._proxy = Proxy(self._callers, Router(self._loopback, resolver, dialer), self._relay)
 
     def attach(
-        self, gatekeeper: Gatekeeper, env: Mapping[str, str], *, guarded: bool = False, shared: bool = False
+        self,
+        gatekeeper: Gatekeeper,
+        env: Mapping[str, str],
+        *,
+        guarded: bool = False,
+        shared: bool = False,
+        java_adapted: bool = False,
     ) -> CommandNetwork:
         """Give one command its way out.
 
         `guarded`: a guard will report its `connect()` and `listen()` calls.
         `shared`: it uses the host's network as it is, as `shares_host_network()` permits.
+        `java_adapted`: the settings files of its JDKs name the proxy.
         """
         caller = NetworkCaller(gatekeeper, env, guarded, private=self._space is not None and not shared)
-        proxy_port = 0 if shared else self._start_proxy()
+        proxy_port = 0 if shared else self.start_proxy()
         agent = forward_agent(caller, self._acceptor, self._relay)
-        link = CommandLink(caller, proxy_port, agent, self._callers, self._loopback, self._detach)
+        link = CommandLink(
+            caller, proxy_port, agent, self._callers, self._loopback, self._detach, java_adapted=java_adapted
+        )
         if not shared:
             self._callers.add(caller)
         with self._lock:
@@ -99,7 +108,8 @@ class NetworkService:
             link.close()
         self._acceptor.close()
 
-    def _start_proxy(self) -> int:
+    def start_proxy(self) -> int:
+        """Its port, which stays the same."""
         with self._lock:
             if not self._proxy_port:
                 try:

@@ -180,3 +180,14 @@ def test_the_users_own_proxy_is_honoured(world, servers):
         == "through"
     )
     assert heads[0].startswith(b"CONNECT example.invalid:8080 ") and b"bWU6aHVudGVyMg==" in heads[0]
+
+
+def test_git_stores_no_proxy_password(world, site, repository):
+    with open(world.home / ".gitconfig", "a") as config:
+        config.write("[credential]\nhelper = store\nhelper = !echo >>helper-ran\n")
+    succeeds(world.shell(f"git ls-remote {site}/repo.git"))
+    assert not (world.home / ".git-credentials").exists()
+    assert not (world.project / "helper-ran").exists()
+    # The helpers still serve every other address.
+    world.shell("printf 'url=https://example.com\\n\\n' | git credential reject")
+    assert (world.project / "helper-ran").exists()

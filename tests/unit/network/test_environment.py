@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from sandbox_core.network.environment import proxy_environment
+from sandbox_core.network.java import java_environment
 
 
 def environment(**env):
@@ -53,3 +54,13 @@ def test_git_keeps_the_users_own_ssh_command(world, named_by):
     arguments = record.read_text().splitlines()
     assert arguments[: len(extra) + 2] == [*extra, "-o", "ProxyCommand=" + env["SANDGATE_SSH_PROXY"]]
     assert arguments[-1] == "git-upload-pack '/a b'"
+
+
+def test_javas_own_options_stay_and_its_own_proxy_is_overridden():
+    env = {"MAVEN_OPTS": "-Xmx1g", "_JAVA_OPTIONS": "-Dhttps.proxyHost=example.com", "JAVA_OPTS": "-Xss1m"}
+    made = java_environment(env, 99, "secret", every_jvm=True)
+    assert made["MAVEN_OPTS"].startswith("-Xmx1g -Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=99")
+    assert made["_JAVA_OPTIONS"] == f"{env['_JAVA_OPTIONS']} {made['JAVA_TOOL_OPTIONS']}"
+    # A JVM prints the variables that it reads by itself.
+    assert {name for name in made if "secret" in made[name]} == {"MAVEN_OPTS", "GRADLE_OPTS"}
+    assert "JAVA_OPTS" not in made
