@@ -10,6 +10,7 @@ from .config.flags import Options, parse_flags
 from .config.store import ConfigStore
 from .errors import ConfigError, SandgateError
 from .locations import Locations, make_private_folder
+from .policy.home import open_home_warning
 from .policy.settings import BackendSettings
 from .policy.text import visible
 from .protocol.client import Client
@@ -33,6 +34,8 @@ def _try_config(locations: Locations, options: Options) -> tuple[Check, BackendS
     if not policy.confined:
         detail, fix = "It is valid, but the sandbox is off.", "`sandgate config show` says what turns it off."
         return Check("Config", False, detail, fix, required=False), policy.backend
+    if warning := open_home_warning(policy):
+        return Check("Config", False, warning, required=False), policy.backend
     return Check("Config", True, "It is valid."), policy.backend
 
 

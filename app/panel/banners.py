@@ -57,6 +57,8 @@ def _of_status(status: Status) -> Iterator[Banner]:
             elif not agent.confined:
                 text = "Its own flags say so."
                 yield Banner(f"{name} is not sandboxed.", text, "o", "turn it on", "app.switch")
+    if status.open_home:
+        yield Banner("Your home folder is open.", status.open_home, "", "", "")
     if status.problem:
         effect = "nothing runs." if status.state == "broken" else "the last good one applies."
         yield Banner(f"The config is broken; {effect}", status.problem.message, "f", "fix it", "app.fix")

@@ -87,15 +87,32 @@ async def review_trust(context: Context) -> None:
     if (untrusted := _status(context).untrusted) is None:
         context.toast("This project wants nothing that you have not accepted.")
         return
-    rows = [Row(safe("Its config would widen your own policy:")), GAP]
-    rows += [bullet("+", safe(context.short(change), "bold"), "$warning") for change in untrusted.changes]
+    rows = [Row(safe("Its config would loosen the policy:")), GAP]
+    rows += [bullet(mark, safe(context.short(text), "bold"), "$warning") for mark, text in untrusted.diff()]
     rows += [GAP, Row(dim("What it narrows applies already."))]
     choices = [
-        Choice("", "Not now", "keep your own policy", "n"),
+        Choice("", "Not now", "keep the policy as it is", "n"),
         Choice("trust", "Trust", f"accept {counted(len(untrusted.changes), 'change')}", "t", "$warning"),
     ]
-    if await context.ask(ChoiceDialog(context, "Trust this project?", rows, choices, unsolicited=True)):
+    if await context.ask(_TrustDialog(context, untrusted.digest, rows, choices)):
         await context.link.ask(Trust(digest=untrusted.digest))
+
+
+class _TrustDialog(ChoiceDialog):
+    """It leaves once it is out of date, as when a stash is popped or a rebase moves on."""
+
+    def __init__(self, context: Context, digest: str, rows: list[Row], choices: list[Choice]) -> None:
+        super().__init__(context, "Trust this project?", rows, choices, unsolicited=True)
+        self._digest = digest
+
+    def on_mount(self) -> None:
+        self.context.link.changed.subscribe(self, self._follow, immediate=True)
+        self.call_after_refresh(self._follow, None)
+
+    def _follow(self, _: None) -> None:
+        status = self.context.link.status
+        if not (status and status.untrusted and status.untrusted.digest == self._digest):
+            self.close(None)
 
 
 async def stop_outliving(context: Context) -> None:

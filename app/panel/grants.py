@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sandbox_core.config.load.worktrees import sharing
 from sandbox_core.policy.types import Action, Answer, Scope
 from sandbox_core.protocol.requests import GrantRule, RevokeRule, RuleChange
 from sandbox_core.wording.decisions import placed
@@ -29,7 +30,7 @@ def scope_choices(context: Context) -> list[Choice]:
     locations = context.locations
     return [
         Choice(Scope.SESSION, "Session", meaning(Answer.SESSION), "s", "$success"),
-        Choice(Scope.PROJECT, "Project", context.short(locations.project_config), "p", "$success"),
+        Choice(Scope.PROJECT, "Project", context.short(sharing(locations).project_config), "p", "$success"),
         Choice(Scope.GLOBAL, "Global", context.short(locations.global_config), "g", "$success"),
     ]
 

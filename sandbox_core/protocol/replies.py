@@ -93,10 +93,17 @@ class AgentInfo(BaseModel):
 
 
 class Untrusted(BaseModel):
-    """What the project's files want beyond the global policy. `digest` names exactly this list."""
+    """How the project's files would loosen the policy. `digest` names exactly this list."""
 
     changes: list[str]
     digest: str
+    # Those of `changes` that are gone from the files, and still apply.
+    removals: list[str] = []
+
+    def diff(self) -> list[tuple[str, str]]:
+        """Each change, after its mark."""
+        removals = set(self.removals)
+        return [("-" if change in removals else "+", change) for change in self.changes]
 
 
 class Status(BaseModel):
@@ -129,6 +136,8 @@ class Status(BaseModel):
     runtime: list[RuleInfo] = []
     write_paths: int = 0
     warnings: list[str] = []
+    # The one of `warnings` that says that the home folder is open as the project, if it is.
+    open_home: str | None = None
     untrusted: Untrusted | None = None
     private_temp: str = ""
     audit_log: str = ""

@@ -10,6 +10,7 @@ from ..config.store import ConfigStore
 from ..errors import SandgateError
 from ..locations import Locations
 from ..policy.dependencies import spares_dependencies
+from ..policy.home import open_home_warning
 from ..policy.model import Policy
 from ..policy.network import container_is_offline
 from ..policy.patterns import PathRule
@@ -60,7 +61,6 @@ def broken_status(locations: Locations, store: ConfigStore, error: SandgateError
 
 
 def policy_status(locations: Locations, store: ConfigStore, policy: Policy) -> Status:
-    untrusted = store.untrusted()
     writable = {rule.text for rule in policy.files.allow_write}
     offline = policy.confined and container_is_offline(policy)
     return Status(
@@ -87,10 +87,16 @@ def policy_status(locations: Locations, store: ConfigStore, policy: Policy) -> S
         runtime=list(_runtime(policy)),
         write_paths=0 if policy.level is Level.READ else len(writable),
         warnings=list(policy.warnings),
-        untrusted=Untrusted(changes=list(untrusted[0]), digest=untrusted[1]) if untrusted else None,
+        untrusted=untrusted_of(store),
+        open_home=open_home_warning(policy),
         private_temp=policy.private_temp,
         audit_log=policy.audit_log or locations.audit_log,
     )
+
+
+def untrusted_of(store: ConfigStore) -> Untrusted | None:
+    found = store.untrusted()
+    return Untrusted(changes=found[0], digest=found[1], removals=store.removals()) if found else None
 
 
 def declared_backend(policy: Policy) -> BackendInfo:

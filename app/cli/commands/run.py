@@ -84,6 +84,7 @@ def main(args: list[str]) -> int:
     with Client.connect(
         locations, "run", name="sandgate run", flags=invocation.flags, can_prompt=on_terminal
     ) as client:
+        _warn_of_open_home(client, locations)
         fields = {
             "argv": invocation.argv,
             "cwd": working_folder(locations),
@@ -104,6 +105,21 @@ def main(args: list[str]) -> int:
             signals = _catch(_FORWARDED)
             result = _wait(client, client.send("run", descriptors=(0, 1, 2), **fields), signals, None)
     return _finish(result, invocation)
+
+
+def _warn_of_open_home(client: Client, locations: Locations) -> None:
+    """Before the command, which may run for long. Only a start at or above home pays for the question."""
+    holds_home = f"{locations.home}/".startswith(locations.project.rstrip("/") + "/")
+    if holds_home and (warning := client.call("status").get("open_home")):
+        line = f"sandgate: WARNING: {warning}"
+        _say(f"\x1b[1;31m{line}\x1b[0m" if os.isatty(2) and not locations.environ.get("NO_COLOR") else line)
+
+
+def _say(*lines: str) -> None:
+    try:  # noqa: SIM105
+        print(*lines, sep="\n", file=sys.stderr, flush=True)
+    except OSError:
+        pass  # a closed stderr must not change the command's status
 
 
 def _seconds(text: str) -> float | None:
@@ -164,10 +180,7 @@ def _finish(result: Message, invocation: Invocation) -> int:
     if result.get("aborted") and result["status"] == -signal.SIGKILL:
         notes.append("sandgate: The command was stopped from the panel, or its session ended.")
     if notes:
-        try:  # noqa: SIM105
-            print(*notes, sep="\n", file=sys.stderr, flush=True)
-        except OSError:
-            pass  # a closed stderr must not change the command's status
+        _say(*notes)
     if result.get("timed_out"):
         return TIMED_OUT
     status: int = result["status"]

@@ -18,6 +18,7 @@ _HEADLINES = {
     "locked": ("The sandbox is locked: everything is denied", "bold red"),
     "broken": ("The config is broken: nothing runs", "bold red"),
 }
+_OPEN_HOME = ("The sandbox is on, but YOUR HOME FOLDER IS OPEN", "bold red")
 _WIDEST_RULE = 40
 
 
@@ -39,7 +40,7 @@ class _Report:
 
     def show(self, everything: bool) -> None:
         status, output = self._status, self._output
-        output.line(_HEADLINES[status.state])
+        output.line(_OPEN_HOME if status.open_home else _HEADLINES[status.state])
         self._field("project", self._short(status.project))
         if status.state != "broken":
             self._settings()

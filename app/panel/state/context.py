@@ -95,7 +95,7 @@ class Context:
         return await self.app.push_screen(dialog, wait_for_dismiss=True)
 
     async def reloaded(self, reported: list[str]) -> None:
-        """An outside edit counts as accepted because it is shown, so its toast waits out any prompt."""
+        """The toast waits out any prompt, so that an outside edit is not missed."""
         self._unshown += reported
         await self.no_prompt_showing.wait()
         changes, self._unshown = self._unshown, []

@@ -21,6 +21,8 @@ def state_line(status: Status) -> Text:
     if status.backend and status.backend.problem:
         return Text("✗ sandbox unavailable: commands do not run", "error")
     parts = [f"● sandbox {status.sandbox or 'on'}"]
+    if status.untrusted:
+        parts.append("changes wait for /sandbox trust")
     if status.backend and status.backend.in_container:
         parts.append(status.backend.name)
     if status.backend and not status.backend.shows_project:
@@ -29,9 +31,11 @@ def state_line(status: Status) -> Text:
         parts.append("read-only")
     else:
         parts.append(f"{status.write_paths} write path{'' if status.write_paths == 1 else 's'}")
+    if status.open_home:
+        return Text(" · ".join([*parts, "YOUR HOME FOLDER IS OPEN"]), "error")
     if status.problem:
         return Text(" · ".join([*parts, "config error"]), "warning")
-    return Text(" · ".join(parts), "success")
+    return Text(" · ".join(parts), "warning" if status.untrusted else "success")
 
 
 def footer(status: Status) -> Text | None:
@@ -49,6 +53,8 @@ def troubles(status: Status) -> list[str]:
 def first_notice(status: Status) -> Notice | None:
     if found := troubles(status):
         return Notice("Sandgate: " + "\n".join(found), "error")
+    if status.open_home:
+        return Notice(f"Sandgate: {status.open_home}", "error")
     if status.untrusted:
         return Notice(
             "This project's sandbox config asks for more access, which waits for you. See /sandbox trust.",

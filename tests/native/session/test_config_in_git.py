@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support.panel import open_agent, open_panel
 from tests.support.world import eventually
 
 CONFIG = ".pi/sandbox.json"
@@ -56,7 +57,9 @@ def restart(world, connect):
     return connect("library")
 
 
-def test_a_project_grant_survives_a_stash_with_nothing_to_answer(world, connect):
+@pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
+def test_a_project_grant_survives_a_stash_with_nothing_to_answer(world, connect, backend):
+    world.configure(backend=backend)
     agent, note = connect("library"), world.outside / "note"
     agent.call("grant", action="read", rule=str(note), scope="project")
     assert succeeds(agent, "git stash -qu; test ! -e .pi")["footer"] == ""
@@ -102,6 +105,24 @@ def test_neither_an_open_panel_nor_a_restart_accepts_a_merge(world, connect):
     shown = world.sandgate("trust", "--yes").stdout
     assert '+ Read "' in shown and '- Drop "secret"' in shown
     assert reads(agent, note) and reads(agent, "secret")
+
+
+async def test_the_panel_shows_one_diff_and_withdraws_it_when_git_undoes_the_change(world):
+    commit(world, DENYING)
+    commit(world, {"passEnv": ["TOKEN"]}, branch="looser")
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
+        await agent.call("run", shell="git switch -q looser")
+        await panel.sees("Trust this project?", '+ Pass the variable "TOKEN"', '- Drop "secret"')
+        await agent.call("run", shell="git switch -q main")
+        await panel.loses("Trust this project?")
+        await agent.call("run", shell="git rm -q .pi/sandbox.json")
+        await panel.sees("Trust this project?", "accept 1 change")
+        await panel.click("accept 1 change")
+        await panel.sees("❯ t Trust")
+        await panel.press("enter")
+        await panel.loses("This project wants")
+        await panel.until(lambda: panel.context.link.status.untrusted is None)
+        assert (await agent.call("run", shell="cat secret"))["status"] == 0
 
 
 def test_a_merge_on_the_host_waits_though_the_panel_is_open(world, connect):

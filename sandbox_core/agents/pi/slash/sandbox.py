@@ -177,7 +177,7 @@ def _trust(context: PiContext, digest: Words) -> Screen:
         return say("The project's config now applies in full.")
     return Screen(
         "This project's config asks for more than your own gives",
-        [Text(f"• {change}", "warning") for change in untrusted.changes],
+        [Text(f"{mark} {change}", "warning") for mark, change in untrusted.diff()],
         choices=[MenuChoice("Not now", _MENU), MenuChoice("Trust it", ("trust", untrusted.digest))],
     )
 

@@ -72,7 +72,7 @@ def test_a_project_that_widens_waits_for_trust(world, pi):
     agent = pi.start()
     assert "/sandbox trust" in agent.shown("notify")[0]["message"]
     assert str(world.outside) in agent.command("/sandbox trust", None)
-    assert agent.footer.endswith("1 write path")
+    assert agent.footer.endswith("changes wait for /sandbox trust · 1 write path")
     agent.command("/sandbox trust", "Trust it")
     assert not agent.one("write", path=str(world.outside / "a"), content="").failed
 
@@ -183,3 +183,11 @@ def test_ignore_files_hide_paths_and_themselves_from_every_tool(world, pi):
     )
     assert [result.failed for result in refused] == [True] * 4
     assert (listed.text, found.text, searched.text) == (".pi/\na.txt", "a.txt", "a.txt:1: hunter0")
+
+
+def test_a_start_in_the_home_folder_is_said_at_once_and_stays_in_the_footer(world, pi):
+    world.project = world.home
+    world.configure(statusLine=False)
+    agent = pi.start()
+    assert "is your home folder" in agent.shown("notify")[0]["message"]
+    assert agent.footer.endswith("YOUR HOME FOLDER IS OPEN")
