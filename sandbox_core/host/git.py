@@ -15,16 +15,15 @@ from .git_repository import small_text as small_text
 MAX_CONFIG_FILES = 64
 
 _INCLUDES = ("include.path", "includeif.path")
-_NAMED_FILES = ("core.excludesfile", "core.attributesfile", "commit.template", "init.templatedir")
+_EXCLUDES = "core.excludesfile"
+_NAMED_FILES = (_EXCLUDES, "core.attributesfile", "commit.template", "init.templatedir")
 # A key's name cannot be quoted or split, so a file without these needs no run of git.
 _NAMES_A_PATH = re.compile(r"path|file(?!mode)|template", re.IGNORECASE)
 
 
 def user_config(home: str, project: str, environ: Mapping[str, str]) -> tuple[list[str], list[str]]:
     """The files that the user's git config reads; and those of them that decide what git runs."""
-    folder = (environ.get("XDG_CONFIG_HOME") or f"{home}/.config") + "/git"
-    roots = ["/etc/gitconfig", f"{home}/.gitconfig", f"{folder}/config"]
-    roots += filter(os.path.isabs, (environ.get(f"GIT_CONFIG_{kind}", "") for kind in ("GLOBAL", "SYSTEM")))
+    folder, roots = _user_folder(home, environ), _user_files(home, environ)
     named = ["/etc/gitattributes", f"{folder}/ignore", f"{folder}/attributes"]
     decisive = list(roots)
     for file, key, path in _named_paths(roots, home):
@@ -36,6 +35,23 @@ def user_config(home: str, project: str, environ: Mapping[str, str]) -> tuple[li
         else:
             decisive.append(path)
     return decisive + named, decisive
+
+
+def excludes_file(repository: Repository, home: str, environ: Mapping[str, str]) -> str:
+    """The user's own list of what to ignore in a repository."""
+    configs = [*_user_files(home, environ), f"{repository.common_folder}/config"]
+    named = [path for file in configs for _, key, path in _named_paths([file], home) if key == _EXCLUDES]
+    return os.path.join(repository.work_tree, named[-1]) if named else f"{_user_folder(home, environ)}/ignore"
+
+
+def _user_folder(home: str, environ: Mapping[str, str]) -> str:
+    return (environ.get("XDG_CONFIG_HOME") or f"{home}/.config") + "/git"
+
+
+def _user_files(home: str, environ: Mapping[str, str]) -> list[str]:
+    moved = (environ.get(f"GIT_CONFIG_{kind}", "") for kind in ("SYSTEM", "GLOBAL"))
+    usual = ("/etc/gitconfig", f"{_user_folder(home, environ)}/config", f"{home}/.gitconfig")
+    return [*usual, *filter(os.path.isabs, moved)]
 
 
 def repository_rules(project: str, home: str) -> Iterator[PathRule]:

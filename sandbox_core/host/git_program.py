@@ -40,7 +40,10 @@ def _program() -> str | None:
 
 
 def run_git(
-    arguments: Sequence[str], given: bytes = b"", environ: Mapping[str, str] | None = None
+    arguments: Sequence[str],
+    given: bytes = b"",
+    environ: Mapping[str, str] | None = None,
+    descriptors: Sequence[int] = (),
 ) -> tuple[bytes, bool]:
     """Its output, and whether it succeeded. Raises OSError if it could not be run to its end."""
     if (program := _program()) is None:
@@ -51,6 +54,7 @@ def run_git(
             input=given,
             capture_output=True,
             cwd="/",
+            pass_fds=descriptors,
             env={**_ISOLATED, **(environ or {})},
             timeout=MAX_SECONDS,
         )

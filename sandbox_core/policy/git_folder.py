@@ -49,6 +49,11 @@ def only_reads(arguments: Sequence[str]) -> bool:
     return False
 
 
+def excludes_folder(private_temp: str) -> str:
+    """Where Sandgate keeps the config that makes git ignore hidden files."""
+    return f"{private_temp}/.sandgate-git"
+
+
 def hooks_folder(policy: Policy, path: str) -> str | None:
     found = protection(policy, path)
     return found.root if found and found.why == GIT_HOOK else None

@@ -14,6 +14,7 @@ import contextlib
 import os
 import subprocess
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from ...checks import Check
@@ -26,6 +27,7 @@ from ...policy.model import Policy
 from ...policy.settings import BackendSettings
 from ..base import Abilities, Backend, Command, Process
 from . import bwrap
+from .git_excludes import with_excludes
 from .pool import Pool
 from .private_tmp import private_roots
 from .runtime import Runtime
@@ -65,6 +67,7 @@ class BubblewrapBackend(Backend):
             sandbox = self._pool.take(policy, member.group)
             on_failure.callback(sandbox.close)
             plan = sandbox.plan
+            command = replace(command, env=with_excludes(command.env, policy, plan))
             network = self._network.attach(
                 gatekeeper, command.env, guarded=plan.features.guarded, shared=not plan.private_network
             )

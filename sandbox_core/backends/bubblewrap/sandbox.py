@@ -97,7 +97,13 @@ class BwrapSandbox:
             self._gate = None
             if plan.features.gated:
                 points = [(mount.path, mount.folder) for mount in plan.mounts]
-                self._gate = Gate(self._gate_socket.dup(), policy, points, guarded=plan.features.guarded)
+                self._gate = Gate(
+                    self._gate_socket.dup(),
+                    policy,
+                    points,
+                    guarded=plan.features.guarded,
+                    workspace=os.path.dirname(runtime.mirror),
+                )
             threading.Thread(target=self._listen, name="sandbox", daemon=True).start()
             on_failure.pop_all()
 

@@ -1,15 +1,18 @@
 """Calls that git makes in ordinary work, and that would otherwise ask or fail.
 
-Any program can call itself git, so nothing here gives more than any command may have.
+Any program can call itself git, so what is allowed here is allowed to every command.
 """
 
 import errno
 import os
 import stat
+from dataclasses import replace
 
 from ...host.git_pointers import expected_content
 from ...policy.decide import decide
 from ...policy.git_folder import is_symlink_probe, only_reads
+from ...policy.patterns import within
+from ...policy.rule_set import RuleSet
 from ...policy.types import Action, Ground, Request
 from ..syscalls import AT_FDCWD, failure
 from . import judged
@@ -32,15 +35,23 @@ def open_for_git(call: TrappedCall, place: Place, flags: int, mode: int) -> int 
 
 def left_alone(call: TrappedCall, place: Place) -> bool:
     """Whether git is to believe that it removed or wrote a hidden file. Refused, it would stop half way."""
-    policy = call.gatekeeper.policy
-    if place.found is None or place.is_folder or not (policy.files.deny_read.rules or policy.files.ignores):
-        return False
-    if call.caller.program() != "git":
-        return False
-    if not any(decide(policy, request).ground is Ground.DENIED for request in place.requests(Action.READ)):
+    if place.found is None or not _is_hidden_from_git(call, place, place.is_folder):
         return False
     call.gatekeeper.remark(f"{place.path} is hidden, so git left it as it was.")
     return True
+
+
+def admit_checkout(call: TrappedCall, place: Place, requests: tuple[Request, ...]) -> tuple[Request, ...]:
+    """Let git make a missing name in the project, if only its being hidden is against that.
+
+    Otherwise the checkout would lack a tracked file, and the next commit would delete it.
+    """
+    policy = call.gatekeeper.policy
+    if place.found is None and requests and _is_hidden_from_git(call, place, requests[0].folder):
+        unhidden = replace(policy, files=replace(policy.files, deny_read=RuleSet(), ignores=()))
+        if within(place.path, policy.project) and all(decide(unhidden, each).allowed for each in requests):
+            call.approved += requests
+    return requests
 
 
 def is_mode_probe(call: TrappedCall, place: Place, mode: int) -> bool:
@@ -50,7 +61,21 @@ def is_mode_probe(call: TrappedCall, place: Place, mode: int) -> bool:
 
 
 def requests_to_link(call: TrappedCall, place: Place, target: str) -> tuple[Request, ...]:
-    return place.requests(subtree=not is_symlink_probe(call.gatekeeper.policy, place.path, target))
+    is_probe = is_symlink_probe(call.gatekeeper.policy, place.path, target)
+    return admit_checkout(call, place, place.requests(subtree=not is_probe))
+
+
+def _is_hidden_from_git(call: TrappedCall, place: Place, folder: bool) -> bool:
+    policy = call.gatekeeper.policy
+    if place.private or not (policy.files.deny_read.rules or policy.files.ignores) or "/.git/" in place.path:
+        return False
+    if call.caller.program() != "git":
+        return False
+    if decide(policy, Request(Action.READ, place.path, folder=folder)).ground is not Ground.DENIED:
+        return False
+    # git works from the top of the tree. Elsewhere, a refusal is the right answer.
+    top = call.caller.path_of(AT_FDCWD)
+    return within(place.path, top) and os.path.lexists(f"{top}/.git")
 
 
 def _starts_afresh(place: Place, flags: int) -> bool:

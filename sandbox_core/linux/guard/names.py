@@ -51,7 +51,8 @@ def socket_obstacles(call: TrappedCall, found: os.stat_result, old: str, new: st
 
 def _make_folder(call: TrappedCall, start: int, address: int, mode: int, *_: int) -> int:
     place = vacant(call, start, call.string(address), folder=True)
-    call.require(*place.requests(folder=True, new=True), could_work=place.require_changeable)
+    requests = git_calls.admit_checkout(call, place, place.requests(folder=True, new=True))
+    call.require(*requests, could_work=place.require_changeable)
     mode = call.creation_mode(mode)
     os.mkdir(place.name, mode, dir_fd=place.folder)
     if not call.context.has_own_umask:

@@ -49,7 +49,9 @@ def _open(call: TrappedCall, start: int, address: int, flags: int, mode: int) ->
 def _create(call: TrappedCall, place: Place, flags: int, mode: int) -> int:
     if not flags & os.O_CREAT:
         raise failure(errno.ENOENT)
-    call.require(*place.requests(), could_work=place.require_changeable)
+    call.require(
+        *git_calls.admit_checkout(call, place, place.requests()), could_work=place.require_changeable
+    )
     mode = call.creation_mode(mode)
     try:
         made = call.keep(os.open(place.name, flags | os.O_EXCL | os.O_NOFOLLOW, mode, dir_fd=place.folder))

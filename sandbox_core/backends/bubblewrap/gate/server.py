@@ -7,6 +7,7 @@ from functools import partial
 from ....gatekeeper import Gatekeeper
 from ....linux.fuse.server import FuseServer
 from ....policy.model import Policy
+from .git_view import GitView
 from .mirror import Mirror
 from .visibility import Visibility
 
@@ -17,10 +18,17 @@ class Gate:
     """`wire` leads to the relay. When the gate ends it hangs up, which ends the relay and the sandbox."""
 
     def __init__(
-        self, wire: socket.socket, policy: Policy, points: Iterable[tuple[str, bool]], *, guarded: bool
+        self,
+        wire: socket.socket,
+        policy: Policy,
+        points: Iterable[tuple[str, bool]],
+        *,
+        guarded: bool,
+        workspace: str,
     ) -> None:
         self._mirror = Mirror(policy, guarded=guarded)
         self.open_folders, self.handover = self._mirror.open_folders, self._mirror.handover
+        GitView(self._mirror, workspace).install()
         self.keep_visible(points)
         self._server = FuseServer("gate", self._mirror, wire.fileno(), partial(_hang_up, wire))
 
