@@ -3,6 +3,7 @@
 Any program can call itself git, so what is allowed here is allowed to every command.
 """
 
+import contextlib
 import errno
 import os
 import stat
@@ -17,7 +18,9 @@ from ...policy.types import Action, Ground, Request
 from ..syscalls import AT_FDCWD, failure
 from . import judged
 from .call import TrappedCall
-from .places import Place
+from .places import Place, locate_open_file
+
+_MOST_OPEN_WHILE_COPYING = 64
 
 
 def open_for_git(call: TrappedCall, place: Place, flags: int, mode: int) -> int | None:
@@ -91,12 +94,25 @@ def _write_expected(call: TrappedCall, place: Place, flags: int, mode: int) -> i
         data = expected_content(place.path, _arguments(call), cwd, call.gatekeeper.policy.project)
     elif program == "cargo" and place.name == "config" and place.found is None:
         data = b""  # libgit2 makes the file empty, and then replaces it as git does.
+    elif program in ("cp", "mv") and (original := _being_copied(call, place.name)):
+        data, mode = original.data, original.mode
     if data is None:
         return None
     call.pause_others()
     call.require(*judged.requests_to_write(call, place, data), could_work=place.require_changeable)
     judged.install(place.folder, place.name, judged.Content(data, mode & 0o666 & ~call.caller.umask()))
     return _discard_writes(call, flags)
+
+
+def _being_copied(call: TrappedCall, name: str) -> judged.Content | None:
+    """The file of that name which the caller has open."""
+    for descriptor in os.listdir(f"/proc/{call.thread}/fd")[:_MOST_OPEN_WHILE_COPYING]:
+        with contextlib.suppress(OSError):
+            source = locate_open_file(call, call.keep(call.caller.handle_of(int(descriptor))))
+            if source and source.name == name:
+                reads = (decide(call.gatekeeper.policy, each) for each in source.requests(Action.READ))
+                return judged.read_content(source.folder, name) if all(r.allowed for r in reads) else None
+    return None
 
 
 def _refuse_optional_lock(call: TrappedCall, place: Place) -> None:

@@ -22,7 +22,8 @@ def test_everyday_commands_never_ask(user, world, backend):
         git push -qu origin main main:other; git switch -q --track origin/other
         git branch -m renamed; git switch -q main; git branch -qD renamed; git config pull.rebase true
         git remote add hub git@example.com:a/b.git; git remote rename hub upstream; git remote remove upstream
-        git clone -q . copy; mv copy moved; git -C moved status; rm -rf moved
+        git clone -q . copy; mv copy moved; git -C moved status
+        cp -a moved again; cmp {moved,again}/.git/config; rm -rf moved again
     """)
     settings = on_host(world, "git config --local --list").split()
     assert {"core.filemode=true", "pull.rebase=true", "branch.main.remote=origin"} <= set(settings)
@@ -89,6 +90,13 @@ def test_a_new_clones_config_is_judged_too(user, world, config):
     user.run("git clone -q -c core.fsmonitor=./x . copy")
     assert [request["detail"] for request in user.requests] == ["+core.fsmonitor = ./x"]
     assert "fsmonitor" not in (world.project / "copy/.git/config").read_text()
+
+
+def test_a_copy_of_a_repository_is_judged_too(user, world, config):
+    on_host(world, "git init -q a; git -C a config core.pager x")
+    assert user.run("cp -r a b").returncode == 1
+    assert [request["detail"] for request in user.requests] == ["+core.pager = x"]
+    assert not (world.project / "b/.git/config").exists()
 
 
 def test_a_descriptor_or_a_link_does_not_reach_the_installed_file(user, world, config):
