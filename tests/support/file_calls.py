@@ -76,6 +76,28 @@ def a_socket_in_a_deep_folder_is_reached_by_its_own_name():
 
 
 @case
+def work_goes_on_below_the_longest_path():
+    descend(20)
+    Path("a").write_text("text")
+    os.symlink("a", "link")
+    os.chmod("link", 0o600)
+    os.rename("a", "../b")
+    above = os.open("..", os.O_RDONLY)
+    os.fchmod(above, 0o700)
+    assert Path("../b").read_text() == "text"
+    os.unlink("b", dir_fd=above)
+
+
+@case
+def a_relative_path_may_be_as_long_as_any():
+    path = os.path.join(*[LONG] * 16, "n" * 79)
+    assert len(path) == 4095
+    os.makedirs(path)
+    assert os.path.isdir(path)
+    assert error_of(os.mkdir, path + "n") == "ENAMETOOLONG"
+
+
+@case
 def a_folder_moves_with_closed_ones_inside():
     os.makedirs("old/closed/inner")
     os.chmod("old/closed/inner", 0o300)

@@ -17,10 +17,12 @@ import stat
 
 from ...policy.types import Action, Request
 from .. import syscalls
+from ..fuse.host import Descriptor
 from ..fuse.protocol import inode_number
 from ..syscalls import failure
 from .call import TrappedCall
-from .caller import own_link, signed
+from .caller import PATH_MAX, own_link, signed
+from .long_paths import folder_path, open_folder
 from .mounts import PARKING
 
 MAX_SYMLINKS = 40
@@ -113,10 +115,10 @@ def locate(call: TrappedCall, start: int, path: str, *, follow: bool) -> Place:
     if not path:
         raise failure(errno.ENOENT)
     if path[0] != "/":
-        base = call.caller.path_of(signed(start))
+        base = _path_of(call, signed(start))
         if base.startswith(PARKING):
             call.context.mounts.settle()
-            base = call.caller.path_of(signed(start))
+            base = _path_of(call, signed(start))
         if base[0] != "/":
             raise failure(errno.ENOTDIR)
         path = f"{base}/{path.removeprefix('./')}"
@@ -129,6 +131,17 @@ def locate(call: TrappedCall, start: int, path: str, *, follow: bool) -> Place:
             place.written = written
     place.must_be_folder = path.endswith(("/", "/."))
     return place
+
+
+def _path_of(call: TrappedCall, descriptor: int) -> str:
+    try:
+        return call.caller.path_of(descriptor)
+    except OSError as error:
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+    is_cwd = descriptor == syscalls.AT_FDCWD
+    folder = os.open(f"/proc/{call.thread}/cwd", _FOLDER) if is_cwd else call.caller.handle_of(descriptor)
+    return folder_path(folder, call.context.mounts.on_host)
 
 
 def locate_socket(call: TrappedCall, path: str) -> Place:
@@ -145,14 +158,14 @@ def locate_socket(call: TrappedCall, path: str) -> Place:
 
 def locate_open_file(call: TrappedCall, handle: int) -> Place | None:
     """Where an open file is on the host. None if it has no name at all, like a pipe or a deleted file."""
-    found, path = os.fstat(handle), os.readlink(own_link(handle))
+    found, on_host = os.fstat(handle), call.context.mounts.on_host
+    is_folder = stat.S_ISDIR(found.st_mode)
+    path = folder_path(os.dup(handle), on_host) if is_folder else os.readlink(own_link(handle))
     if path[0] != "/" or (found.st_nlink == 0 and path.endswith(_DELETED)):
         return None
     # A file that the command was handed, such as its output, is named as the host names it.
     with contextlib.suppress(OSError):
-        if (private := call.context.mounts.on_host(path)) != path and os.lstat(
-            private
-        ).st_ino == found.st_ino:
+        if (private := on_host(path)) != path and os.lstat(private).st_ino == found.st_ino:
             path = private
     place = _open(call, path)
     named = place.existing()
@@ -166,7 +179,7 @@ def _directly(call: TrappedCall, path: str, follow: bool) -> Place | None:
     """The usual case, in which no symlink is involved."""
     folder, _, name = path.rpartition("/")
     try:
-        opened = syscalls.openat2(syscalls.AT_FDCWD, folder or "/", _FOLDER, syscalls.RESOLVE_NO_SYMLINKS)
+        opened = open_folder(folder)
     except OSError as error:
         if error.errno == errno.ELOOP:
             return None
@@ -181,7 +194,7 @@ def _open(call: TrappedCall, path: str) -> Place:
     folder, _, name = path.rpartition("/")
     if (private := _private_folder(call, path)) is not None:
         return Place(path, private, name, private=True)
-    opened = syscalls.openat2(syscalls.AT_FDCWD, folder or "/", _FOLDER, syscalls.RESOLVE_NO_SYMLINKS)
+    opened = open_folder(folder)
     return Place(path, call.keep(opened), name or ".")
 
 
@@ -248,6 +261,14 @@ def _link_target(call: TrappedCall, path: str, last: bool) -> str | None:
         return None
     folder = _private_folder(call, path)
     name = call.context.mounts.on_host(path) if folder is None else path.rpartition("/")[2]
+    if len(os.fsencode(name)) >= PATH_MAX:
+        above, _, name = name.rpartition("/")
+        with Descriptor(open_folder(above)) as opened:
+            return _target_in(opened, name, last)
+    return _target_in(folder, name, last)
+
+
+def _target_in(folder: int | None, name: str, last: bool) -> str | None:
     try:
         mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
     except FileNotFoundError:
@@ -265,12 +286,12 @@ def _process_link_target(call: TrappedCall, path: str, last: bool) -> str | None
     if path == f"{_OWN_PROCESS}/root":
         return "/"
     if path == f"{_OWN_PROCESS}/cwd":
-        return call.caller.path_of(syscalls.AT_FDCWD)
+        return _path_of(call, syscalls.AT_FDCWD)
     if not (match := _OWN_DESCRIPTOR.fullmatch(path)):
         return None
     if last:
         raise Unnamed(int(match[1]))
-    target = call.caller.path_of(int(match[1]))
+    target = _path_of(call, int(match[1]))
     if target[0] != "/":
         raise failure(errno.ENOTDIR)
     return target

@@ -26,6 +26,15 @@ def test_a_closed_folder_hides_no_denied_name_from_a_move(box, world):
     assert stat.S_IMODE(os.stat(world.project / "a/closed").st_mode) == 0o300
 
 
+def test_rules_hold_below_the_longest_path(box):
+    code = """
+        for _ in range(20):
+            os.mkdir('n' * 250); os.chdir('n' * 250)
+        attempt(open, 'key.pem', 'w'); attempt(open, 'key.txt', 'w')
+    """
+    assert box.python(code, deny_write=("*.pem",)).words == ["EACCES", "ok"]
+
+
 def test_a_denied_file_stays_denied_once_its_name_is_gone(box, world):
     key = world.write("key.pem")
     os.link(key, world.outside / "other")
