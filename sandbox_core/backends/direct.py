@@ -15,8 +15,11 @@ from .start.interpreter import start_helper
 from .start.order import encode_order
 
 _BACKGROUND_POLL_SECONDS = 0.25
-# The pipe closes with no line if the session dies.
-_END_WITH_SESSION = 'read -r _ || kill -s KILL -- "-$1"'
+# A line names the command's group, and an empty one says that it has ended. If the session dies, the
+# pipe just closes.
+_END_WITH_SESSION = (
+    'while read -r group; do [ "$group" ] || exit; set -- "$group"; done; kill -s KILL -- "-$1"'
+)
 # The group is empty. macOS says EPERM for one of zombies, and any system for one that sudo took over.
 _GROUP_GONE = (ProcessLookupError, PermissionError)
 
@@ -35,6 +38,7 @@ class Starter:
         with theirs, contextlib.ExitStack() as on_failure:
             on_failure.enter_context(self._channel)
             self.child = start_helper(f"{__package__}.start.starter", theirs.fileno())
+            self.group = self.child.pid
             on_failure.callback(self.child.wait)
             on_failure.callback(self.child.kill)
             self._watchdog = subprocess.Popen(
@@ -45,22 +49,32 @@ class Starter:
                 env={},
                 start_new_session=True,
             )
+            self._replies = self._channel.makefile("rb")
             on_failure.pop_all()
 
     def run(self, order: bytes, streams: Sequence[int]) -> None:
         try:
-            with self._channel:
-                socket.send_fds(self._channel, [b"!"], streams)
-                self._channel.sendall(order)
-                self._channel.shutdown(socket.SHUT_WR)
-                ready = self._channel.recv(1)
+            socket.send_fds(self._channel, [b"!"], streams)
+            self._channel.sendall(order)
+            self._channel.shutdown(socket.SHUT_WR)
+            ready = self._replies.readline().strip()
+            if ready.isdigit() and int(ready) != self.group:
+                self.group = int(ready)
+                assert self._watchdog.stdin
+                os.write(self._watchdog.stdin.fileno(), b"%d\n" % self.group)
         except OSError as error:
             raise BackendError(f"Cannot start the command: {error.strerror}.") from None
-        if not ready:
+        if not ready.isdigit():
             raise BackendError("Cannot start the command: its helper ended.")
+
+    def wait(self) -> int:
+        """The command's exit status."""
+        own = self.child.wait()
+        return int(self._replies.readline().removeprefix(b"exited ") or own)
 
     def close(self) -> None:
         """For one whose command has ended, or never began."""
+        self._replies.close()
         self._channel.close()
         self.child.kill()
         self.child.wait()
@@ -113,17 +127,16 @@ class DirectProcess(Process):
     def signal(self, number: int) -> None:
         if not self.ended.done():
             with contextlib.suppress(*_GROUP_GONE):
-                os.killpg(self._starter.child.pid, number)
+                os.killpg(self._starter.group, number)
 
     def kill(self) -> None:
         self.signal(signal.SIGKILL)
 
     def _follow(self) -> None:
-        child = self._starter.child
-        self.exited.set_result(child.wait())
+        self.exited.set_result(self._starter.wait())
         with contextlib.suppress(*_GROUP_GONE):
             while True:
-                os.killpg(child.pid, 0)
+                os.killpg(self._starter.group, 0)
                 time.sleep(_BACKGROUND_POLL_SECONDS)
         self._starter.close()
         self.ended.set_result(None)

@@ -15,10 +15,12 @@ import os
 import select
 import signal
 import socket
+from collections.abc import Callable
 
 from ...linux import syscalls
 from ...linux.guard.proc import descendants
 from ..start.child import NOT_STARTED, Order, become, reset_signals
+from ..start.terminal import fork_on_terminal, wait_for
 
 DESCRIPTORS_IN_REQUEST = 6
 # It has ended, or has run a program that is not ours to signal.
@@ -70,9 +72,32 @@ def confine(channel: socket.socket, ruleset: int, trap: bytes, deny: bytes) -> N
 def start_command(channel: socket.socket, job_file: int, ruleset: int, streams: list[int]) -> int:
     encoded, trap, deny = marshal.loads(os.pread(job_file, os.fstat(job_file).st_size, 0))
     order = Order(encoded, streams)
+
+    def run() -> None:
+        become(order, parent_has_terminal=True, when_ready=lambda: confine(channel, ruleset, trap, deny))
+
+    if order.terminal is not None:
+        return start_on_terminal(channel, order.terminal, run)
     if (pid := os.fork()) == 0:
-        become(order, when_ready=lambda: confine(channel, ruleset, trap, deny))
+        run()
     return pid
+
+
+def start_on_terminal(channel: socket.socket, terminal: int, run: Callable[[], None]) -> int:
+    """A process in between leads the session. If we did, the command could join our group and stop us."""
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        try:
+            if (command := fork_on_terminal(terminal)) == 0:
+                os.write(writer, b"%d" % os.getpid())
+                run()
+            os.close(writer)
+            channel.send(b"exited %d" % wait_for(command, terminal))
+        finally:
+            os._exit(0)
+    os.close(writer)
+    with open(reader, "rb", buffering=0) as pid:
+        return int(pid.read(16) or 0)
 
 
 def supervise(spawner: int, channel: socket.socket, job_file: int, ruleset: int, streams: list[int]) -> None:
@@ -112,7 +137,7 @@ def relay_signal(channel: socket.socket, group: int) -> bool:
     except ConnectionError:
         return False
     # Once the group is empty, its number may go to a stranger.
-    if message and group in descendants(os.getpid()).values():
+    if message and group and group in descendants(os.getpid()).values():
         with contextlib.suppress(OSError):  # also for a number that is no signal
             os.killpg(group, int(message))
     return bool(message)

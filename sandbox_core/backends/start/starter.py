@@ -1,13 +1,15 @@
 """The helper process that waits for one order, and becomes its command.
 
 Standard input is a socket. It brings one byte with the three streams, then the order up to its
-end. One byte goes back once the command can take signals.
+end. A line with the command's pid goes back once it can take signals. On a terminal the command is
+a child of this process, and a second line brings its exit status.
 """
 
 import _socket
 import os
 
 from .child import Order, become
+from .terminal import fork_on_terminal, wait_for
 
 _DESCRIPTOR_BYTES = 4
 
@@ -18,4 +20,9 @@ def main() -> None:
     if extras:
         with open(0, "rb", buffering=0, closefd=False) as rest:
             order = Order(rest.readall(), memoryview(extras[0][2]).cast("i").tolist())
-        become(order, when_ready=lambda: channel.send(b"!"))
+        if order.terminal is not None and (command := fork_on_terminal(order.terminal)):
+            try:
+                channel.send(b"exited %d\n" % wait_for(command, order.terminal))
+            finally:
+                os._exit(0)
+        become(order, parent_has_terminal=True, when_ready=lambda: channel.send(b"%d\n" % os.getpid()))

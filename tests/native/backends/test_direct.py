@@ -20,8 +20,9 @@ import os, sys
 from sandbox_core.backends.base import Command
 from sandbox_core.backends.direct import DirectProcess, Starter
 spare = Starter()
-print(spare.child.pid, flush=True)
-DirectProcess(Command(("sh", "-c", "sleep 300 & echo $!; wait"), "/", os.environ, 0, 1, 2))
+script, terminal = "trap '' HUP; sleep 300 & echo $!; wait", sys.argv[1] == "terminal"
+DirectProcess(Command(("sh", "-c", script), "/", os.environ, os.openpty()[1], 1, 2, terminal))
+os.write(1, b"%d\\n" % spare.child.pid)
 sys.stdin.read()
 """
 
@@ -53,9 +54,10 @@ def test_a_missing_wrapper_or_a_dead_starter_is_an_error_and_leaks_nothing():
     assert len(os.listdir("/dev/fd")) <= before
 
 
-def test_nothing_outlives_a_killed_owner():
+@pytest.mark.parametrize("kind", ["plain", "terminal"])
+def test_nothing_outlives_a_killed_owner(kind):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", OWNER], cwd=REPOSITORY, **pipes) as owner:
+    with subprocess.Popen([sys.executable, "-c", OWNER, kind], cwd=REPOSITORY, **pipes) as owner:
         pids = [int(owner.stdout.readline()) for _ in range(2)]
         assert all(map(alive, pids))
         owner.kill()

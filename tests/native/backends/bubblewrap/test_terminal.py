@@ -9,9 +9,6 @@ import time
 
 import pytest
 
-from tests.support.processes import mentioning
-from tests.support.world import eventually
-
 pytestmark = pytest.mark.native
 
 
@@ -69,30 +66,3 @@ def test_an_interactive_shell_has_job_control(rig):
     terminal.type("kill -KILL %1; wait; script -qc 'echo inner$((1+1))' /dev/null; exit 5\n")
     terminal.expect("inner2")
     assert terminal.finish() == 5
-
-
-def test_ctrl_z_does_not_strand_a_command_that_has_no_shell_above_it(rig):
-    terminal = Terminal(rig, "echo ready; read line; echo got $line")
-    terminal.expect("ready")
-    terminal.type("\x1a")
-    terminal.expect("^Z")
-    terminal.type("more\n")
-    terminal.expect("got more")
-    assert terminal.finish() == 0
-
-
-def test_a_background_job_survives_the_command_and_its_terminal(rig, world, marker):
-    job = f"until [ -e go ]; do sleep 0.02; done; touch survived; exec sleep {marker}"
-    terminal = Terminal(rig, f"({job}) & echo started")
-    terminal.expect("started")
-    assert terminal.finish() == 0
-    rig.run("touch go")
-    eventually((world.project / "survived").exists)
-    eventually(lambda: mentioning(marker))
-
-
-def test_closing_the_terminal_hangs_up_on_the_command(rig):
-    terminal = Terminal(rig, "echo ready; exec sleep 300")
-    terminal.expect("ready")
-    os.close(terminal.master)
-    assert terminal.running.finish().status == -1

@@ -214,3 +214,40 @@ def test_a_command_on_a_terminal_starts_like_any_other(way, world, terminal):
     assert b"locale[]" in wait_for(b"\n", ours)
     os.write(ours, b"\x03")
     assert process.exited.result(PATIENCE) == -signal.SIGINT
+
+
+def test_a_background_job_outlives_its_command_and_its_terminal(way, world):
+    ours, theirs = os.openpty()
+    script = "(until [ -e go ]; do sleep 0.02; done; touch survived; exec sleep 300) & exit 3"
+    process = way.start(["sh", "-c", script], [theirs] * 3, terminal=True)
+    assert process.exited.result(PATIENCE) == 3
+    os.close(theirs)
+    os.close(ours)
+    world.write("go", "")
+    eventually((world.project / "survived").exists)
+    assert not process.ended.done()
+    process.kill()
+    process.ended.result(PATIENCE)
+
+
+def test_closing_the_terminal_hangs_up_on_a_command_that_still_runs(way):
+    ours, theirs = os.openpty()
+    process = way.start(["sh", "-c", "sleep 300 & echo ready; wait"], [theirs] * 3, terminal=True)
+    os.close(theirs)
+    wait_for(b"ready", ours)
+    os.close(ours)
+    assert process.exited.result(PATIENCE) == -signal.SIGHUP
+    process.ended.result(PATIENCE)
+
+
+def test_a_command_on_a_terminal_takes_signals_and_is_not_stranded_by_ctrl_z(way, terminal):
+    ours, theirs = terminal
+    script = "echo ready; read line; echo got $line; exec sleep 300"
+    process = way.start(["sh", "-c", script], [theirs] * 3, terminal=True)
+    wait_for(b"ready", ours)
+    os.write(ours, b"\x1a")
+    wait_for(b"^Z", ours)
+    os.write(ours, b"more\n")
+    wait_for(b"got more", ours)
+    process.signal(signal.SIGTERM)
+    assert process.exited.result(PATIENCE) == -signal.SIGTERM
