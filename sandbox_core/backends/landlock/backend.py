@@ -193,5 +193,6 @@ class LandlockBackend(Backend):
     def agent_notes(self, policy: Policy) -> list[str]:
         return [
             "A command that reads outside the allowed folders fails with “Permission denied” instead of "
-            "waiting. Once the user has granted the path, run the command again."
+            "waiting. Once the user has granted the path, run the command again.",
+            "`lsof` and `ss -p` do not name an earlier command's jobs. Find those with `ps` or a pid file.",
         ]

@@ -10,8 +10,10 @@ _ALWAYS = (
     "A change to what may be read applies from the next command.",
     "Denied paths, and files that tools only probe, give “Permission denied” instead of looking absent. "
     "Their existence, size and times are visible.",
-    "Commands can see your other processes and their command lines, and share System V IPC with them. "
-    "They cannot signal or trace them, or read their environment.",
+    "Commands can see your other processes and their command lines, and share POSIX message queues with "
+    "them. They cannot signal or trace them, or read their environment.",
+    "A command can signal an earlier one's jobs, but `lsof` and `ss -p` do not name them. Commands share "
+    "/dev/shm and their System V objects even if their access differs.",
     "Files that commands make in /dev/shm work as semaphores and shared memory, but cannot be listed "
     "or opened read-only.",
 )

@@ -15,6 +15,7 @@ from .bpf import ALLOW, TRAP, Argument, Rule, assemble, fail, has_any, when_set
 
 WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 SOCKET_TYPE_MASK = 0xF
+NETLINK_SOCK_DIAG = 4
 
 # fmt: off
 _ALWAYS_TRAPPED = (
@@ -34,6 +35,10 @@ _FORBIDDEN = (
 )
 AIMED_CALLS = (
     "prlimit64", "sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr",
+)
+_SYSTEM_V = (
+    "shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl",
+    "msgget", "msgsnd", "msgrcv", "msgctl",
 )
 # fmt: on
 SIGNAL_CALLS = ("tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
@@ -135,8 +140,11 @@ def _of_type(kind: int) -> Argument:
 
 
 def _network_socket_rules() -> list[Rule]:
-    """TCP, UDP and the list of interfaces. Other families, such as vsock, ignore network namespaces."""
-    rules: list[Rule] = [(ALLOW, Argument(0, socket.AF_NETLINK), Argument(2, socket.NETLINK_ROUTE))]
+    """TCP, UDP and lists of interfaces and sockets. Others, such as vsock, ignore network namespaces."""
+    rules: list[Rule] = [
+        (ALLOW, Argument(0, socket.AF_NETLINK), Argument(2, protocol))
+        for protocol in (socket.NETLINK_ROUTE, NETLINK_SOCK_DIAG)
+    ]
     for family in (Argument(0, socket.AF_INET), Argument(0, socket.AF_INET6)):
         for kind, protocol in (
             (socket.SOCK_STREAM, socket.IPPROTO_TCP),
@@ -157,7 +165,8 @@ def _refuse_datagrams() -> list[Rule]:
 
 def _process_rules(scoped_signals: bool) -> dict[str, list[Rule]]:
     rules: dict[str, list[Rule]] = {name: [(TRAP, Argument(0, 0, equal=False))] for name in AIMED_CALLS}
-    rules["kill"] = rules["setpriority"] = rules["ioprio_set"] = [(TRAP,)]
+    rules["kill"] = rules["setpriority"] = rules["ioprio_set"] = rules["pidfd_send_signal"] = [(TRAP,)]
+    rules |= {name: [(TRAP,)] for name in _SYSTEM_V}
     # Outside a user namespace, the guard could not read the arguments of an undumpable process.
     rules["prctl"] = [(fail(0), Argument(0, syscalls.PR_SET_DUMPABLE), Argument(1, 0))]
     if not scoped_signals:

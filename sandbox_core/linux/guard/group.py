@@ -2,8 +2,12 @@
 
 import contextlib
 import os
+import select
 import threading
 from collections.abc import Iterator
+
+from .. import syscalls
+from .ipc_objects import IpcObjects
 
 MAX_SOCKET_NAMES = 512
 
@@ -15,7 +19,11 @@ class GuardGroup:
         self._call_locks: set[threading.Lock] = set()
         # Each socket file is kept open, so that no socket of the host's can inherit its inode number.
         self._socket_files: dict[tuple[int, int], int] = {}
-        self._abstract_names: dict[bytes, None] = {}
+        # The inode behind each name in the host's network. Each type of socket has its own names.
+        self._abstract_names: dict[tuple[bytes, int], int] = {}
+        # Never polled: it lists those sockets for as long as they live, without keeping them alive.
+        self._living_sockets = select.epoll()
+        self.ipc_objects = IpcObjects()
 
     @contextlib.contextmanager
     def membership(self) -> Iterator[threading.Lock]:
@@ -52,16 +60,24 @@ class GuardGroup:
     def has_socket_file(self, found: os.stat_result) -> bool:
         return (found.st_dev, found.st_ino) in self._socket_files
 
-    def add_abstract_name(self, name: bytes) -> None:
+    def add_abstract_name(self, bound: int, kind: int) -> None:
         with self._lock:
             if len(self._abstract_names) >= MAX_SOCKET_NAMES:
                 del self._abstract_names[next(iter(self._abstract_names))]
-            self._abstract_names[name] = None
+            with contextlib.suppress(FileExistsError):  # A bind with no name can be repeated.
+                self._living_sockets.register(bound, 0)
+            self._abstract_names[syscalls.socket_name(bound), kind] = os.fstat(bound).st_ino
 
-    def has_abstract_name(self, name: bytes) -> bool:
-        return name in self._abstract_names
+    def has_abstract_name(self, name: bytes, kind: int) -> bool:
+        """Once a command's socket is closed, a program of the host's may take its name."""
+        if (inode := self._abstract_names.get((name, kind))) is None:
+            return False
+        with open(f"/proc/self/fdinfo/{self._living_sockets.fileno()}", "rb") as listing:
+            return b" ino:%x " % inode in listing.read()
 
     def close(self) -> None:
+        self.ipc_objects.close()
         with self._lock:
+            self._living_sockets.close()
             while self._socket_files:
                 os.close(self._socket_files.popitem()[1])

@@ -11,6 +11,7 @@ from .. import syscalls
 from ..syscalls import failure
 from .call import LET_THROUGH, Handler, TrappedCall, Wait
 from .caller import signed
+from .filters import NETLINK_SOCK_DIAG
 from .sockets import Borrowed, borrow_socket, checked_destination, read_address, require_datagrams
 
 MAX_SEND = 1 << 20
@@ -21,7 +22,7 @@ _HEADER = struct.Struct("=QI4xQQQQ8x")
 _BATCH_STRIDE = _HEADER.size + 8
 _CONTROL = struct.Struct("=Qii")
 _NETLINK_HEADER = struct.Struct("=IH10x")
-_NETLINK_GET = 2
+_NETLINK_GET, _SOCK_DIAG_BY_FAMILY = 2, 20
 
 
 def _borrow_unless_harmless(call: TrappedCall, number: int) -> Borrowed | None:
@@ -126,7 +127,7 @@ def _send(
         require_datagrams(call)
     data = _gather(call, spans, call.progress)
     if sock.family == socket.AF_NETLINK:
-        _require_queries_only(data)
+        _require_queries_only(data, syscalls.socket_option(sock.descriptor, socket.SO_PROTOCOL))
     waits = not flags & socket.MSG_DONTWAIT and os.get_blocking(sock.descriptor)
     try:
         sent = call.progress + _send_now(sock, address, data, control, signed(flags))
@@ -154,12 +155,13 @@ def _send_now(sock: Borrowed, address: bytes, data: bytes, control: bytes, flags
     return syscalls.call("sendmsg", sock.descriptor, header, flags)
 
 
-def _require_queries_only(data: bytes) -> None:
+def _require_queries_only(data: bytes, protocol: int) -> None:
     """The guard owns the sandbox's namespaces, so the kernel would let it reconfigure their network."""
     offset = 0
     while offset + _NETLINK_HEADER.size <= len(data):
         length, kind = _NETLINK_HEADER.unpack_from(data, offset)
-        if kind & 3 != _NETLINK_GET or length < _NETLINK_HEADER.size:
+        is_query = kind & 3 == _NETLINK_GET or (protocol, kind) == (NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY)
+        if not is_query or length < _NETLINK_HEADER.size:
             raise failure(errno.EPERM)
         offset += length + -length % 4
 

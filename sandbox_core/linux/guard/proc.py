@@ -81,3 +81,18 @@ def descriptor_info(pid: int, descriptor: int) -> dict[bytes, bytes]:
     with open(f"/proc/{pid}/fdinfo/{descriptor}", "rb", buffering=0) as file:
         lines = file.read(256).splitlines()[:4]
     return {key: value.strip() for key, _, value in (line.partition(b":") for line in lines)}
+
+
+def process_behind(pid: int, descriptor: int) -> int | None:
+    """The living process that one of `pid`'s descriptors stands for: a pidfd, or a folder in /proc."""
+    with contextlib.suppress(*UNREADABLE, NotADirectoryError):
+        link = f"/proc/{pid}/fd/{descriptor}"
+        if os.readlink(link).removeprefix("/proc/").isdigit():
+            source, label = f"{link}/status", b"\nTgid:\t"
+        else:
+            source, label = f"/proc/{pid}/fdinfo/{descriptor}", b"\nPid:\t"
+        with open(source, "rb", buffering=0) as file:
+            number = file.read(1024).partition(label)[2].partition(b"\n")[0]
+        if number.isdigit() and number != b"0":
+            return int(number)
+    return None

@@ -11,7 +11,7 @@ from ..syscalls import failure
 from .call import LET_THROUGH, Handler, TrappedCall
 from .caller import signed
 from .filters import AIMED_CALLS, SIGNAL_CALLS
-from .proc import UNREADABLE, all_processes, ancestors, process_fields
+from .proc import UNREADABLE, all_processes, ancestors, process_behind, process_fields
 
 _SA_RESTART = 0x10000000
 _LAST_SPECIAL_HANDLER = 1  # SIG_DFL and SIG_IGN
@@ -70,6 +70,16 @@ def _kill(call: TrappedCall, pid: int, number: int, *_: int) -> int:
     return 0
 
 
+def _signal_by_descriptor(
+    call: TrappedCall, descriptor: int, number: int, info: int, flags: int, *_: int
+) -> int:
+    """`kill()` as `killall` spells it. This is trapped only where Landlock confines what is let through."""
+    pid = process_behind(call.thread, signed(descriptor))
+    if pid is None or info or signed(flags) or not _is_sandboxed(call, pid):
+        return LET_THROUGH
+    return _kill(call, pid, number)
+
+
 def _supervisor_of(call: TrappedCall, pid: int) -> int | None:
     line = ancestors(pid)
     return next(
@@ -90,6 +100,7 @@ HANDLERS: dict[str, Handler] = {
     "rt_sigaction": _restart_after_child_signal,
     "clone": _note_shared_descriptors,
     "kill": _kill,
+    "pidfd_send_signal": _signal_by_descriptor,
     "setpriority": lambda call, kind, pid, *_: _aimed_at_one(call, signed(kind) == _PRIO_PROCESS, pid),
     "ioprio_set": lambda call, kind, pid, *_: _aimed_at_one(call, signed(kind) == _IOPRIO_WHO_PROCESS, pid),
     "fcntl": lambda call, _file, _set_owner, pid, *_: _aimed_at(call, pid),

@@ -12,7 +12,7 @@ from ...gatekeeper import Gatekeeper
 from ...network.base import CommandNetwork
 from ...policy.model import Policy
 from .. import syscalls
-from . import attributes, messages, names, opening, processes, renaming, sockets, visiting
+from . import attributes, messages, names, opening, processes, renaming, sockets, system_v, visiting
 from .call import ANSWERED, LET_THROUGH, GuardContext, NeedsPause, TrappedCall, Wait
 from .fast_path import FastPath
 from .group import GuardGroup
@@ -25,7 +25,7 @@ from .waiting import WaitingCalls
 
 HANDLERS = {
     syscalls.NUMBERS[name]: handler
-    for module in (attributes, messages, names, opening, processes, renaming, sockets, visiting)
+    for module in (attributes, messages, names, opening, processes, renaming, sockets, system_v, visiting)
     for name, handler in module.HANDLERS.items()
     if name in syscalls.NUMBERS
 }

@@ -53,7 +53,7 @@ def read_address(call: TrappedCall, pointer: int, size: int) -> bytes:
 def checked_destination(call: TrappedCall, sock: Borrowed, address: bytes) -> bytes:
     """The address to use in place of the caller's, once the policy allows it."""
     if sock.family == socket.AF_UNIX:
-        return _unix_destination(call, address)
+        return _unix_destination(call, sock, address)
     if sock.family in _INTERNET and sock.kind == socket.SOCK_STREAM:
         _admit(call, address)
     elif sock.family in _INTERNET:
@@ -84,14 +84,14 @@ def _unix_path(address: bytes) -> str | None:
     return os.fsdecode(address[2:].partition(b"\0")[0]) or None
 
 
-def _unix_destination(call: TrappedCall, address: bytes) -> bytes:
+def _unix_destination(call: TrappedCall, sock: Borrowed, address: bytes) -> bytes:
     if not address.startswith(UNIX):
         raise failure(errno.EINVAL)
     context, policy = call.context, call.gatekeeper.policy
     if (path := _unix_path(address)) is None:
         if (
             context.isolation.private_network
-            or context.guard_group.has_abstract_name(address)
+            or context.guard_group.has_abstract_name(address, sock.kind)
             or policy.network.all_unix_sockets
         ):
             return address
@@ -181,8 +181,8 @@ def _bind(call: TrappedCall, number: int, pointer: int, size: int, *_: int) -> i
     if sock.family in _INTERNET and sock.kind == socket.SOCK_DGRAM:
         _keep_to_loopback(call, sock)
     syscalls.call("bind", sock.descriptor, address, len(address))
-    if sock.family == socket.AF_UNIX:
-        call.context.guard_group.add_abstract_name(syscalls.socket_name(sock.descriptor))
+    if sock.family == socket.AF_UNIX and not call.context.isolation.private_network:
+        call.context.guard_group.add_abstract_name(sock.descriptor, sock.kind)
     elif sock.family in _INTERNET and sock.kind == socket.SOCK_STREAM and not any(address[2:4]):
         _report_picked(call, sock)
     return 0
