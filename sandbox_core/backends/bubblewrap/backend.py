@@ -126,6 +126,9 @@ class BubblewrapBackend(Backend):
             "Writes": held if self.abilities.holds_writes else asked_later,
         }
 
+    def agent_notes(self, policy: Policy) -> list[str]:
+        return []
+
     def close(self) -> None:
         self._pool.close()
         self._network.close()

@@ -1,7 +1,7 @@
 """The commands that are running, and the background jobs that they left.
 
-A sandboxed command cannot signal another's processes, yet an agent must be able to restart its dev
-server. So each background job has a file in the private temp folder, and removing it stops the job.
+Not every backend lets a command signal another's processes, yet an agent must be able to restart its
+dev server. So each background job has a file in the private temp folder, and removing it stops the job.
 """
 
 import contextlib
