@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
@@ -10,6 +11,7 @@ from ..errors import ConfigError, SaveError, UsageError
 from ..locations import Locations
 from ..policy.home import open_home_warning
 from ..policy.model import Policy
+from ..policy.project_files import configured_folder
 from ..policy.types import Grant
 from . import notices
 from .flags import Options
@@ -48,6 +50,8 @@ class ConfigStore:
         self._vetting_used = False
         self._policies = lru_cache(_CACHED_POLICIES)(self._make)
         self._unsaved: str | None = None
+        # The content of each project's config files, when all could last be used.
+        self._last_good: dict[str, bytes | None] = {}
         self._reload()
 
     @property
@@ -164,27 +168,46 @@ class ConfigStore:
     def _reload(self) -> list[str]:
         before, was_broken = self._snapshot, self.problem is not None
         self._reader = Reader(self._clock)
-        baselines = Baselines(self.locations, self._reader.read)
         try:
-            after = load(self.locations, self._reader.read, baselines.kept)
+            changes = self._load({})
         except ConfigError as error:
+            changes = []
+            if before:
+                # git can break a project's file from inside, and that must not hold up a revocation.
+                with suppress(ConfigError):
+                    changes = self._load(self._last_good)
             self.problem = error
             outcome = "The last good policy still applies." if before else "Nothing runs until it is fixed."
-            return [f"{error.message} {outcome}"]
-        sentences = ["The config is valid again."] if was_broken else []
-        record = TrustRecord.load(self.locations, self._reader.read)
-        vetted = vet(after, record, baselines)
-        if before is not None:
-            sentences += notices.changes(before, after) + _trust_changes(self._vetted, vetted, record)
-        self._snapshot, self._record, self._baselines, self._vetted = after, record, baselines, vetted
-        self.problem, self._unsaved, self._vetting_used = None, None, False
-        self._policies.cache_clear()
+            return [f"{error.message} {outcome}", *changes]
+        self.problem, self._unsaved = None, None
         if self._enforcing:
             try:
                 self._save_baseline(lambda baseline: baseline)
             except SaveError as error:
                 self._unsaved = error.message
-        return sentences
+        return ["The config is valid again.", *changes] if was_broken else changes
+
+    def _load(self, stand_ins: Mapping[str, bytes | None]) -> list[str]:
+        """Take the files as they are, but for `stand_ins`, and say what changed."""
+        contents = dict(stand_ins)
+
+        def read(path: str) -> bytes | None:
+            if path not in contents:
+                contents[path] = self._reader.read(path)
+            return contents[path]
+
+        before, baselines = self._snapshot, Baselines(self.locations, read)
+        after = load(self.locations, read, baselines.kept)
+        record = TrustRecord.load(self.locations, read)
+        vetted = vet(after, record, baselines)
+        changes = (
+            notices.changes(before, after) + _trust_changes(self._vetted, vetted, record) if before else []
+        )
+        self._snapshot, self._record, self._baselines, self._vetted = after, record, baselines, vetted
+        self._last_good = {path: content for path, content in contents.items() if configured_folder(path)}
+        self._vetting_used = False
+        self._policies.cache_clear()
+        return changes
 
     def _update_baseline(self, change: Callable[[Baseline], Baseline]) -> bool:
         with self._lock:

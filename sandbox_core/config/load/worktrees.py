@@ -24,9 +24,10 @@ def main_worktree(locations: Locations) -> MainWorktree | None:
     root = os.path.normpath(os.path.join(top, os.path.relpath(locations.project, found.work_tree)))
     if root == locations.project or within(locations.home, top):
         return None
-    if not os.path.isdir(root) or os.path.realpath(root) != root:
+    if os.path.realpath(root) != root:
         return None
-    return MainWorktree(root, find_repository(locations.project, locations.home) is not None)
+    verified = os.path.isdir(root) and find_repository(locations.project, locations.home) is not None
+    return MainWorktree(root, verified)
 
 
 def sharing(locations: Locations) -> Locations:

@@ -139,6 +139,19 @@ def test_a_broken_edit_keeps_the_last_good_policy_until_it_is_mended(configs, op
     assert (store.problem, timeout_of(store)) == (None, 2)
 
 
+def test_a_broken_project_file_does_not_hold_up_a_change_to_the_global_one(configs, open_store):
+    configs.put("global", {"filesystem": {"allowRead": ["/srv"]}})
+    configs.put("project", {"level": "r"})
+    store = open_store()
+    configs.put("project", "<<<<<<< HEAD")
+    store.refresh()
+    configs.put("global", {})
+    store.refresh()
+    policy = store.policy(Options())
+    assert (configs.outcome("read", "/srv/a", policy), policy.level) == ("ask", "r")
+    assert store.problem.file == str(configs.paths["project"])
+
+
 def test_with_no_good_policy_there_is_none(configs, open_store):
     configs.put("global", "{")
     store = open_store()
