@@ -11,11 +11,12 @@ SYSTEM = """
     /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates
     /etc/crypto-policies /etc/gnutls
     /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf /etc/pki/ca-trust
-    /etc/ssh/ssh_config /etc/ssh/ssh_known_hosts
+    /etc/ssh/ssh_config /etc/ssh/ssh_config.d /etc/ssh/ssh_known_hosts
     /etc/profile /etc/profile.d /etc/bash.bashrc /etc/bashrc /etc/bash_completion /etc/bash_completion.d
     /etc/zsh /etc/zshenv /etc/zshrc /etc/zprofile /etc/fish /etc/inputrc /etc/terminfo
     /etc/mime.types /etc/magic /etc/fonts /etc/vim /etc/nanorc /etc/manpath.config /etc/groff /etc/papersize
-    /etc/python* /etc/perl /etc/java* /etc/maven/m2.conf /etc/maven/logging /etc/php /etc/R /etc/gdb
+    /etc/python* /etc/perl /etc/java* /etc/maven/m2.conf /etc/maven/logging /etc/maven/toolchains.xml
+    /etc/php /etc/R /etc/gdb
     /etc/ImageMagick-* /etc/chromium.d /etc/dpkg/origins /etc/static /var/cache/fontconfig /var/lib/dpkg
     /run/current-system /nix/store
 """
@@ -148,7 +149,6 @@ SECRETS = {
 }
 AGENT_SECRETS = ("auth.json", "models.json", "mcp-auth.json")
 
-# In a user namespace root's files belong to nobody, and ssh dies on an include like that.
 PROBES = f"""
     {SHELL_START_UP} {TOOL_SETTINGS}
     ~/.config/pnpm ~/.pydistutils.cfg ~/.mavenrc ~/.m2/settings-security.xml
@@ -158,5 +158,5 @@ PROBES = f"""
     ~/.vimrc ~/.vim ~/.nanorc ~/.lesskey ~/.gdbinit ~/.pdbrc ~/.sqliterc ~/.psqlrc ~/.dircolors
     ~/.config/fontconfig ~/.cache/fontconfig ~/.config/user-dirs.dirs ~/.config/go/telemetry ~/.npm/_logs
     ~/.gitconfig ~/.config/git/config ~/.config/git/ignore ~/.config/git/attributes /etc/gitconfig
-    /etc/environment /etc/machine-id /etc/fstab /etc/selinux /etc/ssh/ssh_config.d /sys
+    /etc/environment /etc/machine-id /etc/fstab /etc/selinux /sys
 """

@@ -6,6 +6,7 @@
     gate/          holds reads (FUSE)               linux/guard  holds writes and connections (seccomp)
     private_tmp    is the session's own /tmp        binder, live_binds  mount a grant while a command runs
     process_space  lets commands see each other     access_groups  says which may look into each other
+    copies         adapts Java's and ssh's files
 
 The gate and the guard are each optional. `weaknesses` says what their absence costs.
 """
@@ -24,9 +25,11 @@ from ...locations import Locations
 from ...network.base import Server, Traffic
 from ...network.service import NetworkService
 from ...policy.model import Policy
+from ...policy.network import shares_host_network
 from ...policy.settings import BackendSettings
 from ..base import Abilities, Backend, Command, Process
 from . import bwrap
+from .copies import Copies
 from .git_excludes import with_excludes
 from .pool import Pool
 from .private_tmp import private_roots
@@ -37,10 +40,11 @@ from .weaknesses import weaknesses
 class BubblewrapBackend(Backend):
     name = "bubblewrap"
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, locations: Locations) -> None:
         self._runtime = runtime
-        self._pool = Pool(runtime)
         self._network = NetworkService(runtime.private)
+        self._copies = Copies(locations, self._network.start_proxy)
+        self._pool = Pool(runtime, self._copies)
         features = runtime.features
         self.abilities = Abilities(
             holds_reads=features.gated,
@@ -64,12 +68,17 @@ class BubblewrapBackend(Backend):
             policy = member.policy
             # Someone who starts a command in a folder of the host's /tmp means that one.
             self._pool.layouts.private_tmp.keep([command.cwd])
+            java_settings = self._copies.note_jdks(command.env)
             sandbox = self._pool.take(policy, member.group)
             on_failure.callback(sandbox.close)
             plan = sandbox.plan
             command = replace(command, env=with_excludes(command.env, policy, plan))
             network = self._network.attach(
-                gatekeeper, command.env, guarded=plan.features.guarded, shared=not plan.private_network
+                gatekeeper,
+                command.env,
+                guarded=plan.features.guarded,
+                shared=not plan.private_network,
+                java_adapted=java_settings <= {copy.path for copy in plan.copies},
             )
             on_failure.callback(network.close)
             try:
@@ -127,16 +136,22 @@ class BubblewrapBackend(Backend):
         }
 
     def agent_notes(self, policy: Policy) -> list[str]:
-        return []
+        if policy.network.allow_local_binding or shares_host_network(policy):
+            return []
+        return [
+            "The user's browser cannot reach a server that you start until they publish its port, "
+            "in the panel or with `sandgate publish PORT` in their own terminal."
+        ]
 
     def close(self) -> None:
         self._pool.close()
         self._network.close()
+        self._copies.close()
         self._runtime.close()
 
 
 def create(locations: Locations, settings: BackendSettings) -> Backend:
-    return BubblewrapBackend(Runtime(locations, settings.bubblewrap_command))
+    return BubblewrapBackend(Runtime(locations, settings.bubblewrap_command), locations)
 
 
 def probe(locations: Locations, settings: BackendSettings) -> list[Check]:

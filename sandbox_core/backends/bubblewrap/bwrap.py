@@ -172,6 +172,8 @@ def _late_binds(plan: Plan, mirror: str) -> Iterator[mounts.Bind]:
             yield bind_for(mount, mirror)
         if stand_in := plan.stand_ins.get(mount.path):
             yield (stand_in, mount.path, mounts.NO_SETUID | mounts.NO_DEVICES, True)
+    for copy in plan.copies:
+        yield (copy.source, copy.path, mounts.NO_SETUID | mounts.NO_DEVICES | mounts.READ_ONLY, False)
 
 
 def bind_for(mount: Mount, mirror: str) -> mounts.Bind:

@@ -14,8 +14,9 @@ from ...errors import BackendError
 from ...faults import logged
 from ...policy.model import Policy
 from ...policy.patterns import parents, within
+from .copies import Copies
 from .features import Features
-from .plan import Disk, Found, Plan, closing_anchors, make_plan, opening_rules
+from .plan import Copy, Disk, Found, Plan, closing_anchors, make_plan, opening_rules, with_copies
 from .private_tmp import PrivateTmp, private_roots
 from .scan import MAX_FOLDERS, MAX_MATCHES, Scan
 from .searches import FolderSearch, searches_for
@@ -31,14 +32,15 @@ class _Layout:
     anchors: list[str]
     stand_ins: dict[str, str]
     plan: Plan | None = None
+    copies: tuple[Copy, ...] = ()
     seen: dict[str, Found] = field(default_factory=dict)
     versions: dict[FolderSearch, int] = field(default_factory=dict)
 
 
 class Layouts:
-    def __init__(self, features: Features) -> None:
+    def __init__(self, features: Features, copies: Copies) -> None:
         self.private_tmp = PrivateTmp()
-        self._features = features
+        self._features, self._copies = features, copies
         self._lock = threading.Lock()
         self._layouts: OrderedDict[Policy, _Layout] = OrderedDict()
         self._scans: dict[FolderSearch, Scan] = {}
@@ -71,6 +73,7 @@ class Layouts:
 
     def plan(self, policy: Policy) -> Plan:
         """The plan for the disk as it is now. It is the same object until something changes."""
+        copies = self._copies.current()
         with self._lock:
             if self._stopping:
                 raise BackendError("The sandbox has been closed.")
@@ -80,10 +83,14 @@ class Layouts:
             self._layouts.move_to_end(policy)
             tops = self.private_tmp.lay_out(layout.stand_ins)
             seen = look_at([*(f"/{name}" for name in os.listdir("/")), *layout.anchors, *tops])
-            if layout.plan is None or seen != layout.seen or self._results_changed(layout):
+            if (
+                layout.plan is None
+                or (seen, copies) != (layout.seen, layout.copies)
+                or self._results_changed(layout)
+            ):
                 layout.plan = None
-                layout.plan, layout.versions = self._replan(policy, seen, layout.stand_ins)
-                layout.seen = seen
+                plan, layout.versions = self._replan(policy, seen, layout.stand_ins)
+                layout.plan, layout.seen, layout.copies = with_copies(plan, copies), seen, copies
                 while len(self._layouts) > _REMEMBERED_POLICIES:
                     self._layouts.popitem(last=False)
                 self._drop_unused_scans()

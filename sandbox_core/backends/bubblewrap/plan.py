@@ -9,7 +9,7 @@ around it. Parents come first.
 
 import stat
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
@@ -77,6 +77,15 @@ class Mount(NamedTuple):
         return not self.native or self.over is MountAccess.WRITE
 
 
+class Copy(NamedTuple):
+    """A file of ours that is mounted over one of the system's."""
+
+    path: str
+    # Named after its content, so a plan with an outdated copy differs from a new one.
+    source: str
+    names_proxy: bool
+
+
 @dataclass(frozen=True)
 class Plan:
     """Sandboxes with equal plans can stand in for each other."""
@@ -88,6 +97,7 @@ class Plan:
     unix_sockets: bool
     # Roots that `mounts` leaves to the mirror, each with the folder that is mounted over that.
     private: tuple[tuple[str, str, Found], ...] = ()
+    copies: tuple[Copy, ...] = ()
 
     @cached_property
     def stand_ins(self) -> dict[str, str]:
@@ -111,6 +121,14 @@ class Plan:
     def access_at(self, path: str) -> MountAccess:
         mount = self.by_path.get(path) or _around(self.by_path, path)
         return mount.access if mount else MountAccess.MIRROR
+
+
+def with_copies(plan: Plan, copies: tuple[Copy, ...]) -> Plan:
+    """Only over what is bound read-only, so that a copy shows nothing hidden and swallows no write."""
+    usable = (copy for copy in copies if plan.private_network or not copy.names_proxy)
+    return replace(
+        plan, copies=tuple(copy for copy in usable if plan.access_at(copy.path) is MountAccess.READ)
+    )
 
 
 def opening_rules(policy: Policy) -> Iterator[PathRule]:

@@ -12,6 +12,7 @@ from ...errors import BackendError
 from ...faults import log_fault
 from ...policy.model import Policy
 from .access_groups import AccessGroup
+from .copies import Copies
 from .layout import Layouts
 from .plan import Plan
 from .runtime import Runtime
@@ -31,8 +32,8 @@ _UNWATCHED = "The command was ended: its sandbox could not be checked against th
 
 
 class Pool:
-    def __init__(self, runtime: Runtime) -> None:
-        self.layouts = Layouts(runtime.features)
+    def __init__(self, runtime: Runtime, copies: Copies) -> None:
+        self.layouts = Layouts(runtime.features, copies)
         self._runtime = runtime
         self._lock = threading.RLock()
         self._builders = threading.Semaphore(2 * (os.cpu_count() or 1))

@@ -51,3 +51,18 @@ def test_it_reaches_an_allowed_host_and_no_other(world, upstream, backend):
     result = world.shell("java Fetch http://example.com/ && java Fetch http://other.example.com/")
     assert (result.stdout, upstream.connections) == ("pagepage", 2)
     assert "[sandgate] Refused connecting to other.example.com:80" in result.stderr
+
+
+def test_under_bubblewrap_a_jvm_prints_nothing_extra(world):
+    world.configure(backend="bubblewrap")
+    outside = subprocess.run(["java", "-version"], env=world.env, capture_output=True, text=True)
+    assert world.shell("java -version").stderr == outside.stderr
+
+
+def test_a_jdk_that_commands_may_change_is_left_as_it_is(world):
+    world.configure(backend="bubblewrap")
+    world.write("jdk/conf/net.properties", "own\n")
+    result = world.shell(
+        "cat jdk/conf/net.properties; echo $JAVA_TOOL_OPTIONS", env={"JAVA_HOME": f"{world.project}/jdk"}
+    )
+    assert result.stdout.startswith("own\n-Dhttp.proxyHost=127.0.0.1")
