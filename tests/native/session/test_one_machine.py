@@ -10,9 +10,11 @@ from tests.support.any_backend import Sleeper
 from tests.support.servers import Servers
 from tests.support.world import SANDGATE, eventually
 
-pytestmark = [pytest.mark.native, pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])]
+pytestmark = pytest.mark.native
+on_each_backend = pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
 
 
+@on_each_backend
 def test_a_timeout_spares_an_earlier_job_and_the_sessions_end_does_not(world, backend):
     world.configure(backend=backend)
     job, late = Sleeper(), Sleeper()
@@ -24,6 +26,7 @@ def test_a_timeout_spares_an_earlier_job_and_the_sessions_end_does_not(world, ba
     eventually(lambda: not job.count())
 
 
+@on_each_backend
 def test_a_second_postgres_refuses_a_data_folder_that_is_in_use(world, backend):
     world.configure(backend=backend)
     programs = max(glob.glob("/usr/lib/postgresql/*/bin"))
@@ -43,3 +46,11 @@ def test_a_second_postgres_refuses_a_data_folder_that_is_in_use(world, backend):
         done = subprocess.run(argv, cwd=world.project, env=env, capture_output=True, text=True, timeout=90)
     assert done.stdout.split() == ["refused", "stopped"], done.stderr
     assert 'lock file "postmaster.pid" already exists' in done.stderr
+
+
+def test_lsof_still_names_a_job_after_each_kind_of_grant(world):
+    job = world.shell("sleep 300 >log 2>&1 & echo $!").stdout
+    for grant in (("read", world.outside), ("write", world.outside), ("connect", "example.com")):
+        assert world.sandgate("allow", *grant, "--scope", "session").returncode == 0
+        assert world.shell("lsof -t log").stdout == job, grant
+    assert world.shell("lsof -t log", "--sandbox", "r").stdout == ""
