@@ -62,14 +62,15 @@ SYSTEM = (
 )
 
 # Chromium's own sandbox needs a user namespace, which commands cannot make. Playwright turns it off too.
+# It looks for updates whatever it is told, so it gets no way to find a host.
 BROWSER = (
     Step(
         "Headless Chromium",
         "browser",
         """
         echo '<script>document.write(6 * 7)</script>' >page.html
-        chromium --headless --disable-gpu --disable-background-networking --disable-component-update \\
-            --disable-sync --no-sandbox --no-first-run --dump-dom page.html | grep 42
+        chromium --headless --disable-gpu --no-sandbox --no-first-run --disable-background-networking \
+            --no-proxy-server --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom page.html | grep 42
         """,
     ),
 )
