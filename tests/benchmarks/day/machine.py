@@ -31,7 +31,7 @@ def _run(*argv):
 
 def run_on_new_machine(module, *args):
     """Start `python -m MODULE ROOT ARGS…` there, as an ordinary user whose home is ROOT/home."""
-    namespaces = ["--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    namespaces = ["--mount", "--net", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc"]
     if os.getuid():
         namespaces += ["--user", "--map-current-user", "--keep-caps"]
     # As process 1, the shell reaps the day's daemons. Those that are left end with it.
@@ -95,7 +95,7 @@ def _set_up(scratch, uid, gid):
     user = f"day:x:{uid}:{gid}::{homes}/day/home:/bin/bash\n"
     _replace("/etc/passwd", scratch / "passwd", user + Path("/etc/passwd").read_text())
     # The last of them hides the scratch folder.
-    for folder in sorted(filter(_is_spare, ("/tmp", "/var/tmp")), key=scratch.is_relative_to):
+    for folder in sorted(filter(_is_spare, ("/tmp", "/var/tmp", "/dev/shm")), key=scratch.is_relative_to):
         empty = Path(tempfile.mkdtemp(dir=scratch))
         empty.chmod(0o1777)
         _replace(folder, empty)

@@ -27,7 +27,7 @@ class Ask:
 
 def toolchain(name, registry):
     """The prompt names the tool, and the registry that the answer opens."""
-    return Ask(Point.TOOLCHAIN, (name, re.escape(registry)))
+    return Ask(Point.TOOLCHAIN, (f'"toolchain": "{name}"', re.escape(registry)))
 
 
 def host(name):

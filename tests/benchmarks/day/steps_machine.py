@@ -82,6 +82,11 @@ with sqlite3.connect("shop.db", isolation_level=None) as database:
     database.execute("pragma journal_mode = wal")
     database.execute("insert into item values (42)")
 """
+_WATCH = """
+fs.watch(".", () => process.exit(0));
+fs.writeFileSync("page", "two");
+setTimeout(() => process.exit(1), 5000);
+"""
 _HOOKS = "repos: [{repo: local, hooks: [{id: say, name: say, entry: echo, language: system}]}]"
 GRANTS = (
     Step(
@@ -99,6 +104,13 @@ GRANTS = (
         asks=(folder("data/shop"),),
         before="mkdir -p ~/data/shop",
         after='test "$(cat ~/data/shop/file)" = kept; git -C ~/data/shop fsck',
+    ),
+    Step(
+        "Watch and link in another",
+        "grants",
+        f"cd ~/data/site; echo one >page; ln page same; test page -ef same; node -e '{_WATCH}'",
+        asks=(folder("data/site"),),
+        before="mkdir ~/data/site",
     ),
     Step(
         "pre-commit install, commit",

@@ -135,7 +135,7 @@ GO = (
         "go mod tidy, build",
         "go",
         _writes(_GO_FILES) + "go mod init example.com/app; go mod tidy; go build",
-        asks=(toolchain(r"\bgo\b", HOSTS["go"]),),
+        asks=(toolchain("go", HOSTS["go"]),),
     ),
     Step("go test", "go", "go test ./...; ./app 2>&1 | grep hello"),
 )

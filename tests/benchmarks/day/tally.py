@@ -34,9 +34,10 @@ def points_of(prompts, asks):
 def _show_prompts(prompts, points, verbose):
     shown = prompts if verbose else prompts[:_SHOWN_PROMPTS]
     for prompt, point in zip(shown, points, strict=False):
-        asked = f"{prompt['action']} {prompt['target']}, proposing {prompt['rule'] or 'no rule'}"
+        rule = ", ".join(item["rule"] for item in prompt.get("opens") or ()) or prompt["rule"] or "no rule"
+        asked = f"{prompt['action']} {prompt['target']}, proposing {rule}"
         _detail(f"asked {f'for {point}' if point else 'with NO POINT'}: {asked}")
-        if verbose or point is Point.TOOLCHAIN:
+        if verbose:
             _detail(
                 *(f"  {line}" for key in ("reason", "detail") for line in prompt.get(key, "").splitlines())
             )
