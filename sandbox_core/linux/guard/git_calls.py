@@ -10,6 +10,7 @@ import stat
 from dataclasses import replace
 
 from ...host.git_pointers import expected_content
+from ...host.git_repository import pointer_target, worktree_marker
 from ...policy.decide import decide
 from ...policy.git_folder import is_symlink_probe, only_reads
 from ...policy.patterns import within
@@ -38,6 +39,8 @@ def open_for_git(call: TrappedCall, place: Place, flags: int, mode: int) -> int 
 
 def left_alone(call: TrappedCall, place: Place) -> bool:
     """Whether git is to believe that it removed or wrote a hidden file. Refused, it would stop half way."""
+    if place.found is not None and _is_pruned_by_mistake(call, place):
+        return True
     if place.found is None or not _is_hidden_from_git(call, place, place.is_folder):
         return False
     call.gatekeeper.remark(f"{place.path} is hidden, so git left it as it was.")
@@ -79,6 +82,16 @@ def _is_hidden_from_git(call: TrappedCall, place: Place, folder: bool) -> bool:
     # git works from the top of the tree. Elsewhere, a refusal is the right answer.
     top = call.caller.path_of(AT_FDCWD)
     return within(place.path, top) and os.path.lexists(f"{top}/.git")
+
+
+def _is_pruned_by_mistake(call: TrappedCall, place: Place) -> bool:
+    """git takes a worktree that the sandbox does not show for deleted, and `gc` would drop its index."""
+    common, found, rest = place.path.rpartition("/worktrees/")
+    if not found or call.caller.program() != "git" or not {"worktree", "prune"} <= set(_arguments(call)):
+        return False
+    git_folder = f"{common}{found}{rest.partition('/')[0]}"
+    marker = worktree_marker(git_folder)
+    return marker is not None and pointer_target(marker) == git_folder
 
 
 def _starts_afresh(place: Place, flags: int) -> bool:

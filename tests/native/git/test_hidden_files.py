@@ -112,6 +112,14 @@ def test_what_an_ignore_file_hides_from_a_subfolder(user, world):
     assert (done.returncode, done.stdout, user.asked) == (0, "", []), done.stderr
 
 
+def test_a_hidden_worktree_is_not_pruned(user, world):
+    repository(world, world.project)
+    on_host(world, "git worktree add -q ~/hidden; git worktree add -q ~/gone; rm -r ~/gone")
+    world.configure(filesystem={"denyRead": ["~/hidden"]})
+    assert user.run("git worktree prune; git -c gc.worktreePruneExpire=now gc -q").returncode == 0
+    assert on_host(world, "ls .git/worktrees; git -C ~/hidden status -s") == "hidden\n"
+
+
 def test_deny_globs_spare_gits_own_files(user, world):
     repository(world, world.project)
     on_host(world, "git branch secret-fix; git gc -q; git branch old-secret")
