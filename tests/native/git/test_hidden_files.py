@@ -112,6 +112,24 @@ def test_what_an_ignore_file_hides_from_a_subfolder(user, world):
     assert (done.returncode, done.stdout, user.asked) == (0, "", []), done.stderr
 
 
+def test_a_tracked_symlink_with_a_hidden_name(user, world):
+    (world.project / ".env").symlink_to("README")
+    repository(world, world.project)
+    world.configure(filesystem={"denyRead": [".env"]})
+    done = user.run(f"{LOOK}; git add -A; git stash -q; git reset -q --hard; readlink .env || cat .env")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("cat: .env: Permission denied")
+
+
+def test_a_tracked_ignore_file_does_not_block_a_switch(user, world):
+    repository(world, world.project, ["README", ".agentignore"])
+    on_host(world, "git switch -qc other; echo more >>.agentignore; git commit -qam B")
+    world.configure(filesystem={"ignoreFiles": [".agentignore"]})
+    done = user.run(f"{LOOK}; git switch -q main; {LOOK}")
+    assert (done.returncode, done.stdout, user.asked) == (0, "", []), done.stderr
+    assert (world.project / ".agentignore").read_text() == ".agentignore\nmore\n"
+
+
 def test_a_hidden_worktree_is_not_pruned(user, world):
     repository(world, world.project)
     on_host(world, "git worktree add -q ~/hidden; git worktree add -q ~/gone; rm -r ~/gone")

@@ -28,6 +28,10 @@ _AFTER_PATH = re.compile(
     rb"  dev: \d+\tino: (\d+)\n  uid: (\d+)\tgid: (\d+)\n  size: (\d+)"
 )
 _LONGEST_BEFORE_PATH = 74
+_SMALL_BLOB_BYTES, _MOST_SMALL_BLOBS = 8192, 2048
+
+# After a clone, each run of git compares the content of every file, until one writes the index.
+_small_blobs: dict[tuple[Policy, Repository, str], bytes] = {}
 
 
 class Tracked(NamedTuple):
@@ -73,7 +77,14 @@ class GitIndex:
         return b"\t" + self._name(folder) + b"/" in _listing(self)
 
     def content(self, tracked: Tracked) -> bytes:
-        return _content(self, tracked.blob)
+        key = (self._policy, self._repository, tracked.blob)
+        if (content := _small_blobs.get(key)) is None:
+            content = _content(self, tracked.blob)
+            if len(_small_blobs) >= _MOST_SMALL_BLOBS:
+                _small_blobs.clear()
+            if len(content) <= _SMALL_BLOB_BYTES:
+                _small_blobs[key] = content
+        return content
 
     def _name(self, path: str) -> bytes:
         return os.fsencode(os.path.relpath(path, self._repository.work_tree))

@@ -48,6 +48,10 @@ class GitView:
         ):
             handlers[op] = partial(_first_answer, handler, handlers[op])
 
+    def is_hidden_link(self, path: str) -> bool:
+        """Covered by a file, a tracked symlink would seem to have changed its type."""
+        return os.path.islink(path) and self._is_hidden(path, folder=False)
+
     def _is_hidden(self, path: str, folder: bool) -> bool:
         return self._mirror.visibility_rules.of(path, folder) is Visibility.DENIED
 
@@ -102,8 +106,12 @@ class GitView:
         return None
 
     def _read_link(self, call: FuseCall) -> bytes | None:
-        found = self._tracked(call)
-        return found[0].content(found[1]) if found else None
+        if found := self._tracked(call):
+            return found[0].content(found[1])
+        path = self._mirror.nodes[call.node].path
+        if path in self._mirror.landmarks and self._is_hidden(path, folder=False):
+            raise failure(errno.EACCES)
+        return None
 
     def _open(self, call: FuseCall) -> bytes | None:
         if call.word() & (os.O_ACCMODE | os.O_TRUNC) or not (found := self._tracked(call)):

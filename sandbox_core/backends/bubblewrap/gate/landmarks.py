@@ -4,7 +4,7 @@ If the kernel ever saw one change, it would drop every mount at or below it.
 """
 
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ....policy.patterns import parents
@@ -20,10 +20,13 @@ class Landmarks(dict[str, Landmark]):
     def __init__(self) -> None:
         super().__init__({"/": Landmark(stat.S_IFDIR, passage=True)})
 
-    def add(self, points: Iterable[tuple[str, bool]]) -> None:
+    def add(
+        self, points: Iterable[tuple[str, bool]], is_link: Callable[[str], bool] = lambda _: False
+    ) -> None:
         """Each is a path, and whether it is a folder. This may be called from any thread."""
         for path, folder in points:
-            self[path] = Landmark(stat.S_IFDIR if folder else stat.S_IFREG)
+            link = not folder and (self[path].kind == stat.S_IFLNK if path in self else is_link(path))
+            self[path] = Landmark(stat.S_IFDIR if folder else stat.S_IFLNK if link else stat.S_IFREG)
             for parent in parents(path):
                 if parent in self:
                     break

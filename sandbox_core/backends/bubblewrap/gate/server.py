@@ -28,13 +28,14 @@ class Gate:
     ) -> None:
         self._mirror = Mirror(policy, guarded=guarded)
         self.open_folders, self.handover = self._mirror.open_folders, self._mirror.handover
-        GitView(self._mirror, workspace).install()
+        self._git_view = GitView(self._mirror, workspace)
+        self._git_view.install()
         self.keep_visible(points)
         self._server = FuseServer("gate", self._mirror, wire.fileno(), partial(_hang_up, wire))
 
     def keep_visible(self, points: Iterable[tuple[str, bool]]) -> None:
         """Name the paths that are about to be mounted, each with whether it is a folder."""
-        self._mirror.landmarks.add(points)
+        self._mirror.landmarks.add(points, self._git_view.is_hidden_link)
 
     def shows(self, folder: str) -> bool:
         visibility = self._mirror.visibility_rules.of(folder, folder=True)
