@@ -4,17 +4,16 @@ The files can change under the user, through git in the sandbox or any program o
 lose stays in force from here until the user accepts the loss.
 """
 
-import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ...errors import ConfigError
 from ...locations import Locations
 from ..jsonc.text import read_bytes
 from ..schema.layers import KEPT, Layer, flatten, nest
 from ..schema.models import SandboxFile
 from .limits import Limit, as_layers, limits_of, lost_denials
-from .record import DAMAGE, Wish, save_json, stored_wishes, wishes_from
+from .record import Wish, stored_wishes, wishes_from
+from .storage import Unusable, save_json, stored_json
 
 VERSION = 1
 
@@ -35,22 +34,16 @@ class Baseline:
 
     @classmethod
     def load(cls, locations: Locations, read: Callable[[str], bytes | None] = read_bytes) -> "Baseline":
-        path = baseline_path(locations)
         try:
-            content = read(path)
-            if content is None:
-                return cls()
-            stored = json.loads(content)
-            if stored["version"] != VERSION:
-                return cls(problem=f"The baseline {path} is from a newer Sandgate, so it is not used.")
-            if stored["project"] != locations.project:
-                return cls()
-            for part in stored["limits"]:
-                SandboxFile.model_validate(part)
-            limits = limits_of(Layer(KEPT, flatten(part)) for part in stored["limits"])
-            return cls(limits, wishes_from(stored["parked"]), wishes_from(stored["withdrawn"]), True)
-        except (ConfigError, *DAMAGE):
-            return cls(problem=f"The baseline {path} is damaged, so rules that the config lost are not kept.")
+            with stored_json(baseline_path(locations), VERSION, locations, read) as stored:
+                if stored is None:
+                    return cls()
+                for part in stored["limits"]:
+                    SandboxFile.model_validate(part)
+                limits = limits_of(Layer(KEPT, flatten(part)) for part in stored["limits"])
+                return cls(limits, wishes_from(stored["parked"]), wishes_from(stored["withdrawn"]), True)
+        except Unusable as why:
+            return cls(problem=f"The baseline {why}, so rules that the config lost are not kept.")
 
     def without(self, limits: Iterable[Limit], withdrawn: Iterable[Wish]) -> "Baseline":
         """After the user has given up those limits, and accepted those wishes."""

@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from ...errors import ConfigError, SaveError
 from ...host.links import with_targets
 from ...locations import Locations
 from ...policy.patterns import PathRule, within
-from ..jsonc.text import MAX_FILE_BYTES, read_bytes
+from ..jsonc.text import read_bytes
 from ..load.worktrees import sharing
 from ..saving import replace_file
 from ..schema.declaration import Key, Kind
@@ -20,10 +19,9 @@ from ..schema.entry_checks import FROM_ROOT
 from ..schema.layers import Layer
 from ..schema.models import SETTINGS, setting_at
 from ..schema.trust_rules import Narrows
+from .storage import Unusable, save_json, stored_json
 
 VERSION = 1
-# What reading a file of the wrong shape raises.
-DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
 class Wish(NamedTuple):
@@ -105,19 +103,13 @@ class TrustRecord:
 
     @classmethod
     def _load_one(cls, locations: Locations, read: Callable[[str], bytes | None]) -> "TrustRecord":
-        path = record_path(locations)
         try:
-            content = read(path)
-            if content is None:
-                return cls()
-            stored = json.loads(content)
-            if stored["version"] != VERSION:
-                return cls(problem=f"The trust record {path} is from a newer Sandgate, so it is not used.")
-            if stored["project"] != locations.project:
-                return cls()
-            return cls(wishes_from(stored["accepted"]), wishes_from(stored["declined"]))
-        except (ConfigError, *DAMAGE):
-            return cls(problem=f"The trust record {path} is damaged, so it is not used.")
+            with stored_json(record_path(locations), VERSION, locations, read) as stored:
+                return (
+                    cls(wishes_from(stored["accepted"]), wishes_from(stored["declined"])) if stored else cls()
+                )
+        except Unusable as why:
+            return cls(problem=f"The trust record {why}, so it is not used.")
 
     def accepting(self, new: Iterable[Wish]) -> "TrustRecord":
         accepted = self.accepted.union(new)
@@ -148,13 +140,6 @@ def _placed(wish: Wish, locations: Locations) -> Wish:
         return wish
     rule = PathRule.parse(text, "", base=locations.project, home=locations.home)
     return wish._replace(target=_beside_worktree([rule], locations).get(text, ""))
-
-
-def save_json(path: str, stored: dict[str, Any]) -> None:
-    content = json.dumps(stored).encode() + b"\n"
-    if len(content) > MAX_FILE_BYTES:
-        raise SaveError("The project's files have too many entries to record. Name fewer, wider ones.")
-    replace_file(path, content, private=True)
 
 
 def wishes_from(items: Any) -> frozenset[Wish]:

@@ -167,6 +167,27 @@ def test_the_config_of_a_subfolder_that_never_had_a_session_is_kept_too(world, c
     )
 
 
+def test_from_a_subfolder_a_switch_asks_once_and_the_tops_deny_entry_holds(world, connect):
+    world.write("sub/secret")
+    commit(world, DENYING)
+    commit(world, {}, branch="looser")
+    world.project /= "sub"
+    panel = connect("panel")
+    request = panel.begin("git switch -q looser")
+    panel.answer("session")
+    assert panel.result(request)["status"] == 0
+    assert (world.project.parent / CONFIG).read_text() == "{}\n"
+    assert (reads(panel, "secret"), waiting(panel)) == (False, ['Drop "secret" from filesystem.denyRead'])
+
+
+def test_a_clone_and_a_new_worktree_bring_the_config_along(world, connect):
+    commit(world, DENYING)
+    script = (
+        f"git clone -q . a; git worktree add -q b; test -f a/{CONFIG} -a -f b/{CONFIG}; git worktree remove b"
+    )
+    succeeds(connect("library"), script)
+
+
 def test_the_rest_of_the_folder_stays_closed_to_git_and_the_config_to_other_programs(world, connect):
     commit(world, DENYING)
     commit(world, {}, ".pi/settings.json", branch="settings")
