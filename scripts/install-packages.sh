@@ -11,7 +11,7 @@ case "$1" in
         wanted="$run git:git gcc:build-essential curl:curl tmux:tmux ps:procps zsh:zsh fish:fish
             /usr/bin/python3:python3 openssl:openssl ssh:openssh-client /usr/sbin/sshd:openssh-server
             dockerd:docker.io busybox:busybox-static lsof:lsof javac:default-jdk-headless
-            /usr/lib/python3.11/test/test_os.py:libpython3.11-testsuite ss:iproute2
+            /usr/lib/python3.11/test/test_os.py:libpython3.11-testsuite ss:iproute2 chromium:chromium
             /usr/share/doc/postgresql:postgresql"
         ;;
     bench) wanted="socat:socat" ;;

@@ -36,6 +36,8 @@ def command_environment(policy: Policy, env: Mapping[str, str]) -> dict[str, str
         # Or `git status` writes the index, and so asks or is refused in a repository that it may only read.
         "GIT_OPTIONAL_LOCKS": "0",
         "TMPPREFIX": f"{temp}/zsh",
+        # Even a headless Chromium opens the user's own profile, with its cookies and passwords.
+        "CHROME_CONFIG_HOME": f"{temp}/browser",
     }
     # npm makes its cache on every start, even to run a script.
     cache = f"{policy.home}/.npm"
@@ -44,6 +46,9 @@ def command_environment(policy: Policy, env: Mapping[str, str]) -> dict[str, str
     # pip, uv and requests open ~/.netrc for every download, whether or not it names the host.
     if not decide(policy, Request(Action.READ, f"{policy.home}/.netrc")).allowed:
         quieting["NETRC"] = f"{temp}/no-netrc"
+    # uv locks its store of logins whenever a package is not found.
+    if not decide(policy, Request(Action.WRITE, f"{policy.home}/.local/share/uv/credentials")).allowed:
+        quieting["UV_CREDENTIALS_DIR"] = f"{temp}/uv-credentials"
     already_set = {name.lower() for name in kept}
     kept.update({name: value for name, value in quieting.items() if name.lower() not in already_set})
     kept.update({name: temp for name in ("TMP", "TEMP") if name in kept}, TMPDIR=temp)

@@ -18,6 +18,15 @@ SYSTEM = """
     /etc/python* /etc/perl /etc/java* /etc/maven/m2.conf /etc/maven/logging /etc/maven/toolchains.xml
     /etc/php /etc/R /etc/gdb
     /etc/ImageMagick-* /etc/chromium.d /etc/dpkg/origins /etc/static /var/cache/fontconfig /var/lib/dpkg
+    /etc/xattr.conf /etc/gss /etc/netconfig /etc/networks /etc/rpc /etc/ethertypes /etc/bindresvport.blacklist
+    /etc/iproute2 /etc/issue /etc/magic.mime /etc/mailcap /etc/man_db.conf /var/cache/man /etc/libaudit.conf
+    /etc/DIR_COLORS* /etc/sysless /etc/lesskey /etc/toprc /etc/htoprc /etc/screenrc /etc/tmux.conf /etc/emacs
+    /etc/xml /etc/sgml /etc/texmf /var/lib/texmf /etc/ghostscript /var/lib/ghostscript /etc/libpaper.d
+    /etc/gtk-2.0 /etc/gtk-3.0 /etc/gtk-4.0 /etc/gprofng.rc /etc/clang /etc/mono /etc/matplotlibrc /etc/rpm
+    /etc/dpkg/dpkg.cfg /etc/dpkg/dpkg.cfg.d /etc/debconf.conf /var/lib/rpm /var/lib/pacman/local
+    /etc/apt/apt.conf.d /etc/apt/sources.list.d /etc/apt/preferences /etc/apt/preferences.d
+    /var/lib/apt/lists /var/lib/apt/extended_states /var/cache/apt/pkgcache.bin /var/cache/apt/srcpkgcache.bin
+    /etc/postgresql-common/user_clusters
     /run/current-system /nix/store
 """
 MACOS_SYSTEM = """
@@ -69,6 +78,7 @@ TOOL_SETTINGS = """
     /etc/maven/settings.xml ~/.m2/settings.xml ~/.m2/toolchains.xml
     ~/.gradle/gradle.properties ~/.gradle/init.gradle ~/.gradle/init.gradle.kts ~/.gradle/init.d/*
     ~/.config/mise/config.toml ~/.gemrc /etc/gemrc ~/.bundle/config /etc/wgetrc ~/.wgetrc
+    /etc/apt/apt.conf /etc/apt/apt.conf.d/* /etc/apt/sources.list /etc/apt/sources.list.d/*
 """
 # The variables that name another file, and the name whose format it has.
 SETTINGS_VARIABLES = {
@@ -131,6 +141,7 @@ SECRETS = {
     "passwords": """
         ~/.netrc ~/.git-credentials ~/.config/git/credentials ~/.pgpass ~/.my.cnf ~/.password-store
         ~/.local/share/keyrings ~/Library/Keychains ~/.config/op /etc/shadow /etc/gshadow
+        /etc/shadow- /etc/gshadow- /etc/apt/auth.conf /etc/apt/auth.conf.d /etc/krb5.keytab
     """,
     "access tokens": """
         ~/.npmrc ~/.yarnrc.yml ~/.pypirc ~/.cargo/credentials ~/.cargo/credentials.toml ~/.gem/credentials
@@ -158,5 +169,14 @@ PROBES = f"""
     ~/.vimrc ~/.vim ~/.nanorc ~/.lesskey ~/.gdbinit ~/.pdbrc ~/.sqliterc ~/.psqlrc ~/.dircolors
     ~/.config/fontconfig ~/.cache/fontconfig ~/.config/user-dirs.dirs ~/.config/go/telemetry ~/.npm/_logs
     ~/.gitconfig ~/.config/git/config ~/.config/git/ignore ~/.config/git/attributes /etc/gitconfig
+    ~/.config/dconf ~/.cache/dconf ~/.config/gtk-3.0 ~/.config/gtk-4.0 ~/.config/pulse ~/.config/procps
+    ~/.toprc ~/.config/htop ~/.config/mimeapps.list ~/.local/share/mime ~/.local/share/applications
+    ~/.local/share/icons ~/.fonts ~/.fonts.conf ~/.local/share/fonts ~/.icons ~/.manpath ~/.magic ~/.dpkg.cfg
+    ~/.drirc ~/.Xauthority ~/.pki ~/.local/share/pki ~/.local/share/fish
+    /etc/dconf /etc/xdg /etc/X11 /etc/pulse /etc/alsa /etc/asound.conf /etc/glvnd /etc/vulkan /etc/drirc
+    /etc/OpenCL /etc/chromium /etc/opt/chrome /etc/firefox /etc/firefox-esr /etc/dbus-1 /var/lib/dbus
+    /etc/krb5.conf /etc/krb5.conf.d /etc/ldap/ldap.conf /etc/openldap/ldap.conf /etc/pkcs11 /etc/gcrypt
+    /etc/postgresql /etc/debuginfod /etc/sensors3.conf /etc/sensors.d /etc/apt/auth.conf /etc/apt/auth.conf.d
+    /run/systemd/userdb /run/systemd/machines /run/udev /run/mount /run/utmp /var/lib/sss/mc
     /etc/environment /etc/machine-id /etc/fstab /etc/selinux /sys
 """

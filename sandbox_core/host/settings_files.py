@@ -11,7 +11,7 @@ MAX_BYTES = 256 * 1024
 _MENTION = re.compile(rb"://[^/\s]+@|token|passw|secret|_auth|api.?key", re.IGNORECASE)
 _FORMATS = {
     "toml": r"\.toml$|cargo[^/]*/config$",
-    "list": r"\.txt$",
+    "list": r"\.txt$|^/etc/apt/",
     "xml": r"\.xml$",
     "properties": r"\.properties$|/env$",
     "script": r"\.gradle(\.kts)?$|/init\.d/",

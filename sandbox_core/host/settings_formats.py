@@ -108,8 +108,8 @@ def _flow_pair(pair: re.Match[str], settings: Settings) -> str:
 
 def _list(text: str, settings: Settings) -> str:
     """Such as pip's constraints, which have no keys."""
-    lines = (re.sub(r"(^|\s)#.*", "", line) for line in text.splitlines())
-    return "".join(f"{kept}\n" for line in lines if (kept := settings.admit("", line, "")))
+    lines = (re.sub(r"\s#.*", "", line) for line in text.splitlines() if not line.startswith(("#", "//")))
+    return "".join(f"{kept}\n" for line in lines if (kept := settings.admit("", line, "")) is not None)
 
 
 def _properties(text: str, settings: Settings) -> str:

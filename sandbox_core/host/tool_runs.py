@@ -24,8 +24,8 @@ class ToolRun:
     words: tuple[str, ...]
     env: Mapping[str, str]
     cwd: str
-    # Where its program was started from, as in `PATH`.
-    launcher: tuple[str, ...] = ()
+    # The first word of its command line, which may be an interpreter.
+    program: str
 
     @property
     def installs(self) -> bool:
@@ -73,7 +73,7 @@ def _recognised(words: list[str], env: Mapping[str, str], cwd: str) -> Iterator[
     for toolchain in TOOLCHAINS:
         if found := re.match(toolchain.program + " ", line):
             count = found[0].count(" ")
-            yield ToolRun(toolchain, tuple(words[count:]), env, cwd, tuple(words[:count]))
+            yield ToolRun(toolchain, tuple(words[count:]), env, cwd, words[0])
 
 
 def _names(folder: str) -> Iterator[str]:

@@ -32,6 +32,11 @@ class Setup:
         found = (next(filter(None, map(self._path, place.split())), None) for place in self._toolchain.caches)
         return list(dict.fromkeys(filter(None, found)))
 
+    def borrowed(self) -> list[str]:
+        return [
+            path for place in self._toolchain.borrows if (path := self._path(place)) and os.path.isdir(path)
+        ]
+
     def registry(
         self,
         words: Sequence[str],

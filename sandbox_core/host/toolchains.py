@@ -24,6 +24,10 @@ class Toolchain:
     project_settings: str
     # As a place. `--flag` is an option on its command line.
     registry: str
+    # A line of shell that makes it look a package up, writing only in the current folder. $0 is its program.
+    look_up: str
+    # Other tools' caches, in which it looks for a copy before it downloads.
+    borrows: tuple[str, ...] = ()
 
 
 _NPM_VERBS = "install i ci add update up upgrade exec x dlx create init view info outdated audit fetch dedupe"
@@ -38,6 +42,7 @@ TOOLCHAINS = (
         "$PIP_CONFIG_FILE ~/.config/pip/pip.conf ~/.pip/pip.conf /etc/pip.conf /etc/xdg/pip/pip.conf",
         "",
         "--index-url -i $PIP_INDEX_URL @index-url @index_url",
+        '"$0" -m pip download --no-cache-dir example',
     ),
     Toolchain(
         "uv",
@@ -48,6 +53,7 @@ TOOLCHAINS = (
         "uv.toml pyproject.toml",
         "--index --default-index --index-url -i $UV_INDEX $UV_DEFAULT_INDEX $UV_INDEX_URL "
         "@tool.uv.index.url @tool.uv.index-url @index.url @index-url @pip.index-url",
+        "echo example | uv pip compile --cache-dir cache -",
     ),
     Toolchain(
         "npm",
@@ -57,6 +63,7 @@ TOOLCHAINS = (
         "$npm_config_userconfig $NPM_CONFIG_USERCONFIG ~/.npmrc /etc/npmrc",
         ".npmrc",
         f"{_NPM_REGISTRY} @registry",
+        "npm view --cache cache example",
     ),
     Toolchain(
         "pnpm",
@@ -66,10 +73,13 @@ TOOLCHAINS = (
             "$pnpm_config_store_dir $npm_config_store_dir @store-dir @storeDir "
             "$PNPM_HOME/store %data/pnpm/store",
             "$pnpm_config_cache_dir $npm_config_cache_dir @cache-dir @cacheDir %cache/pnpm",
+            # Where it tries a hard link. If that fails, it starts another store.
+            "$PNPM_HOME/_tmp_* %data/pnpm/_tmp_*",
         ),
         "$NPM_CONFIG_USERCONFIG ~/.config/pnpm/config.yaml ~/.config/pnpm/rc ~/.npmrc",
         ".npmrc pnpm-workspace.yaml",
         f"{_NPM_REGISTRY} $pnpm_config_registry @registry",
+        "echo {} >package.json; pnpm add --store-dir store --config.cache-dir=cache example",
     ),
     Toolchain(
         "yarn",
@@ -82,6 +92,8 @@ TOOLCHAINS = (
         "~/.yarnrc.yml ~/.yarnrc",
         ".yarnrc.yml .yarnrc",
         "--registry $YARN_NPM_REGISTRY_SERVER @npmRegistryServer $YARN_REGISTRY @registry",
+        "echo {} >package.json; touch yarn.lock; "
+        "YARN_ENABLE_TELEMETRY=0 YARN_GLOBAL_FOLDER=global YARN_CACHE_FOLDER=cache yarn add example",
     ),
     Toolchain(
         "bun",
@@ -94,6 +106,7 @@ TOOLCHAINS = (
         "$XDG_CONFIG_HOME/.bunfig.toml ~/.bunfig.toml ~/.npmrc",
         "bunfig.toml .npmrc",
         f"{_NPM_REGISTRY} $BUN_CONFIG_REGISTRY @install.registry @install.registry.url @registry",
+        "echo {} >package.json; BUN_INSTALL_CACHE_DIR=$PWD/cache bun add example",
     ),
     Toolchain(
         "cargo",
@@ -107,6 +120,8 @@ TOOLCHAINS = (
         ".cargo/config.toml .cargo/config",
         "--index @source.{source.crates-io.replace-with}.registry "
         "@registries.{source.crates-io.replace-with}.index",
+        'own=${CARGO_HOME:-$HOME/.cargo}; cp "$own/config" "$own/config.toml" .; export CARGO_HOME=$PWD; '
+        "cargo new --vcs none app; cd app; echo 'example = \"1\"' >>Cargo.toml; cargo fetch",
     ),
     Toolchain(
         "Go",
@@ -120,6 +135,7 @@ TOOLCHAINS = (
         "$GOENV ~/.config/go/env",
         "",
         "$GOPROXY @GOPROXY",
+        "GOPATH=$PWD/go GOMODCACHE=$PWD/mod GOCACHE=$PWD/cache go list -m example.com/example@latest",
     ),
     Toolchain(
         "Maven",
@@ -130,6 +146,7 @@ TOOLCHAINS = (
         "pom.xml",
         "@settings.mirrors.mirror.url @settings.profiles.profile.repositories.repository.url "
         "@project.repositories.repository.url",
+        "mvn -B -Dmaven.repo.local=cache com.example:example:1:example",
     ),
     Toolchain(
         "Gradle",
@@ -142,5 +159,8 @@ TOOLCHAINS = (
         "~/.gradle/init.gradle ~/.gradle/init.gradle.kts ~/.gradle/init.d/*",
         "settings.gradle settings.gradle.kts build.gradle build.gradle.kts",
         "@repository",
+        # It has no registry but those that a build's scripts name.
+        "",
+        ("~/.m2/repository",),
     ),
 )

@@ -33,7 +33,7 @@ SEARCHED_UPWARDS_STEMS = (
     ".mocharc",
 )
 CACHE_ROOTS = (".cache", "Library/Caches")
-# Below the home folder: histories and logs that programs keep, and do without.
+# Below the home folder: histories, logs and caches that programs keep, and do without.
 INCIDENTAL_WRITES = (
     ".npm/_logs",
     ".npm/_update-notifier-last-checked",
@@ -49,7 +49,24 @@ INCIDENTAL_WRITES = (
     ".wget-hsts",
     ".config/go/telemetry",
     ".cargo/.global-cache",
+    ".config/procps",
+    ".config/htop",
+    ".config/pulse",
+    ".config/dconf",
+    ".cache/dconf",
+    ".cache/fontconfig",
+    ".fontconfig",
+    ".cache/mesa_shader_cache",
+    ".local/share/fish",
+    ".local/share/recently-used.xbel",
+    ".pki",
+    ".local/share/pki",
+    ".java/fonts",
 )
+# Caches of the system, which a program that runs as root would bring up to date.
+INCIDENTAL_SYSTEM_WRITES = ("/var/cache/fontconfig", "/var/cache/man", "/var/cache/apt", "/run/mount")
+# In the user's runtime folder, wherever that is. Every GTK program makes it.
+_DCONF = ("/dconf", "/dconf/user")
 
 
 def is_stripped(policy: Policy, path: str, read: Decision) -> bool:
@@ -73,6 +90,8 @@ def quiet_read(policy: Policy, request: Request) -> Quiet | None:
 
 def quiet_write(policy: Policy, path: str) -> Quiet | None:
     if "/__pycache__/" in path + "/":
+        return Quiet.REFUSED
+    if path.endswith(_DCONF) or any(within(path, cache) for cache in INCIDENTAL_SYSTEM_WRITES):
         return Quiet.REFUSED
     if within(path, policy.home):
         name = path[len(policy.home) + 1 :]

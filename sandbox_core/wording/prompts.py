@@ -17,7 +17,8 @@ _ASKS = {
 _ESCALATED = ("Run outside the sandbox", "Run this command OUTSIDE the sandbox?")
 _GRAVE = {Ground.SECRET: " a secret", Ground.PROTECTED: " a protected path"}
 _DETAIL_NAMES = {Action.WRITE: "Changes", Action.TOOL: "Arguments", Action.COMMAND: "The agent says"}
-_OPENED = {Action.WRITE: "Cache", Action.CONNECT: "Registry"}
+# In the order in which they are listed.
+_OPENED = {Action.CONNECT: "Registry", Action.WRITE: "Cache", Action.READ: "Reads"}
 ONLY_THIS_RULE = "Only this rule is granted, and not the rest of the list."
 
 
@@ -41,13 +42,16 @@ def question(prompt: Prompt) -> str:
 
 def opened(prompt: Prompt) -> list[tuple[str, str]]:
     """A label and a rule for each thing that a toolchain's prompt grants, the registry first."""
-    return sorted(
-        ((_OPENED[item.action], item.rule) for item in prompt.opens), key=lambda row: row[0], reverse=True
-    )
+    return [
+        (label, item.rule)
+        for action, label in _OPENED.items()
+        for item in prompt.opens
+        if item.action is action
+    ]
 
 
 def toolchain_reason(prompt: Prompt) -> str:
-    verbs = {Action.WRITE: "writing", Action.CONNECT: "connecting to"}
+    verbs = {Action.READ: "reading", Action.WRITE: "writing", Action.CONNECT: "connecting to"}
     listed = ", ".join(f"{verbs[item.action]} {item.rule}" for item in prompt.opens)
     return f"{prompt.toolchain} needs {_needs(prompt)}. One answer allows {listed}."
 
@@ -65,7 +69,7 @@ def granted(prompt: Prompt, rule: str) -> str:
 
 
 def _needs(prompt: Prompt) -> str:
-    caches = sum(item.action is Action.WRITE for item in prompt.opens)
+    caches = sum(item.action is not Action.CONNECT for item in prompt.opens)
     parts = ["its caches" if caches > 1 else "its cache"] * bool(caches)
     return " and ".join(parts + ["its registry"] * (len(prompt.opens) > caches))
 

@@ -25,7 +25,7 @@ from ..clients.peers import Peer
 from . import rules
 from .gatekeeper import HeldRequest
 from .queue import PromptQueue
-from .toolchain_offers import offer_for
+from .toolchain_offers import Offer, offer_for
 
 MAX_PARALLEL_REVIEWS = 4
 
@@ -136,19 +136,35 @@ class Approvals:
             return False
 
     def _prompt(self, held: HeldRequest, reviewed: ReviewInfo | None) -> None:
-        gatekeeper, request = held.gatekeeper, held.request
+        gatekeeper = held.gatekeeper
         if not self._queue.can_reach_user(gatekeeper.peer):
             why = not_approved(reviewed.reason) if reviewed else None
             held.refuse("reviewer" if reviewed else "nobody", why)
             return
-        policy = gatekeeper.policy
-        proposal = rules.propose(policy, request, held.suggested)
         offer = None
         with logged("looking for a command's toolchain"):
             offer = offer_for(held)
         if offer and offer.toolchain in gatekeeper.refused_toolchains:
             held.refuse("user")
-            return
+        elif offer and offer.completed:
+            threading.Thread(
+                target=self._rehearse, args=(held, reviewed, offer), name="rehearsal", daemon=True
+            ).start()
+        else:
+            self._show(held, reviewed, offer)
+
+    def _rehearse(self, held: HeldRequest, reviewed: ReviewInfo | None, offer: Offer) -> None:
+        with logged("looking for a toolchain's registry"):
+            offer = offer.completed() if offer.completed else offer
+        if offer.toolchain in held.gatekeeper.refused_toolchains:
+            held.refuse("user")
+        elif not held.future.done():
+            self._show(held, reviewed, offer)
+
+    def _show(self, held: HeldRequest, reviewed: ReviewInfo | None, offer: Offer | None) -> None:
+        gatekeeper, request = held.gatekeeper, held.request
+        policy = gatekeeper.policy
+        proposal = rules.propose(policy, request, held.suggested)
         answers = [Answer.ABORT]
         if request.action is Action.COMMAND or request.change or not proposal.rule:
             answers.append(Answer.ONCE)

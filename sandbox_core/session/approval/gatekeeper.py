@@ -9,11 +9,12 @@ from dataclasses import dataclass, field, replace
 
 from ...audit.entry import Decider
 from ...errors import RefusedError, SandgateError
+from ...host.tool_runs import ToolRun
 from ...policy.decide import decide
 from ...policy.git_folder import hooks_folder
 from ...policy.model import Policy
 from ...policy.text import visible
-from ...policy.types import Action, Decision, Ground, Outcome, Request, Scope
+from ...policy.types import Action, Decision, Ground, Outcome, Quiet, Request, Scope
 from ...wording import decisions, refusals
 from ...wording.refusals import MAX_FOOTER_LINES, Refusal
 from ..clients.peers import Peer
@@ -82,6 +83,10 @@ class CommandGatekeeper:
         # A command's environment as the user has it, and its folder. A file tool has neither.
         self.env: Mapping[str, str] | None = None
         self.cwd = ""
+        # Finds the host that a tool goes to when no setting names one. It waits for the tool.
+        self.rehearse: Callable[[Policy, ToolRun], Request | None] | None = None
+        # The tools' settings files of which it was given a copy.
+        self.settings_opened: set[str] = set()
         # The toolchains whose prompt the user refused, and those for which the user wrote another rule.
         self.refused_toolchains: set[str] = set()
         self.taken_apart: set[str] = set()
@@ -234,6 +239,8 @@ class CommandGatekeeper:
             if key in self._noted or (len(self._noted) >= MAX_NOTED and by in ("rule", "nobody")):
                 return
             self._noted.add(key)
+            if decision.quiet is Quiet.ABSENT and self._policy.files.host.settings.match(request.target):
+                self.settings_opened.add(request.target)
             if not decision.allowed and decision.quiet is None:
                 self.refusals.append(Refusal(request, decision, by))
             if len(self._noted) == MAX_NOTED:

@@ -1,7 +1,7 @@
 """One prompt for a toolchain: its caches and its registry, whichever it touches first."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ...errors import UsageError
@@ -14,7 +14,7 @@ from ...policy.network import connect_covers, connect_warning
 from ...policy.network_hosts import connect_request, is_socket_path
 from ...policy.path_proposals import holds_programs, path_warning
 from ...policy.patterns import PathRule, as_entry, parents, within
-from ...policy.types import SESSION, Action, Decision, Grant, Ground, Outcome, Request
+from ...policy.types import SESSION, Action, Decision, Grant, Ground, NetworkMode, Outcome, Request
 from . import rules
 from .gatekeeper import HeldRequest
 
@@ -26,6 +26,8 @@ class Offer:
     own: Grant
     # All that the answer opens, `own` included.
     grants: tuple[Grant, ...]
+    # Set if nothing names the registry: gives the offer with the host that the tool goes to. It waits.
+    completed: Callable[[], "Offer"] | None = None
 
 
 def offer_for(held: HeldRequest) -> Offer | None:
@@ -56,27 +58,39 @@ def _offer(held: HeldRequest, run: ToolRun, setup: Setup) -> Offer | None:
             return None
         host: Grant | None = own
     else:
-        covering = (grant for grant, rule in caches.items() if _leads_to(request, rule))
+        covering = (grant for grant, rule in caches.items() if _leads_to(request, grant, rule))
         if (found := next(covering, None)) is None or (request.action is Action.READ and not run.installs):
             return None
         own, host = found, _host_grant(policy, registry)
     grants = (*caches, *([host] if host else []))
-    return Offer(run.toolchain.name, own, grants)
+    name, rehearse = run.toolchain.name, held.gatekeeper.rehearse
+    unknown = not registry and not host and run.installs and policy.network.mode is NetworkMode.ASK
+    if not (unknown and rehearse and run.toolchain.look_up):
+        return Offer(name, own, grants)
+
+    def completed() -> Offer:
+        found = _host_grant(policy, rehearse(policy, run))
+        return Offer(name, own, (*grants, found) if found else grants)
+
+    return Offer(name, own, grants, completed)
 
 
 def _closed_caches(policy: Policy, setup: Setup) -> Iterator[tuple[Grant, PathRule]]:
-    for cache in setup.caches():
+    wanted = [(Action.WRITE, cache) for cache in setup.caches()]
+    for action, cache in wanted + [(Action.READ, cache) for cache in setup.borrowed()]:
         path, star = os.path.realpath(cache.removesuffix("*")), "*" * cache.endswith("*")
         entry = as_entry(path, project=policy.project, home=policy.home) + star
-        exact = PathRule.literal(path, SESSION)
         # A variable, or a link that was left in a cache, can lead anywhere.
-        if holds_programs(policy, path) or path_warning(policy, exact) or within(policy.project, path):
+        reaches = policy.files.host.programs.below(path) if star else holds_programs(policy, path)
+        if reaches or path_warning(policy, PathRule.literal(path, SESSION)) or within(policy.project, path):
             continue
-        if _is_plain_question(decide(policy, Request(Action.WRITE, path, folder=not star)), quiet_too=True):
-            yield Grant(Action.WRITE, entry), PathRule.parse(entry, SESSION, base="/", home=policy.home)
+        if _is_plain_question(decide(policy, Request(action, path, folder=not star)), quiet_too=True):
+            yield Grant(action, entry), PathRule.parse(entry, SESSION, base="/", home=policy.home)
 
 
-def _leads_to(request: Request, cache: PathRule) -> bool:
+def _leads_to(request: Request, grant: Grant, cache: PathRule) -> bool:
+    if grant.action not in (Action.WRITE, request.action):
+        return False
     on_the_way = request.new_folder and within(cache.anchor, request.target)
     return on_the_way or cache.matched_length(request.target) is not None
 

@@ -27,7 +27,9 @@ from ..clients.peers import Peer
 from ..clients.request import OpenRequest
 from .backend_pool import BackendPool
 from .jobs import MAX_JOBS, Job, Jobs
+from .rehearsal import Rehearsals
 from .streams import Streams
+from .withholding import Withholding
 
 MAX_RERUN_PROMPTS = 5
 _KILLED = -9
@@ -79,6 +81,8 @@ class _Run:
         self._env = runner.locations.environ if params.env is None else params.env
         self._gatekeeper.env, self._gatekeeper.cwd = self._env, self._cwd
         self._error_text = ""
+        # None outside the sandbox.
+        self._withholding: Withholding | None = None
         if not os.path.isabs(self._cwd):
             raise UsageError("run: `cwd` must be an absolute path.")
 
@@ -91,7 +95,12 @@ class _Run:
             if process := self._call.process:
                 process.ended.add_done_callback(lambda _: self._gatekeeper.close())
         if not result.aborted:
-            result.footer = footer(self._gatekeeper.account(with_remarks=bool(result.status)))
+            failed = bool(result.status)
+            lines = self._gatekeeper.account(with_remarks=failed)
+            if self._withholding:
+                opened = list(self._gatekeeper.settings_opened)
+                lines += self._withholding.account(opened, failed, self._runner.locations.global_config)
+            result.footer = footer(lines)
         return result
 
     def _approve_and_run(self) -> RunResult:
@@ -213,12 +222,17 @@ class _Run:
 
     def _command(self, backend: Backend | None, streams: Streams) -> Command:
         params, locations = self._params, self._runner.locations
-        env = self._env
+        env, self._withholding = self._env, None
         if backend:
             make_private_folder(locations.temp_root)
             make_private_folder(locations.private_temp)
             env = command_environment(self._gatekeeper.policy, env)
             env[COMMAND_VARIABLE] = command_mark(self._gatekeeper.command_id)
+            policy = self._gatekeeper.policy
+            self._withholding = Withholding(policy, self._env, self._line, backend.abilities.holds_reads)
+            if not policy.backend.kind.in_container:
+                env |= self._withholding.copies()
+                self._gatekeeper.rehearse = Rehearsals(backend, self._env)
         if params.argv:
             argv = tuple(params.argv)
         else:

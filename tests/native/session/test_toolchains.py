@@ -61,6 +61,15 @@ def test_pip_touches_its_registry_first_and_a_further_host_asks(world, registry)
     assert "cache" not in str(saved)
 
 
+def test_a_registry_that_no_known_setting_names_is_found_by_where_the_tool_goes(world, registry):
+    (world.home / ".npmrc").rename(world.project / "builtin")
+    world.env["npm_config_globalconfig"] = str(world.project / "builtin")
+    result, (prompt,) = run(world, NPM)
+    assert (result.returncode, opened(world, prompt)) == (0, {"~/.npm", HOSTS["npm"]})
+    # The look-up itself sent nothing.
+    assert all("greeting" in path for _, path, _ in registry.requests)
+
+
 def test_a_refusal_asks_once_and_opens_nothing(world, registry):
     result, prompts = run(world, f"{NPM} --fetch-retries 0", "abort")
     assert (result.returncode != 0, len(prompts), registry.requests) == (True, 1, [])

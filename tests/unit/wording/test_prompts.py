@@ -37,6 +37,17 @@ def test_each_caution_is_shown_when_it_holds_and_only_then(shown, escalated, rer
     assert (OUTSIDE in text, "OUTSIDE the sandbox?" in text, RERUN in text) == (escalated, escalated, rerun)
 
 
+@pytest.mark.parametrize("shown", [on_a_terminal, in_pi])
+def test_a_toolchains_prompt_names_it_and_lists_all_that_it_opens(shown):
+    opens = [{"action": "write", "rule": "~/.npm"}, {"action": "connect", "rule": "npm.example.com"}]
+    prompt = Prompt(id="1", action="write", target="/x", rule="~/.npm", toolchain="npm", opens=opens)
+    text = " ".join(shown(prompt).lower().split())
+    assert "let npm use its cache and its registry?" in text
+    assert "registry npm.example.com cache ~/.npm" in text
+    assert prompts.granted(prompt, "~/.npm") == "~/.npm, npm.example.com"
+    assert prompts.granted(prompt, "~/.npm/_cacache") == "~/.npm/_cacache"
+
+
 def test_sandgates_account_of_a_failure_is_not_put_in_the_agents_mouth():
     assert prompts.detail_name(command()) == "The agent says"
     assert prompts.detail_name(command(rerun=True)) == "What failed"

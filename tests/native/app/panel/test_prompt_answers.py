@@ -34,6 +34,17 @@ async def test_abort_is_preselected_and_escape_aborts(world, secret, key):
         assert "waiting" not in panel.app.title
 
 
+async def test_a_toolchains_prompt_lists_all_that_one_answer_grants(world):
+    world.write(world.home / ".config/go/env", "GOPROXY=https://go.example.com\n")
+    rules = ["~/go/pkg/mod", "~/go/pkg/sumdb", "~/.cache/go-build", "go.example.com"]
+    async with open_panel(world, (48, 30)) as panel, open_agent(world.locations) as agent:
+        command = start(agent, "cp /bin/mkdir go; ./go -p ~/go/pkg/mod ~/.cache/go-build")
+        await panel.sees("Use Go", "Registry go.example.com", "all that is listed", *rules)
+        await panel.press("s", "enter")
+        assert (await command)["status"] == 0
+        await panel.until(lambda: sorted(session_rules(panel)) == sorted(rules))
+
+
 async def test_session_lets_the_same_command_go_on_and_saves_nothing(world, secret):
     async with open_panel(world) as panel, open_agent(world.locations) as agent:
         command = start(agent, f"echo once >> copy; cat {secret} >> copy")

@@ -1,0 +1,32 @@
+"""What a command did not get, and how the user can give it. Never a value."""
+
+from collections.abc import Sequence
+
+from ..policy.text import shortened, visible
+from ..policy.types import Action
+from .decisions import allow_command
+
+MAX_NAMES = 20
+
+
+def variables(names: Sequence[str], command: str, config: str) -> str:
+    """Those that the command mentions come first. `config` is the file that takes `passEnv`."""
+    ordered = sorted(names, key=lambda name: (name not in command, name))
+    listed = ", ".join(shortened(name, 80) for name in ordered[:MAX_NAMES])
+    more = f" and {len(names) - MAX_NAMES} more" if len(names) > MAX_NAMES else ""
+    return visible(
+        f"Withheld from the command, as they look like credentials: {listed}{more}. "
+        f'If it needs one, the user can add its name to "passEnv" in {config}.'
+    )
+
+
+def stripped_settings(file: str) -> str:
+    return visible(f"{file} was applied without its credentials. {_remedy(file)}")
+
+
+def unapplied_settings(file: str, cause: str) -> str:
+    return visible(f"{file} was not applied: {cause}. {_remedy(file)}")
+
+
+def _remedy(file: str) -> str:
+    return f"The user can give commands all of it with: {allow_command(Action.READ, file)}"
