@@ -54,9 +54,24 @@ def run_on_new_machine(module, *args):
         shutil.rmtree(scratch)
 
 
+def _needed_in(folder):
+    """The checkout, the tools and Python, as far as they lie in that folder."""
+    needed = {REPOSITORY, TOOLCHAINS, Path(sys.base_prefix).resolve()}
+    return sorted(path for path in needed if path.is_relative_to(folder))
+
+
 def _is_spare(folder):
-    needed = (REPOSITORY, TOOLCHAINS, Path(sys.executable).resolve())
-    return os.path.isdir(folder) and not any(path.is_relative_to(folder) for path in needed)
+    return os.path.isdir(folder) and not _needed_in(folder)
+
+
+def _empty(folder, scratch):
+    empty = Path(tempfile.mkdtemp(dir=scratch))
+    empty.chmod(0o1777)
+    for path in _needed_in(folder):
+        kept = empty / path.relative_to(folder)
+        kept.mkdir(parents=True, exist_ok=True)
+        _run("mount", "--bind", path, kept)
+    _run("mount", "--rbind", empty, folder)
 
 
 def _replace(path, copy, text=None):
@@ -95,10 +110,8 @@ def _set_up(scratch, uid, gid):
     user = f"day:x:{uid}:{gid}::{homes}/day/home:/bin/bash\n"
     _replace("/etc/passwd", scratch / "passwd", user + Path("/etc/passwd").read_text())
     # The last of them hides the scratch folder.
-    for folder in sorted(filter(_is_spare, ("/tmp", "/var/tmp", "/dev/shm")), key=scratch.is_relative_to):
-        empty = Path(tempfile.mkdtemp(dir=scratch))
-        empty.chmod(0o1777)
-        _replace(folder, empty)
+    for folder in sorted(("/tmp", "/var/tmp", "/dev/shm"), key=scratch.is_relative_to):
+        _empty(folder, scratch)
     return f"{homes}/day"
 
 
