@@ -23,7 +23,7 @@ DENIED_DOMAINS = ("network", "deniedDomains")
 UNIX_SOCKETS = ("network", "allowUnixSockets")
 
 # The source of what a project's files have lost, and still applies.
-KEPT = "kept until you accept its removal"
+KEPT = "the last accepted config"
 
 # The objects whose members are each one setting, however much they hold.
 _MAPS = {key for key, setting in SETTINGS.items() if setting.kind is Kind.MAP}
