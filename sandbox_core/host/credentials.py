@@ -21,7 +21,7 @@ _LOGIN_NAME = re.compile(
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|\W")
 # A password may have a slash in it, but a port and then a path is no password.
 _URL_LOGIN = re.compile(r"(?<=://)(?!git@)(?:[^/\s:@]*:(?!\d+/)(?:(?!://)\S)*|[^/\s]*)@")
-_URL_QUERY = re.compile(r"(://[^\s?]*)\?[^\s\"',]*")
+_URL_QUERY = re.compile(r"(://(?:(?!://)[^\s?])*)\?[^\s\"',]*")
 _OPTION = re.compile(r"(?<![\w.-])([\w.-]+)=(?!=)(\"[^\"]*\"|'[^']*'|[^\s\"']+)")
 _TOKEN = re.compile(rf"{_PRIVATE_KEY}|\b{_KNOWN_FORMAT}|\b(Bearer|Basic) \S")
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{20,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")

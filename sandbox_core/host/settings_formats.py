@@ -23,7 +23,7 @@ _LINE = re.compile(
     r"(?P<gap>\s*=\s*|\s*:(?:\s+|$)|\s+|$)(?P<value>.*)"
 )
 _PROPERTY = re.compile(r"(?P<lead>\s*)(?P<key>(?:\\.|[^\s=:])*)(?P<gap>\s*[=:]?\s*)(?P<value>.*)")
-_FLOW_PAIR = re.compile(r"""["']?([\w-]+)["']?\s*:\s*("[^"]*"|'[^']*'|[^\s,{}][^,{}]*),?""")
+_FLOW_PAIR = re.compile(r"""["']?(?<![\w-])([\w-]+)["']?\s*:\s*("[^"]*"|'[^']*'|[^\s,{}][^,{}]*),?""")
 _SCRIPT_LOGIN = re.compile(r"credential|passw|token|secret|api.?key|authoriz|://[^/\s]+@", re.IGNORECASE)
 # The tables whose keys are names that the user chose, such as a registry called `auth`.
 _NAMED_BY_USER = ("registries", "source", "scopes", "npmScopes", "npmRegistries", "alias", "tools")
@@ -80,7 +80,7 @@ def _lines(text: str, settings: Settings, nested: bool, pattern: re.Pattern[str]
         if entry is None or re.fullmatch(r"\s*\[[\w.: -]+\]\s*", line):
             kept += [line] if entry else []
             continue
-        key, value = entry["key"].strip("\"'"), re.sub(r"(?<!^)\s+[#;]\s.*|\s+#.*", "", entry["value"])
+        key, value = entry["key"].strip("\"'"), re.sub(r"\s(;\s|#).*", "", entry["value"]).rstrip()
         if not entry["gap"] or re.match(r"\w+://", entry["key"]):
             # An item of a list, or a value that goes on from the line above.
             if rest := settings.admit("", line[len(entry["lead"]) :], parents[-1][1] if parents else ""):
@@ -118,7 +118,7 @@ def _properties(text: str, settings: Settings) -> str:
 
 def _npmrc(text: str, settings: Settings) -> str:
     """A key that was pasted over several lines must not pass for settings."""
-    whole = re.sub(r"-----BEGIN.*?-----END[^\n]*", "…", text, flags=re.DOTALL)
+    whole = re.sub(r"-----BEGIN.*?(-----END[^\n]*|\Z)", "…", text, flags=re.DOTALL)
     return _lines(whole, settings, nested=False)
 
 

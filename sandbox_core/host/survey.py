@@ -35,7 +35,8 @@ def survey(locations: Locations, presets: Mapping[str, bool]) -> HostRules:
     fold_case = sys.platform == "darwin"
     git_reads, git_controls = git.user_config(locations.home, locations.project, locations.environ)
 
-    settings = with_targets(_settings(locations))
+    known_secrets = list(_secrets(locations))
+    settings = _with_own_targets(locations, list(_settings(locations)), known_secrets)
     # A settings file with a password in it is a secret, whatever its name.
     unsafe = [
         rule
@@ -43,7 +44,7 @@ def survey(locations: Locations, presets: Mapping[str, bool]) -> HostRules:
         if os.path.isfile(rule.anchor) and not is_safe_as_it_is(rule.anchor, rule.note)
     ]
     secrets = [
-        *_secrets(locations),
+        *known_secrets,
         *(replace(rule, note="credentials") for rule in unsafe if not os.path.islink(rule.anchor)),
     ]
     shown = settings if presets.get("toolSettings", True) else []
@@ -95,17 +96,30 @@ def _listed(locations: Locations, table: str, note: str) -> list[PathRule]:
 
 
 def _settings(locations: Locations) -> Iterator[PathRule]:
-    """The note is the file's format. What lies in the project is the agent's to read and write as it is."""
+    """The note is the file's format."""
     files = {path: settings_format(path) for path in _expanded(locations, places.TOOL_SETTINGS)}
     for variable, usual_name in places.SETTINGS_VARIABLES.items():
         if os.path.isabs(path := locations.environ.get(variable, "")) and not path.startswith("/dev/"):
             files[path] = settings_format("/" + usual_name)
     for path, form in files.items():
-        (rule,) = _rules(locations, [path], form)
-        if not os.path.isdir(path) and (
-            within(locations.home, locations.project) or not _in(locations, rule)
-        ):
-            yield rule
+        if not os.path.isdir(path):
+            yield from _rules(locations, [path], form)
+
+
+def _with_own_targets(locations: Locations, files: list[PathRule], secrets: list[PathRule]) -> list[PathRule]:
+    """A link to a key, or to a file of another format, would have that shown with its credentials in it."""
+    spellings = {rule: with_targets([rule]) for rule in files}
+    found = []
+    for rule, names in spellings.items():
+        real = names[-1].anchor
+        if real != rule.anchor and os.path.isfile(real):
+            others = (other for other in (*secrets, *files) if other.anchor != rule.anchor)
+            rivals = (other for other in others if other in secrets or other.note != rule.note)
+            if RuleSet(with_targets(rivals)).match(real):
+                continue
+        found += names
+    # What lies in the project is the agent's to read and write as it is.
+    return [rule for rule in found if within(locations.home, locations.project) or not _in(locations, rule)]
 
 
 def _caches(locations: Locations) -> list[PathRule]:

@@ -11,7 +11,7 @@ from .settings_files import read_settings, settings_format
 from .toolchains import Toolchain
 
 _URL = re.compile(r"https?://[^\s,|]+")
-_SCRIPT_REPOSITORY = re.compile(r"""\bmaven\s*[({][^{}"']*["'](https?://[^"'$]+)["']""")
+_SCRIPT_REPOSITORY = re.compile(r"""\bmaven\s*[({][^{}"']{0,200}["'](https?://[^"'$]+)["']""")
 _INNER_KEY = re.compile(r"\{(.*)\}")
 
 

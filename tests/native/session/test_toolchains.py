@@ -118,6 +118,19 @@ def test_linked_settings_apply_without_their_password_however_they_are_reached(w
     assert (result.stdout, result.stderr) == ("[global]\nindex-url = https://example.com/\n" * 2, "")
 
 
+@pytest.mark.parametrize("target", [".pgpass", ".ssh/id", ".m2/settings.xml", ".config/uv/uv.toml"])
+def test_a_link_does_not_turn_a_secret_into_settings(world, target):
+    secret = world.write(world.home / target, "<settings><password>dummy</password></settings>\n")
+    (world.home / ".condarc").symlink_to(secret)
+    assert "dummy" not in world.shell(f"cat ~/.condarc {secret}").stdout
+
+
+def test_settings_that_are_linked_into_the_project_stay_as_they_are_there(world):
+    text = "# mine\ncolor false\n"
+    (world.home / ".yarnrc").symlink_to(world.write("yarnrc", text))
+    assert world.shell("cat yarnrc ~/.yarnrc").stdout == text * 2
+
+
 def test_a_rule_that_names_the_file_gives_all_of_it_and_a_deny_entry_none(world):
     world.write(world.home / ".npmrc", "_authToken=dummy\n")
     world.write(world.home / ".yarnrc", "color false\n")
