@@ -280,6 +280,12 @@ def _provided_write(policy: Policy, request: Request) -> Decision | None:
     files, path = policy.files, request.target
     if request.by_shell and (rule := files.host.runtime_write.match(path)):
         return _by_preset(rule, "write")
+    # Asked about, this would propose all of `.pi`, which holds what pi runs.
+    if _is_checkout(request, path) and files.allow_write.match(policy.project):
+        for rule in files.host.agent_read.matches(path):
+            if rule.covers(policy.project):
+                reason = "git may write the config files of the repository around the project."
+                return Decision(Outcome.ALLOW, rule.text, BUILT_IN, reason, Ground.RUNTIME)
     if request.new_folder:
         for rule in files.allow_write.below(path):
             if path in parents(rule.anchor):

@@ -167,17 +167,18 @@ def test_the_config_of_a_subfolder_that_never_had_a_session_is_kept_too(world, c
     )
 
 
-def test_from_a_subfolder_a_switch_asks_once_and_the_tops_deny_entry_holds(world, connect):
+def test_from_a_subfolder_a_switch_does_not_ask_and_the_tops_deny_entry_holds(world, connect):
     world.write("sub/secret")
+    world.write("sub/kept")
+    git(world, "git add sub; git commit -qm sub")
     commit(world, DENYING)
     commit(world, {}, branch="looser")
     world.project /= "sub"
-    panel = connect("panel")
-    request = panel.begin("git switch -q looser")
-    panel.answer("session")
-    assert panel.result(request)["status"] == 0
+    agent = connect("library")
+    succeeds(agent, "git switch -q --detach HEAD~; test ! -e ../.pi; git switch -q looser")
+    assert agent.run("git config -f ../.pi/other a.b c || touch ../.pi/sandbox.json")["status"] == 1
     assert (world.project.parent / CONFIG).read_text() == "{}\n"
-    assert (reads(panel, "secret"), waiting(panel)) == (False, ['Drop "secret" from filesystem.denyRead'])
+    assert (reads(agent, "secret"), waiting(agent)) == (False, ['Drop "secret" from filesystem.denyRead'])
 
 
 def test_a_clone_and_a_new_worktree_bring_the_config_along(world, connect):
