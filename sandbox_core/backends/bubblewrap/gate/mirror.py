@@ -1,4 +1,4 @@
-"""The file system that the gate shows: one method for each FUSE call.
+"""The file system that the gate shows: one method for each FUSE call, here and in `metadata`.
 
 Only opening a file and listing a folder ever ask. Programs open folders just to walk them.
 """
@@ -6,15 +6,13 @@ Only opening a file and listing a folder ever ask. Programs open folders just to
 import errno
 import itertools
 import os
-import stat
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from ....gatekeeper import Gatekeeper
 from ....linux.fuse import host, protocol
 from ....linux.fuse.callers import process_of, program_of
-from ....linux.fuse.nodes import Node, NodeTable
+from ....linux.fuse.nodes import Node
 from ....linux.fuse.protocol import SECOND, FolderEntry, FuseCall, MountTerms, Op
 from ....linux.fuse.server import MustWait
 from ....linux.syscalls import failure
@@ -25,17 +23,14 @@ from ....policy.types import Action, Decision, Outcome, Quiet, Request
 from ..helper.relay import MAX_REQUEST_BYTES
 from . import settings
 from .handover import Handover
-from .landmarks import Landmark, Landmarks
+from .metadata import Metadata
 from .open_folders import OpenFolder, OpenFolders
-from .visibility import OPEN, Visibility, VisibilityRules
+from .visibility import OPEN, Visibility
 
 # The session's descriptors are shared by all of its commands.
 MAX_OPEN_FILES = 1024
 
-_FOREVER = 2**31 * SECOND
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
-# The dynamic loader looks for it at the start of every program.
-_ALWAYS_SOUGHT = "/etc/ld.so.preload"
 
 
 @dataclass(eq=False)
@@ -52,18 +47,14 @@ class _Handle:
     unread_by: int | None = None
 
 
-class Mirror:
+class Mirror(Metadata):
     terms = MountTerms(protocol.ASYNC_READ, background_calls=16, max_write=4096, max_call=MAX_REQUEST_BYTES)
 
     def __init__(self, policy: Policy, *, guarded: bool) -> None:
-        self.nodes = NodeTable("/")
-        self.landmarks = Landmarks()
+        super().__init__(policy)
         self.open_folders = OpenFolders()
         self.handover = Handover()
-        # None while the sandbox is being built or waits for a command. Nothing asks then.
-        self.gatekeeper: Gatekeeper | None = None
         self._guarded = guarded
-        self._last_rules = VisibilityRules(policy)
         self._handles: dict[int, _Handle] = {}
         self._handle_numbers = itertools.count(1)
         self.handlers: dict[int, Callable[[FuseCall], bytes]] = {
@@ -84,13 +75,6 @@ class Mirror:
             **dict.fromkeys(protocol.NAME_OFFSETS, self._refuse_write),
         }
 
-    @property
-    def visibility_rules(self) -> VisibilityRules:
-        gatekeeper = self.gatekeeper
-        if gatekeeper and (policy := gatekeeper.policy) is not self._last_rules.policy:
-            self._last_rules = VisibilityRules(policy)
-        return self._last_rules
-
     def close(self) -> None:
         for handle in self._handles.values():
             if handle.descriptor >= 0:
@@ -105,45 +89,6 @@ class Mirror:
     def _unless_native(self, handler: Callable[[FuseCall], bytes], call: FuseCall) -> bytes:
         return self.handover.when_due(call, self.nodes[call.node].path, partial(handler, call))
 
-    def _note(self, call: FuseCall, path: str, folder: bool) -> None:
-        if gatekeeper := self.gatekeeper:
-            gatekeeper.check(Request(Action.READ, path, folder=folder), program_of(call.thread))
-
-    def _look_up(self, call: FuseCall) -> bytes:
-        parent, name = self.nodes[call.node], call.name()
-        path = parent.child(name)
-        if landmark := self.landmarks.get(path):
-            return self._landmark_entry(self.nodes.look_up(parent, name, landmark.kind, 0), landmark)
-        try:
-            found = host.status(path)
-        except FileNotFoundError:
-            if path == _ALWAYS_SOUGHT:
-                return protocol.remembered_miss(_FOREVER)
-            if self.visibility_rules.of(path, folder=False) is not Visibility.DENIED:
-                raise
-            self._note(call, path, False)
-            raise failure(errno.EACCES) from None
-        kind = stat.S_IFMT(found.st_mode)
-        folder = kind == stat.S_IFDIR
-        visibility = self.visibility_rules.of(path, folder)
-        concealed = visibility in (Visibility.DENIED, Visibility.ABSENT)
-        if concealed and not self.visibility_rules.leads_on(path):
-            self._note(call, path, folder)
-            raise failure(errno.ENOENT if visibility is Visibility.ABSENT else errno.EACCES)
-        node = self.nodes.look_up(parent, name, kind, found.st_ino)
-        if visibility is Visibility.STRIPPED:
-            found = settings.status(self.visibility_rules.policy, path, found)
-        packed = protocol.blank_attributes(node.number, kind) if concealed else protocol.attributes(found)
-        # The guard changes the host behind our back, so nothing else may be cached.
-        return protocol.entry(node.number, packed, name_lasts=SECOND if folder else 0, attributes_last=0)
-
-    def _landmark_entry(self, node: Node, landmark: Landmark) -> bytes:
-        try:
-            packed = self._attributes(node)
-        except OSError:
-            packed = protocol.blank_attributes(node.number, node.kind)
-        return protocol.entry(node.number, packed, _FOREVER, SECOND if landmark.passage else 0)
-
     def _get_attributes(self, call: FuseCall) -> bytes:
         node = self.nodes[call.node]
         if (number := call.getattr_handle()) is not None and not self._handles[number].copy:
@@ -153,64 +98,6 @@ class Mirror:
         return protocol.attribute_reply(
             self._attributes(node), SECOND if landmark and landmark.passage else 0
         )
-
-    def _attributes(self, node: Node) -> bytes:
-        if node.descriptors:
-            return protocol.attributes(os.fstat(node.descriptors[0]))
-        rules = self.visibility_rules
-        visibility = rules.of(node.path, node.folder)
-        if visibility in (Visibility.DENIED, Visibility.ABSENT):
-            return protocol.blank_attributes(node.number, node.kind)
-        if visibility is Visibility.STRIPPED:
-            return protocol.attributes(settings.status(rules.policy, node.path, self._current(node)))
-        return protocol.attributes(self._current(node))
-
-    def _current(self, node: Node) -> os.stat_result:
-        found = host.status(node.path)
-        if stat.S_IFMT(found.st_mode) != node.kind or node.inode not in (0, found.st_ino):
-            raise failure(errno.ESTALE)
-        return found
-
-    def _access(self, call: FuseCall) -> bytes:
-        """What would ask counts as permitted, or programs would give up before they could be held."""
-        node, wanted = self.nodes[call.node], call.word()
-        visibility = self.visibility_rules.of(node.path, node.folder)
-        if visibility in (Visibility.DENIED, Visibility.ABSENT):
-            if node.folder and not wanted & ~os.X_OK and self.visibility_rules.leads_on(node.path):
-                return b""
-            self._note(call, node.path, node.folder)
-            raise failure(errno.ENOENT if visibility is Visibility.ABSENT else errno.EACCES)
-        if wanted & os.W_OK:
-            decision = decide(
-                self.visibility_rules.policy, Request(Action.WRITE, node.path, folder=node.folder)
-            )
-            if decision.outcome is Outcome.DENY or decision.quiet:
-                raise failure(errno.EACCES)
-        if not host.permits(node.path, wanted):
-            raise failure(errno.EACCES)
-        return b""
-
-    def _read_attribute(self, call: FuseCall) -> bytes:
-        if not self._shows_attributes(node := self.nodes[call.node]):
-            raise failure(errno.ENODATA)
-        return protocol.extended_attributes(host.attribute(node.path, call.attribute_name()), call.word())
-
-    def _list_attributes(self, call: FuseCall) -> bytes:
-        node = self.nodes[call.node]
-        names = host.attribute_names(node.path) if self._shows_attributes(node) else b""
-        return protocol.extended_attributes(names, call.word())
-
-    def _shows_attributes(self, node: Node) -> bool:
-        """Extended attributes are content, but `ls -l` reads them, so they never ask."""
-        readable = self.visibility_rules.of(node.path, node.folder) is Visibility.READABLE
-        return readable and node.kind != stat.S_IFLNK
-
-    def _read_link(self, call: FuseCall) -> bytes:
-        return host.link_target(self.nodes[call.node].path)
-
-    def _describe_volume(self, call: FuseCall) -> bytes:
-        with host.located(self.nodes[call.node].path) as descriptor:
-            return protocol.volume(os.statvfs(descriptor))
 
     def _ask(self, call: FuseCall, node: Node, then: Callable[[Decision], bytes]) -> bytes:
         rules = self.visibility_rules

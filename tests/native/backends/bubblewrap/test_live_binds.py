@@ -3,9 +3,12 @@
 import fcntl
 import os
 import shlex
+from pathlib import Path
 
 import pytest
 
+from tests.support import file_calls
+from tests.support.guarded import PYTHON
 from tests.support.world import eventually
 
 pytestmark = pytest.mark.native
@@ -59,6 +62,25 @@ def test_files_have_the_hosts_identity(rig, folder, start, first):
 def test_a_file_copied_onto_itself_is_unchanged(rig, folder, grant, line):
     done = granting(rig, f"cd {folder}; {line}", allow_write=[".", f"{folder}{grant}"]).finish()
     assert (done.status, (folder / "f").read_text()) == (0, "text\n"), done.stderr
+
+
+def test_every_file_call_does_what_it_does_outside(rig, world, folder):
+    script = world.write("file_calls.py", Path(file_calls.__file__).read_text())
+    running = granting(rig, f"cd {folder} && {PYTHON} -S {script} .", allow_write=[".", str(folder)])
+    assert file_calls.failures(running.finish().stdout) == {}
+
+
+def test_a_folder_at_the_top_can_be_granted(rig):
+    running = granting(rig, "cd /run && ls >/dev/null; stat -c %d . /run; pwd -P", allow_read=[".", "/run"])
+    assert running.finish().stdout.split() == [str(os.stat("/run").st_dev)] * 2 + ["/run"]
+
+
+def test_many_processes_carry_on_through_the_change(rig, folder):
+    work = "for m in $(seq 9); do cat deep; echo x >>$n; done"
+    script = f"cd {folder}/sub; for n in $(seq 8); do ({work}) & done; wait"
+    done = granting(rig, script, allow_write=[".", str(folder)]).finish()
+    assert (done.stdout.count("deep"), done.stderr) == (72, "")
+    assert {(folder / f"sub/{n}").read_text() for n in range(1, 9)} == {"x\n" * 9}
 
 
 def test_a_watch_hears_of_the_hosts_changes(rig, folder):
