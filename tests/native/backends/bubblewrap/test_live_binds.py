@@ -64,10 +64,10 @@ def test_a_file_copied_onto_itself_is_unchanged(rig, folder, grant, line):
     assert (done.status, (folder / "f").read_text()) == (0, "text\n"), done.stderr
 
 
-def test_every_file_call_does_what_it_does_outside(rig, world, folder):
+def test_every_file_call_does_what_it_does_outside(user, world, folder):
     script = world.write("file_calls.py", Path(file_calls.__file__).read_text())
-    running = granting(rig, f"cd {folder} && {PYTHON} -S {script} .", allow_write=[".", str(folder)])
-    assert file_calls.failures(running.finish().stdout) == {}
+    done = user.run(f"cd {folder} && touch first && {PYTHON} -S {script} .", "session")
+    assert (file_calls.failures(done.stdout), user.asked) == ({}, [("write", f"{folder}/first")])
 
 
 def test_a_folder_at_the_top_can_be_granted(rig):
@@ -77,7 +77,7 @@ def test_a_folder_at_the_top_can_be_granted(rig):
 
 def test_many_processes_carry_on_through_the_change(rig, folder):
     work = "for m in $(seq 9); do cat deep; echo x >>$n; done"
-    script = f"cd {folder}/sub; for n in $(seq 8); do ({work}) & done; wait"
+    script = f"cd {folder}/sub; for n in $(seq 8); do ({work}) & done | cat"
     done = granting(rig, script, allow_write=[".", str(folder)]).finish()
     assert (done.stdout.count("deep"), done.stderr) == (72, "")
     assert {(folder / f"sub/{n}").read_text() for n in range(1, 9)} == {"x\n" * 9}
