@@ -8,9 +8,8 @@ import os
 import shutil
 from collections.abc import Mapping
 
-_LAUNCHER_VARIABLES = ("MAVEN_OPTS", "GRADLE_OPTS")
 # The user's own proxy in one of these would win over net.properties.
-_OTHER_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "JAVA_OPTS")
+_OPTION_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "JAVA_OPTS")
 # Maven 3.9 and Maven 4 ignore the JVM's proxy without these.
 _MAVEN_SWITCHES = (
     "-Daether.connector.http.useSystemProperties=true -Daether.transport.apache.useSystemProperties=true"
@@ -33,14 +32,14 @@ def _for_both_schemes(*settings: str) -> list[str]:
 def java_environment(
     env: Mapping[str, str], port: int, secret: str | None, *, every_jvm: bool
 ) -> dict[str, str]:
-    """`secret` is for where no guard vouches for a connection. Gradle and older Mavens can send it."""
+    """`secret` is for where no guard vouches for a connection. Only Gradle can send it."""
     options = " ".join(f"-D{setting}" for setting in proxy_properties(port))
-    added = {name: options for name in _OTHER_VARIABLES if "proxyHost=" in env.get(name, "")}
+    added = {name: options for name in _OPTION_VARIABLES if "proxyHost=" in env.get(name, "")}
     if every_jvm:
         added["JAVA_TOOL_OPTIONS"] = options
     login = _for_both_schemes("proxyUser=sandgate", f"proxyPassword={secret}") if secret else []
-    added |= dict.fromkeys(_LAUNCHER_VARIABLES, " ".join([options, *(f"-D{setting}" for setting in login)]))
-    added["MAVEN_OPTS"] += f" {_MAVEN_SWITCHES}"
+    added["GRADLE_OPTS"] = " ".join([options, *(f"-D{setting}" for setting in login)])
+    added["MAVEN_OPTS"] = f"{options} {_MAVEN_SWITCHES}"
     return {name: f"{env.get(name, '')} {words}".lstrip() for name, words in added.items()}
 
 

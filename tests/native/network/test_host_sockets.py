@@ -2,6 +2,7 @@
 
 import json
 import socket
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -75,3 +76,16 @@ def test_no_prompt_for_sandgates_own_a_dead_a_hidden_or_a_desktops_socket(world,
     result = panel.run("; ".join(f"{fetch(path)} 2>/dev/null; echo $?" for path in paths))
     assert result["stdout"].split() == ["7"] * 4
     assert (behind_hidden.connections, behind_bus.connections) == (0, 0)
+
+
+def test_one_in_the_hosts_tmp_asks_and_one_in_the_private_tmp_does_not(world, connect, servers):
+    own = "import socket as s; a = s.socket(s.AF_UNIX); a.bind('/tmp/own'); a.listen()"
+    own += "; s.socket(s.AF_UNIX).connect(a.getsockname()); s.socket(s.AF_UNIX).connect('/tmp/own')"
+    panel = connect("panel")
+    assert panel.run(f'python3 -c "{own}"')["status"] == 0
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        servers.start(answer_http(b"page"), path := f"{folder}/db.sock")
+        running = panel.begin(fetch(path))
+        assert panel.answer("session")["target"] == path
+        assert panel.result(running)["stdout"] == "page"
+        assert panel.run(fetch(path))["stdout"] == "page"

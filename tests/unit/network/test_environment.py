@@ -62,5 +62,5 @@ def test_javas_own_options_stay_and_its_own_proxy_is_overridden():
     assert made["MAVEN_OPTS"].startswith("-Xmx1g -Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=99")
     assert made["_JAVA_OPTIONS"] == f"{env['_JAVA_OPTIONS']} {made['JAVA_TOOL_OPTIONS']}"
     # A JVM prints the variables that it reads by itself.
-    assert {name for name in made if "secret" in made[name]} == {"MAVEN_OPTS", "GRADLE_OPTS"}
+    assert {name for name in made if "secret" in made[name]} == {"GRADLE_OPTS"}
     assert "JAVA_OPTS" not in made
