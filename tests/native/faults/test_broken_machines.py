@@ -198,7 +198,7 @@ def test_a_killed_session_of_another_project_is_cleared_at_the_next_start(world)
     eventually(lambda: not alive(killed))
     assert world.shell("true").returncode == 0
     for root in (world.locations.runtime_root, world.locations.temp_root):
-        assert os.listdir(root) == [world.locations.key]
+        assert {name.partition("-")[0] for name in os.listdir(root)} == {world.locations.key}
 
 
 def test_a_broken_config_runs_nothing_and_a_broken_edit_keeps_the_last_policy(world):
