@@ -7,6 +7,7 @@ from ..policy.types import Action
 from .decisions import allow_command
 
 MAX_NAMES = 20
+WRITE_BACK = "The command read a copy without the credentials, and saving that would lose them."
 
 
 def variables(names: Sequence[str], command: str, config: str) -> str:

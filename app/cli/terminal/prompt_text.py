@@ -9,6 +9,7 @@ from ...text import from_home, wrapped
 from ..output import Output
 
 _TALL = 12
+_LONGEST_DETAIL = 2000
 
 
 def describe(output: Output, prompt: Prompt, waiting: int, home: str) -> None:
@@ -22,7 +23,11 @@ def describe(output: Output, prompt: Prompt, waiting: int, home: str) -> None:
         field("asker", visible(asker + shortened(prompt.command, 300)))
     field("why", visible(prompts.toolchain_note(prompt) if prompt.opens else prompt.reason))
     if prompt.detail:
-        field("detail", shortened(prompt.detail, 2000))
+        field("detail", shortened(prompt.detail, _LONGEST_DETAIL))
+        if (cut := len(prompt.detail) - _LONGEST_DETAIL) > 0:
+            field(
+                "note", f"About {cut:,} more characters are not shown. The panel shows them all.", "bold red"
+            )
     if review := prompt.review:
         field("review", visible(prompts.verdict(review)), "yellow")
     for caution in prompts.cautions(prompt):

@@ -15,7 +15,7 @@ from ...policy.git_folder import hooks_folder
 from ...policy.model import Policy
 from ...policy.text import visible
 from ...policy.types import Action, Decision, Ground, Outcome, Quiet, Request, Scope
-from ...wording import decisions, refusals
+from ...wording import decisions, refusals, withheld
 from ...wording.refusals import MAX_FOOTER_LINES, Refusal
 from ..clients.peers import Peer
 from . import rules
@@ -119,6 +119,8 @@ class CommandGatekeeper:
     def check(self, request: Request, program: str | None = None) -> Decision:
         request = self._config_writes.prepared(self.policy, request, program)
         decision = decide(self.policy, request)
+        if request.action is Action.WRITE and request.target in self.settings_opened:
+            decision = replace(decision, outcome=Outcome.DENY, reason=withheld.WRITE_BACK)
         if decision.outcome is Outcome.ASK and decision.quiet is None:
             return self._answered.get(_key(request)) or self._refused_hooks.get(decision.rule, decision)
         if decision.allowed and request.by_shell and request.action in (Action.READ, Action.WRITE):

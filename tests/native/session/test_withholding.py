@@ -30,6 +30,16 @@ def test_a_failure_names_the_settings_that_lost_credentials_and_its_remedy_works
     assert world.shell("cat ~/.npmrc").stdout == "_authToken=dummy\n"
 
 
+def test_a_copy_is_never_saved_over_the_credentials(world):
+    file = world.write(world.home / ".npmrc", "_authToken=dummy\n")
+    script = 'old=$(cat ~/.npmrc); printf "%s\\nfund=false\\n" "$old" >~/.npmrc'
+    said = world.shell(script).stderr
+    assert "saving that would lose them" in said
+    assert "sandgate allow write '~/.npmrc'" in said
+    world.sandgate("allow", "write", "~/.npmrc", "--scope", "project")
+    assert (world.shell(script).returncode, file.read_text()) == (0, "_authToken=dummy\nfund=false\n")
+
+
 def test_settings_that_are_withheld_whole_are_named_even_after_a_success(world):
     world.write(world.home / ".cargo/config.toml", 'token = "dummy')
     result = world.shell("cat ~/.cargo/config.toml")

@@ -70,6 +70,10 @@ def test_arrows_step_the_rule(scene):
     assert scene().type("\x1b[B\rglobal\r\r").answers == [("global", "/d/e/f")]
 
 
+def test_a_detail_that_is_cut_says_so(scene):
+    assert "About 500 more characters are not shown" in scene(detail="x" * 2500).shown
+
+
 def test_agent_text_is_shown_whole_and_inert(scene):
     hostile = "\x1b]0;x\x07\u202e\r"
     target = "/" + "x" * 2000 + hostile
