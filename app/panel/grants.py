@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from sandbox_core.config.load.worktrees import sharing
 from sandbox_core.policy.types import Action, Answer, Scope
 from sandbox_core.protocol.requests import GrantRule, RevokeRule, RuleChange
 from sandbox_core.wording.decisions import placed
@@ -27,6 +26,8 @@ class Offer:
 
 
 def scope_choices(context: Context) -> list[Choice]:
+    from sandbox_core.config.load.worktrees import sharing  # The panel opens without it.
+
     locations = context.locations
     return [
         Choice(Scope.SESSION, "Session", meaning(Answer.SESSION), "s", "$success"),

@@ -181,7 +181,7 @@ def test_binds_name_a_rule_with_too_many_matches_and_translate_errors(bound, wor
 
 
 AS_USER = """
-import os, sys
+import encodings.utf_8_sig, os, sys
 from sandbox_core.backends.docker import backend
 from sandbox_core.backends.docker.view import mount
 from sandbox_core.backends.registry import kind_named
