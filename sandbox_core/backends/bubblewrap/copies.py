@@ -20,7 +20,7 @@ from ...host import ssh_config
 from ...linux.fuse.host import open_path
 from ...locations import Locations
 from ...network import java
-from .plan import Copy
+from .plan import Copy, Found
 
 MAX_BYTES = 1024 * 1024
 MAX_JDKS = 64
@@ -77,16 +77,18 @@ class Copies:
         content, found = read
         # One that ssh would refuse outside must not become acceptable.
         is_safe = found.st_uid == _ROOT and not found.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
-        return self._store(path, content, names_proxy=False) if is_safe and os.getuid() != _ROOT else None
+        return (
+            self._store(path, found, content, names_proxy=False) if is_safe and os.getuid() != _ROOT else None
+        )
 
     def _for_java(self, path: str) -> Copy | None:
         if not (read := _read(path)):
             return None
         # Of two lines with one key, the last counts.
         added = "\n".join(["", "", *java.proxy_properties(self._proxy_port()), ""])
-        return self._store(path, read[0] + added.encode(), names_proxy=True)
+        return self._store(path, read[1], read[0] + added.encode(), names_proxy=True)
 
-    def _store(self, path: str, content: bytes, *, names_proxy: bool) -> Copy | None:
+    def _store(self, path: str, found: os.stat_result, content: bytes, *, names_proxy: bool) -> Copy | None:
         source = f"{self._folder.name}/{hashlib.sha256(content).hexdigest()}"
         try:
             if not os.path.exists(source):
@@ -95,7 +97,7 @@ class Copies:
                 os.rename(f"{source}.new", source)
         except OSError:  # With the disk full, commands still run, and get the file itself.
             return None
-        return Copy(path, source, names_proxy)
+        return Copy(path, Found(stat.S_IFREG, found.st_dev, found.st_ino), source, names_proxy)
 
 
 def _read(path: str) -> tuple[bytes, os.stat_result] | None:

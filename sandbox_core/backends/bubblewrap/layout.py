@@ -90,7 +90,7 @@ class Layouts:
             ):
                 layout.plan = None
                 plan, layout.versions = self._replan(policy, seen, layout.stand_ins)
-                layout.plan, layout.seen, layout.copies = with_copies(plan, copies), seen, copies
+                layout.plan, layout.seen, layout.copies = with_copies(policy, plan, copies), seen, copies
                 while len(self._layouts) > _REMEMBERED_POLICIES:
                     self._layouts.popitem(last=False)
                 self._drop_unused_scans()

@@ -81,6 +81,7 @@ class Copy(NamedTuple):
     """A file of ours that is mounted over one of the system's."""
 
     path: str
+    found: Found
     # Named after its content, so a plan with an outdated copy differs from a new one.
     source: str
     names_proxy: bool
@@ -123,12 +124,21 @@ class Plan:
         return mount.access if mount else MountAccess.MIRROR
 
 
-def with_copies(plan: Plan, copies: tuple[Copy, ...]) -> Plan:
+def with_copies(policy: Policy, plan: Plan, copies: tuple[Copy, ...]) -> Plan:
     """Only over what is bound read-only, so that a copy shows nothing hidden and swallows no write."""
-    usable = (copy for copy in copies if plan.private_network or not copy.names_proxy)
-    return replace(
-        plan, copies=tuple(copy for copy in usable if plan.access_at(copy.path) is MountAccess.READ)
-    )
+    mounts, usable = dict(plan.by_path), []
+    for copy in copies:
+        if copy.names_proxy and not plan.private_network:
+            continue
+        access = plan.access_at(copy.path)
+        if access is MountAccess.MIRROR and copy.path not in mounts and _around(mounts, copy.path):
+            # A file that is allowed by itself would be left to the gate.
+            access = _access(policy, copy.path, copy.found, MountAccess.MIRROR, plan.features)
+            if access is MountAccess.READ:
+                mounts[copy.path] = Mount(copy.path, access, copy.found, MountAccess.MIRROR)
+        if access is MountAccess.READ:
+            usable.append(copy)
+    return replace(plan, mounts=tuple(mount for _, mount in sorted(mounts.items())), copies=tuple(usable))
 
 
 def opening_rules(policy: Policy) -> Iterator[PathRule]:
