@@ -41,11 +41,11 @@ class MountTree:
     def __init__(self, mounts: Iterable[Mounted]) -> None:
         self.mounts = list(mounts)
         self._children = {(mount.parent, mount.point): mount for mount in self.mounts}
-        self._root = next(mount for mount in self.mounts if mount.point == "/")
+        self.root = next(mount for mount in self.mounts if mount.point == "/")
 
     def showing(self, path: str) -> Mounted:
         """The mount that a walk to this path ends in."""
-        mount, here = self._root, ""
+        mount, here = self.root, ""
         for name in path.split("/")[1:]:
             here = f"{here}/{name}"
             while child := self._children.get((mount.number, here)):

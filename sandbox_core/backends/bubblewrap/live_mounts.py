@@ -82,11 +82,12 @@ class LiveMounts:
         with self._space.lock:
             if self._space.closed:
                 return []
-            mirrors = {mount.device for mount in self._space.tree().mounts if is_mirror(mount)}
+            tree = self._space.tree()
+            mirrors = {mount.device for mount in tree.mounts if is_mirror(mount)}
             ever = replace(self._plan, mounts=(*self._plan.mounts, *(self.binds.ever if self.binds else ())))
             return [
                 *outlived.through_mounts(self._plan, wanted, self._still_native(self._unwanted(wanted))),
-                *outlived.through_processes(policy, ever, self._space.proc, mirrors),
+                *outlived.through_processes(policy, ever, self._space.proc, mirrors, tree.root.number),
             ]
 
     def _restrictions_are_mounted(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from ...faults import logged
 from ...linux.guard.outlived import for_each
-from ...linux.guard.proc import UNREADABLE, all_processes, open_files, processes_with_root
+from ...linux.guard.proc import UNREADABLE, open_files, processes_with_root
 from ...policy.decide import decide
 from ...policy.model import Policy
 from ...policy.patterns import parents
@@ -28,9 +28,7 @@ def through_mounts(built: Plan, wanted: Plan, exposed: Iterable[Mount]) -> list[
     return sentences
 
 
-def through_processes(
-    policy: Policy, built: Plan, proc: str, mirrors: set[int], root: int | None = None
-) -> list[str]:
+def through_processes(policy: Policy, built: Plan, proc: str, mirrors: set[int], root: int) -> list[str]:
     """`proc` and `root` are the sandbox's. The gate checks each read itself, so its files are left out."""
 
     def is_lost(path: str, folder: bool = False) -> bool:
@@ -41,7 +39,7 @@ def through_processes(
     files, folders, mapped = set(), set(), set()
     opened: list[tuple[str, os.stat_result]] = []
     with logged("looking for files that are open", OSError):
-        for pid in set(all_processes(proc)) - {1} if root is None else processes_with_root(root, proc):
+        for pid in processes_with_root(root, proc):
             mapped |= {path for path in _mapped(pid, proc) if os.path.exists(path)}
             opened += _open_paths(pid, proc)
     for path, found in opened:

@@ -44,6 +44,18 @@ def test_a_file_that_is_open_in_a_folder_granted_meanwhile_is_reported(rig, worl
     running.finish()
 
 
+def test_what_another_command_has_open_is_not_reported(rig, world, file):
+    wide = rig.policy(allow_read=[".", world.outside])
+    other = rig.start(f"exec 3< {file}; echo ready; read go", wide)
+    other.wait_for("ready")
+    running, _ = narrowed(rig, "echo ready; read go", wide, after := rig.policy())
+    rig.change(other, after)
+    assert running.process.outlived_access(after) == []
+    assert other.process.outlived_access(after) == [f"It still has {file} open."]
+    running.finish()
+    other.finish()
+
+
 def test_a_native_bind_is_covered(rig, world, file):
     before = rig.policy(allow_write=[".", world.outside])
     script = f"cat {file}; echo ready; read go; cat {file}; echo x > {file}"
