@@ -30,6 +30,10 @@ def read_settings(path: str, form: str, is_passed: Callable[[str], bool] = lambd
 
 def settings_in(descriptor: int, form: str, is_passed: Callable[[str], bool]) -> Settings:
     """Closes the descriptor."""
+    return _parsed(_content(descriptor), form, is_passed)
+
+
+def _content(descriptor: int) -> bytes:
     try:
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             raise ValueError("it is not a regular file")
@@ -40,14 +44,17 @@ def settings_in(descriptor: int, form: str, is_passed: Callable[[str], bool]) ->
         raise ValueError(f"it is larger than {MAX_BYTES // 1024} KiB")
     if b"\0" in data:
         raise ValueError("it is not UTF-8 text")
+    return data
+
+
+def _parsed(data: bytes, form: str, is_passed: Callable[[str], bool] = lambda _: False) -> Settings:
     return parse(data.decode("utf-8-sig", "replace"), form, is_passed)
 
 
 def is_safe_as_it_is(path: str, form: str) -> bool:
     """Whether a command may read the file itself, comments and all."""
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            mentions = _MENTION.search(file.read(MAX_BYTES) or b"")
-        return not mentions and not read_settings(path, form).withheld
+        data = _content(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+        return not _MENTION.search(data) and not _parsed(data, form).withheld
     except (OSError, ValueError):
         return False

@@ -109,7 +109,8 @@ class Layouts:
             return [(search, self._scans[search].too_large) for search in layout.versions] if layout else []
 
     def _new_layout(self, policy: Policy) -> _Layout:
-        stand_ins = self.stand_ins(policy)
+        self.private_tmp.keep_for(policy)
+        stand_ins = private_roots(policy)
         # What the host has under a private name is out of sight, and needs no cover.
         anchors = [
             path

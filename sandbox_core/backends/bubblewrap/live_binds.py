@@ -6,6 +6,7 @@ folder of the gate's that a process enters is first pinned: the gate is mounted 
 
 import stat
 
+from ...linux.mount_table import MountTree
 from ...policy.decide import decide
 from ...policy.model import Policy
 from ...policy.patterns import parents, within
@@ -58,8 +59,7 @@ class LiveBinds:
         self._wanted = wanted
         self.pending = tuple(path for path in gated if gated.isdisjoint(parents(path)))
         # The guard writes there either way, but `access()` would go on saying that nobody can.
-        shown = (tree.showing(path) for path in self._roots())
-        read_only = {mount.point for mount in shown if mount.read_only} & self._roots()
+        read_only = (path for path in self._roots() if _is_read_only_root(tree, path))
         if writable := [path for path in read_only if self._is_all_writable(path)]:
             self._space.add([], writable)
 
@@ -130,3 +130,8 @@ class LiveBinds:
         self._gate.keep_visible((mount.path, mount.folder) for mount in new)
         binds = [bwrap.bind_for(mount, self._space.mirror) for mount in new]
         return self._space.replace(binds, carried, swap=tree.showing(point).point == point)
+
+
+def _is_read_only_root(tree: MountTree, path: str) -> bool:
+    shown = tree.showing(path)
+    return shown.read_only and shown.point == path

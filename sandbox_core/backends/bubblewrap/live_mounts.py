@@ -117,9 +117,8 @@ class LiveMounts:
         for mount in sorted(candidates, key=lambda mount: mount.path):
             shown = tree.showing(mount.path)
             private = shown.point in self._plan.stand_ins and shown.point != os.path.dirname(mount.path)
-            if not (private or shown.point == "/" or is_mirror(shown)) and found.keys().isdisjoint(
-                parents(mount.path)
-            ):
+            native = not (private or shown.point == "/" or is_mirror(shown))
+            if native and found.keys().isdisjoint(parents(mount.path)):
                 found[mount.path] = mount
         return list(found.values())
 

@@ -132,7 +132,7 @@ class PrivateTmp:
 
     def _place(self, folder: int, top: str, wanted: tuple[int, str] | None) -> None:
         name = top.rpartition("/")[2]
-        if wanted not in (None, (stat.S_IFDIR, ""), (stat.S_IFREG, "")) and not wanted[1]:
+        if wanted and wanted[0] not in (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK):
             wanted = None  # A socket or a pipe. The guard reaches those on the host.
         present, placed = _shape(name, folder), self._placeholders.pop(top, None)
         if present and (present != wanted or not placed):

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+from ..syscalls import failure
+
 ROOT = 1
 # Times are in nanoseconds.
 SECOND = 10**9
@@ -225,7 +227,7 @@ def opened(handle: int, *, uncached: bool = False) -> bytes:
 def extended_attributes(data: bytes, room: int) -> bytes:
     """With no room, the caller asks only for the size."""
     if room and len(data) > room:
-        raise OSError(errno.ERANGE, os.strerror(errno.ERANGE))
+        raise failure(errno.ERANGE)
     return data if room else written(len(data))
 
 

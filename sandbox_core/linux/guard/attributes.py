@@ -12,10 +12,9 @@ from . import git_calls, judged
 from .call import Handler, TrappedCall
 from .caller import own_link, signed
 from .opening import has_guards_flags
-from .places import Place, Unnamed, locate, locate_open_file
+from .places import DELETED, Place, Unnamed, locate, locate_open_file
 
 MAX_ATTRIBUTE_SIZE = 65536
-_DELETED = " (deleted)"
 
 # A descriptor of the guard's, or a path to one that was opened with O_PATH.
 Target = int | str
@@ -56,9 +55,9 @@ def _opened(call: TrappedCall, descriptor: int) -> Target:
 def _checked_by_former_name(call: TrappedCall, handle: int) -> Target:
     """It was opened by a name that is gone, and nothing tells its others. The old name still decides."""
     path, found = os.readlink(own_link(handle)), os.fstat(handle)
-    if not (path.endswith(_DELETED) and stat.S_ISREG(found.st_mode)):
+    if not (path.endswith(DELETED) and stat.S_ISREG(found.st_mode)):
         raise failure(errno.ESTALE)
-    place = locate(call, AT_FDCWD, path.removesuffix(_DELETED), follow=False)
+    place = locate(call, AT_FDCWD, path.removesuffix(DELETED), follow=False)
     if place.written:  # A symlink has taken the place of one of its folders.
         raise failure(errno.ESTALE)
     call.require(*place.requests())

@@ -31,7 +31,7 @@ _SHARED_MEMORY = "/dev/shm/"
 _SPECIAL = ("/dev/", "/proc/", "/sys/")
 _OWN_PROCESS = "/proc/self"
 _OWN_DESCRIPTOR = re.compile(r"/proc/self(?:/task/[0-9]+)?/fd/([0-9]{1,9})")
-_DELETED = " (deleted)"
+DELETED = " (deleted)"
 
 
 class Place:
@@ -161,7 +161,7 @@ def locate_open_file(call: TrappedCall, handle: int) -> Place | None:
     found, on_host = os.fstat(handle), call.context.mounts.on_host
     is_folder = stat.S_ISDIR(found.st_mode)
     path = folder_path(os.dup(handle), on_host) if is_folder else os.readlink(own_link(handle))
-    if path[0] != "/" or (found.st_nlink == 0 and path.endswith(_DELETED)):
+    if path[0] != "/" or (found.st_nlink == 0 and path.endswith(DELETED)):
         return None
     # A file that the command was handed, such as its output, is named as the host names it.
     with contextlib.suppress(OSError):
