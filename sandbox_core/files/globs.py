@@ -5,20 +5,16 @@ is searched. `*` stays within a name, `**` spans folders, `{a,b}` is a choice, a
 capital ignores case.
 """
 
-import fnmatch
 import re
 from collections.abc import Iterable, Iterator
 
 from ..errors import FileError
+from .wildcards import GlobSet
 
 MAX_PATTERN_LENGTH = 4096
 MAX_ALTERNATIVES = 256
 
 _CHOICE = re.compile(r"(?<!\\)\{([^{}]*)\}")
-_ESCAPE = re.compile(r"\\(.)")
-
-# None stands for `**`.
-_Segment = re.Pattern[str] | None
 
 
 def matching(files: Iterable[str], pattern: str, root: str = "") -> Iterator[str]:
@@ -31,11 +27,14 @@ def matching(files: Iterable[str], pattern: str, root: str = "") -> Iterator[str
     anchored = "/" in pattern.rstrip("/")
     if root:
         pattern = pattern.removeprefix(root.rstrip("/") + "/")
-    flags = re.IGNORECASE if pattern == pattern.lower() else re.NOFLAG
-    globs = [_segments(choice, flags) for choice in _alternatives(pattern)]
+    try:
+        globs = GlobSet(map(_names, _alternatives(pattern)))
+    except ValueError as error:
+        raise FileError(f"That is not a pattern: {error}.") from None
+    ignores_case = pattern == pattern.lower()
     for path in _with_folders(files):
-        names = path.rstrip("/").split("/")
-        if any(_matches(glob, names if anchored else names[-1:]) for glob in globs):
+        names = (path.lower() if ignores_case else path).rstrip("/").split("/")
+        if globs.matches(names if anchored else names[-1:]):
             yield path
 
 
@@ -64,28 +63,5 @@ def _alternatives(pattern: str) -> list[str]:
     return done
 
 
-def _segments(pattern: str, flags: re.RegexFlag) -> list[_Segment]:
-    names = [name for name in pattern.split("/") if name not in ("", ".")] or ["*"]
-    if names[-1] == "**":
-        names.append("*")
-    # fnmatch's expressions do not backtrack, so no pattern can stall the session.
-    return [
-        None if name == "**" else re.compile(fnmatch.translate(_bracketed(name)), flags) for name in names
-    ]
-
-
-def _bracketed(name: str) -> str:
-    """fnmatch has no backslash, and spells a literal star `[*]`."""
-    return _ESCAPE.sub(lambda escape: f"[{escape[1]}]" if escape[1] in "*?[" else escape[1], name)
-
-
-def _matches(glob: list[_Segment], names: list[str]) -> bool:
-    reached = {0}
-    for segment in glob:
-        if segment is None:
-            reached = set(range(min(reached), len(names) + 1))
-        else:
-            reached = {at + 1 for at in reached if at < len(names) and segment.match(names[at])}
-        if not reached:
-            return False
-    return len(names) in reached
+def _names(pattern: str) -> list[str]:
+    return [name for name in pattern.split("/") if name not in ("", ".")] or ["*"]

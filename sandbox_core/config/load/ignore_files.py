@@ -1,21 +1,28 @@
 """Ignore files, read as git reads a `.gitignore`."""
 
 import os
-import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 
-from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
-
 from ...errors import ConfigError
+from ...files.wildcards import GlobSet
 from ...policy.patterns import spelling
+from ...policy.text import shortened
 from ...policy.types import Entry
 from ..jsonc.text import LINE_BREAK, decode, shown
 
 MAX_LINES = 10_000
-# pathspec matches with backtracking, whose time grows by a power for each wildcard.
-MAX_WILDCARDS = 6
 
 _REMEMBERED_PATHS = 8192
+_REMEMBERED_FOLDERS = 256
+
+
+@dataclass(frozen=True)
+class _Line:
+    number: int
+    text: str
+    only_folders: bool
 
 
 class IgnoreFile:
@@ -27,56 +34,56 @@ class IgnoreFile:
         self.content = content
         self._fold_case = fold_case
         self._itself = spelling(name, fold_case), Entry(f"its own name, {name}", path)
-        self._last_first = list(reversed(self._compile(decode(content, path)[0])))
+        self._lines: list[_Line] = []
+        try:
+            self._globs = GlobSet(self._read(decode(content, path)[0]))
+        except ValueError as error:
+            line = self._lines[-1]
+            problem = f"{shortened(shown(line.text), 200)} is not a gitignore pattern: {error}."
+            raise ConfigError(f"{problem} Fix it, or remove it.", path, line.number, 1) from None
+        self._for_files = self._globs.subset(n for n, line in enumerate(self._lines) if not line.only_folders)
         self._hiding = lru_cache(_REMEMBERED_PATHS)(self._hiding_line)
+        self._entered = lru_cache(_REMEMBERED_FOLDERS)(self._enter)
 
     def match(self, path: str, folder: bool) -> Entry | None:
-        relative = spelling(path[len(self.root) :].lstrip("/"), self._fold_case)
+        relative = spelling(path[len(self.root) :].strip("/"), self._fold_case)
         if relative == self._itself[0]:
             return self._itself[1]
-        # Nothing below a hidden folder can be brought back, so the folders above go first.
-        end = 0
-        while end := relative.find("/", end) + 1:
-            if line := self._hiding(relative[:end]):
-                return line
-        return self._hiding(relative + "/" if folder else relative) if relative else None
+        return self._hiding(relative, folder) if relative and self._lines else None
 
-    def _hiding_line(self, relative: str) -> Entry | None:
-        """The last line that matches this very name decides. A folder's name ends in a slash."""
-        is_folder = relative.endswith("/")
-        name = relative.rstrip("/").replace("\n", "\0")
-        for regex, only_folders, line in self._last_first:
-            if (is_folder or not only_folders) and regex.search(name):
-                return line
-        return None
+    def _hiding_line(self, relative: str, folder: bool) -> Entry | None:
+        above, _, name = relative.rpartition("/")
+        state, line = self._entered(above)
+        return line or self._deciding(self._globs.after(state, name), folder)
 
-    def _compile(self, text: str) -> list[tuple[re.Pattern[str], bool, Entry | None]]:
+    def _enter(self, folder: str) -> tuple[int, Entry | None]:
+        """Nothing below a hidden folder can be brought back, so the first line to hide one is final."""
+        state = self._globs.start
+        for name in folder.split("/") if folder else ():
+            after = self._globs.after(state, name)
+            if line := self._deciding(after, folder=True):
+                return 0, line
+            state = self._globs.inside(state, after)
+        return state, None
+
+    def _deciding(self, state: int, folder: bool) -> Entry | None:
+        """The last line that matches this very name decides."""
+        number = self._globs.last_match(state) if folder else self._globs.last_match(state, self._for_files)
+        if number is None or (text := self._lines[number].text).startswith("!"):
+            return None
+        return Entry(text.strip(), self.path)
+
+    def _read(self, text: str) -> Iterator[list[str]]:
+        """The names of each pattern, whose line is by then the last of `_lines`."""
         lines = LINE_BREAK.split(text)
         if len(lines) > MAX_LINES + 1:
             raise ConfigError(f"It has more than the limit of {MAX_LINES:,} lines. Shorten it.", self.path)
-        compiled = []
         for number, line in enumerate(lines, 1):
-            if not line.strip() or line.startswith("#"):
+            pattern = line.rstrip()
+            if pattern.endswith("\\") and line.startswith(" ", len(pattern)):
+                pattern += " "
+            if not pattern.removeprefix("!").strip("/") or pattern.startswith("#"):
                 continue
-            if len(re.findall(r"(?<!\\)\*+", line)) > MAX_WILDCARDS:
-                problem = f"This line has more than the limit of {MAX_WILDCARDS} wildcards. Simplify it."
-                raise ConfigError(problem, self.path, number, 1)
-            only_folders = line.rstrip().endswith("/")
-            try:
-                found = _regex(spelling(line.rstrip()[:-1] if only_folders else line, self._fold_case))
-            except (ValueError, re.error):
-                problem = f"{shown(line)} is not a gitignore pattern. Fix it, or remove it."
-                raise ConfigError(problem, self.path, number, 1) from None
-            if found:
-                regex, hides = found
-                compiled.append((regex, only_folders, Entry(line.strip(), self.path) if hides else None))
-        return compiled
-
-
-def _regex(pattern: str) -> tuple[re.Pattern[str], bool] | None:
-    """A search for the names that the pattern matches, and whether it hides them."""
-    source, hides = GitIgnoreBasicPattern.pattern_to_regex(pattern)
-    if source is None or hides is None:
-        return None
-    # pathspec's pattern also matches all that is below a folder, so `!folder` would unhide too much.
-    return re.compile(source.replace("(?:/|$)", "$")), hides
+            self._lines.append(_Line(number, pattern, pattern.endswith("/")))
+            pattern = spelling(pattern.removeprefix("!").rstrip("/"), self._fold_case)
+            yield pattern.removeprefix("/").split("/") if "/" in pattern else ["**", pattern]

@@ -220,7 +220,7 @@ def test_ignore_files_hide_paths_and_themselves_and_only_add_up(configs):
     assert (decision.rule, decision.source) == ("*.log", str(configs.world.project / ".first"))
 
 
-@pytest.mark.parametrize(("line", "why"), [("*a" * 7, "wildcards"), ("a\\", "not a gitignore pattern")])
+@pytest.mark.parametrize(("line", "why"), [("[z-a]", "runs backwards"), ("a\\", "not a gitignore pattern")])
 def test_a_bad_ignore_line_is_an_error_and_not_a_dropped_rule(configs, line, why):
     configs.put("project", {"filesystem": {"ignoreFiles": [".hide"]}})
     path = configs.put(".hide", f"fine\n{line}\n")
