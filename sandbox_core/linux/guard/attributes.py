@@ -8,16 +8,25 @@ import struct
 
 from .. import syscalls
 from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, failure
-from . import git_calls, judged
+from . import devices, git_calls, judged
 from .call import Handler, TrappedCall
 from .caller import own_link, signed
 from .opening import has_guards_flags
 from .places import DELETED, Place, Unnamed, locate, locate_open_file
 
 MAX_ATTRIBUTE_SIZE = 65536
+_UTIME_NOW = (1 << 30) - 1
 
 # A descriptor of the guard's, or a path to one that was opened with O_PATH.
 Target = int | str
+
+
+class _Device(PermissionError):
+    """A device that a command may open. Nothing of it may change, except that it can be touched."""
+
+    def __init__(self, handle: int) -> None:
+        super().__init__(errno.EPERM, os.strerror(errno.EPERM))
+        self.handle = handle
 
 
 def _named(call: TrappedCall, start: int, address: int, flags: int = 0, mode: int | None = None) -> Target:
@@ -43,6 +52,8 @@ def _opened(call: TrappedCall, descriptor: int) -> Target:
             return handle
     else:
         handle = call.keep(call.caller.handle_of(signed(descriptor)))
+    if devices.is_harmless_or_terminal(os.fstat(handle)):
+        raise _Device(handle)
     try:
         place = locate_open_file(call, handle)
     except OSError as error:
@@ -68,7 +79,8 @@ def _checked(call: TrappedCall, place: Place, mode: int | None = None) -> Target
     """`mode` is the new one, if that is all that changes."""
     found = place.existing()
     if stat.S_ISCHR(found.st_mode) or stat.S_ISBLK(found.st_mode):
-        raise failure(errno.EPERM)
+        handle = place.handle(call)
+        raise _Device(handle) if devices.is_harmless_or_terminal(os.fstat(handle)) else failure(errno.EPERM)
 
     def could_work() -> None:
         if found.st_uid != os.geteuid() and not os.access(place.name, os.W_OK, dir_fd=place.folder):
@@ -93,7 +105,13 @@ def set_owner(target: Target, user: int, group: int) -> int:
     return 0
 
 
-def _set_times(target: Target, times: bytes | None) -> int:
+def _set_times(call: TrappedCall, start: int, path: int, times: bytes | None, flags: int = 0) -> int:
+    try:
+        target = _named(call, start, path, flags) if path else _opened(call, start)
+    except _Device as device:
+        if times is not None and struct.unpack("8xq8xq", times) != (_UTIME_NOW, _UTIME_NOW):
+            raise
+        target = own_link(device.handle)
     if isinstance(target, int):
         syscalls.utimensat(target, None, times)
     else:
@@ -102,8 +120,7 @@ def _set_times(target: Target, times: bytes | None) -> int:
 
 
 def _utimensat(call: TrappedCall, start: int, path: int, times: int, flags: int, *_: int) -> int:
-    target = _named(call, start, path, flags) if path else _opened(call, start)
-    return _set_times(target, call.read(times, 32) if times else None)
+    return _set_times(call, start, path, call.read(times, 32) if times else None, flags)
 
 
 def _futimesat(call: TrappedCall, start: int, path: int, address: int, *_: int) -> int:
@@ -113,12 +130,14 @@ def _futimesat(call: TrappedCall, start: int, path: int, address: int, *_: int) 
         if not (0 <= accessed_micros < 1_000_000 and 0 <= changed_micros < 1_000_000):
             raise failure(errno.EINVAL)
         times = struct.pack("4q", accessed, accessed_micros * 1000, changed, changed_micros * 1000)
-    return _set_times(_named(call, start, path) if path else _opened(call, start), times)
+    return _set_times(call, start, path, times)
 
 
 def _utime(call: TrappedCall, path: int, address: int, *_: int) -> int:
     times = struct.pack("q8xq8x", *struct.unpack("2q", call.read(address, 16))) if address else None
-    return _set_times(_named(call, AT_FDCWD, path), times)
+    if not path:
+        raise failure(errno.EFAULT)
+    return _set_times(call, AT_FDCWD, path, times)
 
 
 def _set_attribute(

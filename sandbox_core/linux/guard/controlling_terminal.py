@@ -12,22 +12,19 @@ import termios
 import threading
 
 from .. import syscalls
+from . import tracing
 from .call import TrappedCall
 from .proc import process_fields
+from .tracing import ORIG_RAX, RAX, RDI, RDX, RIP, RSI, ptrace
 
-_GET_REGISTERS, _SET_REGISTERS, _DETACH, _TO_NEXT_CALL = 12, 13, 17, 24
-_SEIZE, _INTERRUPT, _GET_MASK, _SET_MASK = 0x4206, 0x4207, 0x420A, 0x420B
 _MARK_CALLS = 1
 _AT_CALL = signal.SIGTRAP | 0x80
-_ANY_THREAD = 0x40000000
-# x86-64's `user_regs_struct`, and the length of its `syscall` instruction.
-_Registers = ctypes.c_ulong * 27
-_RAX, _RDX, _RSI, _RDI, _ORIG_RAX, _RIP = 10, 12, 13, 14, 15, 16
+# The length of x86-64's `syscall` instruction.
 _INSTRUCTION_BYTES = 2
 
 
 def would_acquire(call: TrappedCall, flags: int) -> bool:
-    if syscalls.MACHINE != "x86_64" or flags & (os.O_NOCTTY | os.O_ACCMODE) != os.O_RDWR:
+    if not tracing.AVAILABLE or flags & (os.O_NOCTTY | os.O_ACCMODE) != os.O_RDWR:
         return False
     session, terminal = map(int, process_fields(call.thread)[3:5])
     return not terminal and session == call.caller.process()
@@ -44,42 +41,33 @@ def _trace(call: TrappedCall, descriptor: int, attached: threading.Event) -> Non
     # It may have died, or have a debugger already. The end of this thread lets go of it in any case.
     with contextlib.suppress(OSError):
         try:
-            _ptrace(_SEIZE, call.thread, 0, _MARK_CALLS)
+            ptrace(tracing.SEIZE, call.thread, 0, _MARK_CALLS)
             call.context.listener.require_waiting(call.id)
-            _ptrace(_INTERRUPT, call.thread)
+            ptrace(tracing.INTERRUPT, call.thread)
         finally:
             attached.set()
-        os.waitpid(call.thread, _ANY_THREAD)
-        _ptrace(_DETACH, call.thread, 0, _claim(call.thread, descriptor))
+        os.waitpid(call.thread, tracing.ANY_THREAD)
+        ptrace(tracing.DETACH, call.thread, 0, _claim(call.thread, descriptor))
 
 
 def _claim(thread: int, descriptor: int) -> int:
     """Returns the signal that came in between and must still be delivered, or 0."""
-    saved, mask = _Registers(), (ctypes.c_ulong * 1)()
-    _ptrace(_GET_REGISTERS, thread, 0, saved)
-    if saved[_RAX] != descriptor:
+    saved, mask = tracing.Registers(), (ctypes.c_ulong * 1)()
+    ptrace(tracing.GET_REGISTERS, thread, 0, saved)
+    if saved[RAX] != descriptor:
         return 0
-    claiming = _Registers(*saved)
-    claiming[_RAX], claiming[_ORIG_RAX] = syscalls.NUMBERS["ioctl"], -1
-    claiming[_RDI], claiming[_RSI], claiming[_RDX] = descriptor, termios.TIOCSCTTY, 0
-    claiming[_RIP] -= _INSTRUCTION_BYTES
-    _ptrace(_GET_MASK, thread, 8, mask)
-    _ptrace(_SET_MASK, thread, 8, (ctypes.c_ulong * 1)(-1))
-    _ptrace(_SET_REGISTERS, thread, 0, claiming)
+    claiming = tracing.Registers(*saved)
+    claiming[RAX], claiming[ORIG_RAX] = syscalls.NUMBERS["ioctl"], -1
+    claiming[RDI], claiming[RSI], claiming[RDX] = descriptor, termios.TIOCSCTTY, 0
+    claiming[RIP] -= _INSTRUCTION_BYTES
+    ptrace(tracing.GET_MASK, thread, 8, mask)
+    ptrace(tracing.SET_MASK, thread, 8, (ctypes.c_ulong * 1)(-1))
+    ptrace(tracing.SET_REGISTERS, thread, 0, claiming)
     for _ in ("into the call", "out of it"):
-        _ptrace(_TO_NEXT_CALL, thread)
-        stop = os.waitpid(thread, _ANY_THREAD)[1] >> 8
+        ptrace(tracing.TO_NEXT_CALL, thread)
+        stop = os.waitpid(thread, tracing.ANY_THREAD)[1] >> 8
         if stop != _AT_CALL:
             break
-    _ptrace(_SET_REGISTERS, thread, 0, saved)
-    _ptrace(_SET_MASK, thread, 8, mask)
+    ptrace(tracing.SET_REGISTERS, thread, 0, saved)
+    ptrace(tracing.SET_MASK, thread, 8, mask)
     return stop if stop < signal.NSIG else 0
-
-
-def _ptrace(request: int, thread: int, address: int = 0, data: object = 0) -> None:
-    if ctypes.CDLL(None, use_errno=True).ptrace(request, thread, ctypes.c_long(address), _word(data)) < 0:
-        raise syscalls.last_error()
-
-
-def _word(data: object) -> object:
-    return ctypes.c_long(data) if isinstance(data, int) else data

@@ -19,6 +19,7 @@ from .proc import open_files, process_fields
 # null, zero, full, random and urandom.
 _HARMLESS = frozenset(os.makedev(1, minor) for minor in (3, 5, 7, 8, 9))
 _OWN_TERMINAL, _NEW_TERMINAL = os.makedev(5, 0), os.makedev(5, 2)
+_PSEUDO_TERMINAL_MAJOR = 136
 _TIOCGPTN = 0x80045430
 _TERMINAL = re.compile(r"/dev/pts/([0-9]+|ptmx)")
 _THREAD_NAME = re.compile(r"/proc/self/task/[0-9]+/comm")
@@ -32,6 +33,12 @@ def reopen(call: TrappedCall, handle: int, flags: int) -> int:
     opened = call.keep(os.open(own_link(handle), safely))
     os.set_blocking(opened, not flags & os.O_NONBLOCK)
     return opened
+
+
+def is_harmless_or_terminal(found: os.stat_result) -> bool:
+    device = found.st_rdev
+    is_terminal = device == _OWN_TERMINAL or os.major(device) == _PSEUDO_TERMINAL_MAJOR
+    return stat.S_ISCHR(found.st_mode) and (is_terminal or device in _HARMLESS)
 
 
 def open_device(call: TrappedCall, place: Place, flags: int) -> int:

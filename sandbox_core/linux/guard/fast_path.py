@@ -13,7 +13,7 @@ from .attributes import set_mode, set_owner
 from .call import GuardContext
 from .caller import signed
 from .creation_cache import CreationCache
-from .opening import has_guards_flags
+from .opening import has_guards_flags, undo_creation
 from .places import is_plain
 
 _OPENAT, _UTIMENSAT, _FCHMOD, _FCHOWN = map(syscalls.NUMBERS.get, ("openat", "utimensat", "fchmod", "fchown"))
@@ -81,6 +81,8 @@ class FastPath:
         try:
             context.listener.give(call, made, flags, and_answer=True)
         except OSError as error:  # The caller has too many open files.
+            if error.errno == errno.EMFILE:
+                undo_creation(path, made)
             context.listener.answer(call, error=error.errno or errno.EIO)
         finally:
             os.close(made)

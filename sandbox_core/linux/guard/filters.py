@@ -5,12 +5,14 @@ A sandbox that can have no listener runs under the deny filter alone.
 """
 
 import errno
+import fcntl
 import os
 import signal
 import socket
 from functools import cache
 
 from .. import syscalls
+from . import tracing
 from .bpf import ALLOW, TRAP, Argument, Rule, assemble, fail, has_any, when_set
 
 WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -18,7 +20,7 @@ SOCKET_TYPE_MASK = 0xF
 NETLINK_SOCK_DIAG = 4
 
 # fmt: off
-_ALWAYS_TRAPPED = (
+ALWAYS_TRAPPED = (
     "creat", "truncate", "mkdir", "mkdirat", "mknod", "mknodat", "unlink", "unlinkat", "rmdir",
     "rename", "renameat", "renameat2", "link", "linkat", "symlink", "symlinkat",
     "chmod", "fchmod", "fchmodat", "fchmodat2", "chown", "lchown", "fchown", "fchownat",
@@ -41,6 +43,8 @@ _SYSTEM_V = (
     "msgget", "msgsnd", "msgrcv", "msgctl",
 )
 # fmt: on
+# The commands of `fcntl` whose locks last until the last copy of a descriptor is closed.
+LOCK_COMMANDS = (fcntl.F_OFD_SETLK, fcntl.F_OFD_SETLKW, fcntl.F_SETLEASE)
 SIGNAL_CALLS = ("tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
 
 _TERMINAL_IOCTLS = {"TIOCSTI": 0x5412, "TIOCLINUX": 0x541C, "TIOCCONS": 0x541D, "TIOCSETD": 0x5423}
@@ -49,6 +53,8 @@ _TERMINAL_IOCTLS = {"TIOCSTI": 0x5412, "TIOCLINUX": 0x541C, "TIOCCONS": 0x541D, 
 _FILE_IOCTLS = {
     "FS_IOC_SETFLAGS": 0x6602,
     "EXT4_IOC_SETVERSION": 0x6604,
+    "FS_IOC_SETVERSION": 0x7602,
+    "FAT_IOCTL_SET_ATTRIBUTES": 0x7211,
     "FS_IOC_SET_ENCRYPTION_POLICY": 0x6613,
     "FS_IOC_ENABLE_VERITY": 0x6685,
     "FS_IOC_FSSETXATTR": 0x5820,
@@ -78,10 +84,15 @@ def trap_filter(
     Landlock then confines its signals. `borrows` is false where `pidfd_getfd` is blocked.
     `visits` is for a sandbox whose mounts follow its grants.
     """
-    rules: dict[str, list[Rule]] = {name: [(TRAP,)] for name in _ALWAYS_TRAPPED}
+    rules: dict[str, list[Rule]] = {name: [(TRAP,)] for name in ALWAYS_TRAPPED}
     for name, flags in (("open", 1), ("openat", 2)):
         rules[name] = [(ALLOW, has_any(flags, os.O_PATH)), (TRAP, has_any(flags, WRITING_FLAGS))]
     rules["rt_sigaction"] = when_set(TRAP, 1, Argument(0, signal.SIGCHLD))
+    rules["flock"] = [(TRAP, has_any(1, fcntl.LOCK_SH | fcntl.LOCK_EX))]
+    rules["fcntl"] = [(TRAP, Argument(1, command)) for command in LOCK_COMMANDS]
+    if tracing.AVAILABLE:
+        rules["setitimer"] = [(TRAP, Argument(0, signal.ITIMER_REAL))]
+        rules["timer_settime"] = [(TRAP,)]
     sharing = syscalls.CLONE_FILES | syscalls.CLONE_THREAD
     rules["clone"] = [(TRAP, Argument(0, syscalls.CLONE_FILES, mask=sharing))]
     if borrows:
@@ -93,7 +104,8 @@ def trap_filter(
     if visits:
         rules["chdir"] = rules["inotify_add_watch"] = [(TRAP,)]
     if shared_processes:
-        rules |= _process_rules(scoped_signals)
+        for name, more in _process_rules(scoped_signals).items():
+            rules[name] = [*rules.get(name, ()), *more]
     return assemble(rules)
 
 

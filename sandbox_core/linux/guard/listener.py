@@ -3,12 +3,17 @@
 import contextlib
 import fcntl
 import os
+import re
 import struct
 
 _RECEIVE, _SEND, _IS_VALID = 0xC0502100, 0xC0182101, 0x40082102
 _ADD_DESCRIPTOR, _SET_FLAGS = 0x40182103, 0x40082104
 _SYNC_WAKE_UP = _CONTINUE = 1
-_AND_SEND = 2
+_AT_NUMBER, _AND_SEND = 1, 2
+_IMPOSSIBLE_NUMBER = 0x7FFFFFFF
+# Before Linux 6.18, a caller that a signal wakes just as its answer comes drops that answer.
+# A release number does not tell which older kernels were given the fix.
+LOSES_ANSWERS = [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] < [6, 18]
 
 # id, thread, call number and six arguments.
 _NOTIFICATION = struct.Struct("=QI4xi12x6Q")
@@ -36,6 +41,8 @@ class SeccompListener:
         fcntl.ioctl(self.descriptor, _IS_VALID, _ID.pack(call))
 
     def answer(self, call: int, value: int = 0, error: int = 0) -> None:
+        if LOSES_ANSWERS and not error:
+            self._shut_out_signals(call)
         fcntl.ioctl(self.descriptor, _SEND, _RESPONSE.pack(call, value, -error, 0))
 
     def let_through(self, call: int) -> None:
@@ -44,6 +51,14 @@ class SeccompListener:
 
     def give(self, call: int, descriptor: int, flags: int, *, and_answer: bool) -> int:
         """Copy a descriptor into the caller, and return its number there."""
+        if LOSES_ANSWERS and and_answer:
+            self._shut_out_signals(call)
         request = _DESCRIPTOR.pack(call, _AND_SEND if and_answer else 0, descriptor, 0, flags & os.O_CLOEXEC)
         # With a mutable buffer, the result is the call's own.
         return int(fcntl.ioctl(self.descriptor, _ADD_DESCRIPTOR, bytearray(request)))
+
+    def _shut_out_signals(self, call: int) -> None:
+        """Wake the caller for a descriptor that it cannot take. Only a kill ends its next wait."""
+        request = _DESCRIPTOR.pack(call, _AT_NUMBER, self.descriptor, _IMPOSSIBLE_NUMBER, 0)
+        with contextlib.suppress(OSError):  # EBADF, as intended. If it has gone, the answer finds that out.
+            fcntl.ioctl(self.descriptor, _ADD_DESCRIPTOR, request)

@@ -12,7 +12,15 @@ from ..syscalls import failure
 from .call import LET_THROUGH, Handler, TrappedCall, Wait
 from .caller import signed
 from .filters import NETLINK_SOCK_DIAG
-from .sockets import Borrowed, borrow_socket, checked_destination, read_address, require_datagrams
+from .sockets import (
+    Borrowed,
+    blocked,
+    borrow_socket,
+    checked_destination,
+    keeps_descriptors,
+    read_address,
+    require_datagrams,
+)
 
 MAX_SEND = 1 << 20
 MAX_PIECES = 1024
@@ -27,8 +35,7 @@ _NETLINK_GET, _SOCK_DIAG_BY_FAMILY = 2, 20
 
 def _borrow_unless_harmless(call: TrappedCall, number: int) -> Borrowed | None:
     """A stream ignores addresses. That settles it, if nobody can swap the descriptor meanwhile."""
-    # In this order: a thread could swap the descriptor after it was borrowed, and then exit.
-    alone = not call.context.shares_descriptors and call.caller.is_only_thread()
+    alone = keeps_descriptors(call)
     sock = borrow_socket(call, number)
     return None if alone and sock.kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET) else sock
 
@@ -133,7 +140,7 @@ def _send(
         sent = call.progress + _send_now(sock, address, data, control, signed(flags))
     except OSError as error:
         if error.errno == errno.EAGAIN and waits:
-            raise Wait from None
+            raise blocked(sock, errno.EAGAIN) from None
         if call.progress:
             return call.progress
         if error.errno == errno.EPIPE and not flags & socket.MSG_NOSIGNAL:
@@ -141,7 +148,7 @@ def _send(
         raise
     if waits and sent < total:
         call.progress = sent
-        raise Wait
+        raise blocked(sock, errno.EAGAIN)
     return sent
 
 

@@ -1,20 +1,27 @@
 """Calls that open a file for writing, or create one."""
 
+import contextlib
 import errno
 import os
+import resource
 import stat
 
+from ...policy.decide import decide
 from ...policy.types import Action
-from ..syscalls import AT_FDCWD, failure
+from ..fuse.host import Descriptor
+from ..syscalls import AT_FDCWD, RESOLVE_NO_SYMLINKS, failure, openat2
 from . import devices, git_calls
 from .call import Handler, TrappedCall, Wait
 from .caller import own_link
+from .long_paths import open_folder
 from .places import Place, Unnamed, Virtual, locate, locate_open_file
 from .proc import UNREADABLE, descriptor_info
 
 _EXCLUSIVE = os.O_CREAT | os.O_EXCL
 _TMPFILE = os.O_TMPFILE & ~os.O_DIRECTORY
 _EXECUTABLE = 0o111
+# Unlike `open`, `openat2` refuses flags that it does not know.
+_READING_FLAGS = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY | os.O_DIRECT | os.O_NOATIME | os.O_APPEND
 
 
 def has_guards_flags(flags: int) -> bool:
@@ -25,8 +32,27 @@ def has_guards_flags(flags: int) -> bool:
     return bool(flags & os.O_NOFOLLOW and flags & os.O_ACCMODE)
 
 
+def undo_creation(path: str, made: int) -> None:
+    """Remove a new file whose descriptor the caller had no room for."""
+    above, _, name = path.rpartition("/")
+    with contextlib.suppress(OSError), Descriptor(open_folder(above)) as folder:
+        if os.path.samestat(os.lstat(name, dir_fd=folder), os.fstat(made)):
+            os.unlink(name, dir_fd=folder)
+
+
+def _require_free_descriptor(thread: int) -> None:
+    """The kernel finds a number before it touches the file. The highest is nearly always free."""
+    with contextlib.suppress(*UNREADABLE):
+        limit, _ = resource.prlimit(thread, resource.RLIMIT_NOFILE)
+        table = f"/proc/{thread}/fd"
+        last_is_taken = os.access(f"{table}/{limit - 1}", os.F_OK, effective_ids=True, follow_symlinks=False)
+        if last_is_taken and sum(int(name) < limit for name in os.listdir(table)) == limit:
+            raise failure(errno.EMFILE)
+
+
 def _open(call: TrappedCall, start: int, address: int, flags: int, mode: int) -> int:
     flags &= 0x7FFFFFFF
+    _require_free_descriptor(call.thread)
     follow = not (flags & os.O_NOFOLLOW or flags & _EXCLUSIVE == _EXCLUSIVE)
     try:
         try:
@@ -83,7 +109,10 @@ def _open_existing(call: TrappedCall, place: Place, flags: int) -> int:
     # Without O_NONBLOCK, a pipe or a lease would stop the guard.
     safely = flags & ~_EXCLUSIVE | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
     try:
-        opened = call.keep(os.open(place.name, safely, dir_fd=place.folder))
+        if _may_only_be_read(call, place, flags):
+            opened = _open_inside(call, place, safely)
+        else:
+            opened = call.keep(os.open(place.name, safely, dir_fd=place.folder))
     except OSError as error:
         vanished = error.errno == errno.ENOENT and flags & os.O_CREAT
         if vanished or _would_block(error, mode, flags):
@@ -91,6 +120,26 @@ def _open_existing(call: TrappedCall, place: Place, flags: int) -> int:
         raise
     os.set_blocking(opened, not flags & os.O_NONBLOCK)
     return call.hand_over(opened, flags, close_first=bool(mode & _EXECUTABLE) or stat.S_ISFIFO(mode))
+
+
+def _may_only_be_read(call: TrappedCall, place: Place, flags: int) -> bool:
+    """Without mounts of its own, the sandbox's view is the host's."""
+    if flags & (os.O_ACCMODE | os.O_TRUNC) or not call.context.isolation.private_devices:
+        return False
+    return not all(decide(call.gatekeeper.policy, request).allowed for request in place.requests())
+
+
+def _open_inside(call: TrappedCall, place: Place, flags: int) -> int:
+    """Open it as a plain read would. On the host's mount, a descriptor could change its attributes."""
+    # The gate would hold the guard for anything that is not settled.
+    if not all(decide(call.gatekeeper.policy, each).allowed for each in place.requests(Action.READ)):
+        raise failure(errno.EACCES)
+    call.context.mounts.watching(place.path, call.thread)
+    root = call.keep(os.open(f"/proc/{call.thread}/root", os.O_PATH))
+    try:
+        return call.keep(openat2(root, place.path[1:], flags & _READING_FLAGS, RESOLVE_NO_SYMLINKS))
+    except FileNotFoundError:  # The host has it, so trying again would not help.
+        raise failure(errno.EACCES) from None
 
 
 def _would_block(error: OSError, mode: int, flags: int) -> bool:

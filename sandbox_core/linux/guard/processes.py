@@ -8,9 +8,10 @@ import signal
 import struct
 
 from ..syscalls import failure
+from . import timers
 from .call import LET_THROUGH, Handler, TrappedCall
 from .caller import signed
-from .filters import AIMED_CALLS, SIGNAL_CALLS
+from .filters import AIMED_CALLS, LOCK_COMMANDS, SIGNAL_CALLS
 from .proc import UNREADABLE, all_processes, ancestors, process_behind, process_fields
 
 _SA_RESTART = 0x10000000
@@ -34,6 +35,18 @@ def _restart_after_child_signal(call: TrappedCall, _number: int, action: int, *_
 def _note_shared_descriptors(call: TrappedCall, *_: int) -> int:
     call.context.shares_descriptors = True
     return LET_THROUGH
+
+
+def _lock(*_: object) -> int:
+    """By the time the guard gets to this call, it has closed its own copy of the descriptor.
+
+    That copy would keep the lock alive after the command has closed the file.
+    """
+    return LET_THROUGH
+
+
+def _control_file(call: TrappedCall, _file: int, command: int, owner: int, *_: int) -> int:
+    return _lock() if signed(command) in LOCK_COMMANDS else _aimed_at(call, owner)
 
 
 def _is_sandboxed(call: TrappedCall, pid: int) -> bool:
@@ -103,6 +116,8 @@ HANDLERS: dict[str, Handler] = {
     "pidfd_send_signal": _signal_by_descriptor,
     "setpriority": lambda call, kind, pid, *_: _aimed_at_one(call, signed(kind) == _PRIO_PROCESS, pid),
     "ioprio_set": lambda call, kind, pid, *_: _aimed_at_one(call, signed(kind) == _IOPRIO_WHO_PROCESS, pid),
-    "fcntl": lambda call, _file, _set_owner, pid, *_: _aimed_at(call, pid),
+    "fcntl": _control_file,
+    "flock": _lock,
+    **timers.HANDLERS,
     **dict.fromkeys((*AIMED_CALLS, *SIGNAL_CALLS), _aimed_at),
 }

@@ -1,8 +1,10 @@
 """Binding, listening and connecting, which the guard does on its own copy of the caller's socket."""
 
 import contextlib
+import ctypes
 import errno
 import fcntl
+import math
 import os
 import socket
 import stat
@@ -12,11 +14,12 @@ from typing import NamedTuple
 from ...network.base import PROXY_ADDRESS, Address, CommandNetwork
 from .. import syscalls
 from ..syscalls import failure
-from .call import Handler, TrappedCall, Wait
+from .call import LET_THROUGH, Handler, TrappedCall, Wait
 from .caller import own_link, signed
 from .filters import SOCKET_TYPE_MASK
 from .places import Unnamed, locate_socket
 from .socket_files import UNIX, bind_to_path, require_host_socket
+from .waiting import Blocked
 
 MAX_ADDRESS = 128
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
@@ -42,6 +45,21 @@ def borrow_socket(call: TrappedCall, number: int) -> Borrowed:
     return Borrowed(
         descriptor, *(syscalls.socket_option(descriptor, name) for name in (socket.SO_DOMAIN, socket.SO_TYPE))
     )
+
+
+def keeps_descriptors(call: TrappedCall) -> bool:
+    """Whether nobody can swap the caller's descriptors. Ask first: a thread could swap one and exit."""
+    return not call.context.shares_descriptors and call.caller.is_only_thread()
+
+
+def blocked(sock: Borrowed, error: int) -> Blocked:
+    """The wait of a connect or a send, which SO_SNDTIMEO ends with `error`."""
+    timeout = (ctypes.c_long * 2)()
+    size = ctypes.c_uint(ctypes.sizeof(timeout))
+    syscalls.call(
+        "getsockopt", sock.descriptor, socket.SOL_SOCKET, socket.SO_SNDTIMEO, timeout, ctypes.byref(size)
+    )
+    return Blocked(timeout[0] + timeout[1] / 1e6 or math.inf, error)
 
 
 def read_address(call: TrappedCall, pointer: int, size: int) -> bytes:
@@ -148,7 +166,7 @@ def _connect(call: TrappedCall, number: int, pointer: int, size: int, *_: int) -
             error = syscalls.connect(sock.descriptor, address)
         fcntl.fcntl(sock.descriptor, fcntl.F_SETFL, flags)
         if error in (errno.EALREADY, errno.EAGAIN):
-            raise Wait
+            raise blocked(sock, errno.EINPROGRESS if error == errno.EALREADY else error)
     if error in (0, errno.EINPROGRESS):
         _drop_copy(call, sock)
         _vouch(call, sock, address)
@@ -204,12 +222,17 @@ def _keep_to_loopback(call: TrappedCall, sock: Borrowed) -> None:
 
 
 def _listen(call: TrappedCall, number: int, backlog: int, *_: int) -> int:
+    # In a network of its own, a socket that is swapped in only goes unreported, so others cannot reach it.
+    may_listen_itself = call.context.isolation.private_network or keeps_descriptors(call)
     try:
         sock = borrow_socket(call, number)
     except OSError as error:
         if error.errno == errno.EISCONN:  # Its copy is gone, so it listens already.
             return 0
         raise
+    if sock.family == socket.AF_UNIX and may_listen_itself:
+        _drop_copy(call, sock)
+        return LET_THROUGH  # SO_PEERCRED names whoever made this call.
     if sock.family in _INTERNET:
         _keep_to_loopback(call, sock)
     unbound = sock.family in _INTERNET and not _port_of(sock)

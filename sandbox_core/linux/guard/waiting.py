@@ -22,12 +22,21 @@ _ENDING_SIGNALS = sum(
 _NOT_CHILD_SIGNAL = ~(1 << signal.SIGCHLD - 1)
 
 
+class Blocked(Wait):
+    """A wait that ends with the error `refusal` after so many seconds."""
+
+    def __init__(self, seconds: float, refusal: int) -> None:
+        super().__init__(refusal=refusal)
+        self.seconds = seconds
+
+
 @dataclass
 class WaitingCall:
     call: TrappedCall
     wait: Wait
     since: float
     due: float
+    deadline: float
 
 
 class WaitingCalls:
@@ -48,8 +57,12 @@ class WaitingCalls:
         pause = self._watch_seconds()
         if wait.answer is None:
             pause = min(max((now - since) / 4, _FIRST_RETRY_SECONDS), pause)
+        deadline = math.inf
+        if isinstance(wait, Blocked):
+            deadline = min(now + wait.seconds, earlier.deadline if earlier else math.inf)
+            pause = min(pause, max(deadline - now, 0))
         # Without its traceback, the exception does not keep a handler's buffers alive.
-        self._waiting[call.id] = WaitingCall(call, wait.with_traceback(None), since, now + pause)
+        self._waiting[call.id] = WaitingCall(call, wait.with_traceback(None), since, now + pause, deadline)
         self._next_review = min(self._next_review, now + pause)
         if wait.answer is not None:
             wait.answer.add_done_callback(lambda _: self._wake())
@@ -102,6 +115,8 @@ class WaitingCalls:
             return errno.EACCES
         if answer is not None and answer.done():
             return 0 if _granted(answer) else entry.wait.refusal
+        if time.monotonic() >= entry.deadline:
+            return entry.wait.refusal
         # Ctrl-C must reach a program that handles it. A timer must not take a prompt off the screen.
         interrupting = _ENDING_SIGNALS if answer is not None else _NOT_CHILD_SIGNAL
         return errno.EINTR if call.caller.pending_signals() & interrupting else 0
