@@ -1,7 +1,9 @@
 """Asks an OpenAI-compatible chat endpoint for a verdict."""
 
+import contextlib
 import json
 import os
+import re
 import time
 from email.utils import parsedate_to_datetime
 
@@ -15,6 +17,21 @@ MAX_REPLY_BYTES = 1024 * 1024
 MAX_ATTEMPTS = 5
 _FIRST_PAUSE = 0.25
 _TRANSIENT = (408, 409, 429)
+# Strictest first. Not every endpoint has them all, and the reply is checked here whichever was asked for.
+_FORMATS: tuple[dict[str, object], ...] = (
+    {
+        "response_format": {
+            "type": "json_schema",
+            "json_schema": {"name": "review", "strict": True, "schema": SCHEMA},
+        }
+    },
+    {"response_format": {"type": "json_object"}},
+)
+_ABOUT_FORMAT = re.compile(rb"response_format|json_schema|json_object")
+
+
+class _RequestRefused(ReviewFailed):
+    """The endpoint may take the request in a plainer format."""
 
 
 class _Message(BaseModel):
@@ -33,14 +50,10 @@ class _Completion(BaseModel):
 
 def ask_endpoint(settings: ReviewSettings, text: str) -> str:
     deadline = time.monotonic() + settings.timeout_seconds
-    body = {
+    body: dict[str, object] = {
         # A server with a single model, such as llama.cpp, takes any name.
         "model": settings.model or "default",
         "messages": [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": text}],
-        "response_format": {
-            "type": "json_schema",
-            "json_schema": {"name": "review", "strict": True, "schema": SCHEMA},
-        },
     }
     try:
         base = httpx.URL(settings.base_url or "")
@@ -49,6 +62,9 @@ def ask_endpoint(settings: ReviewSettings, text: str) -> str:
         )
         local = url.host in ("localhost", "127.0.0.1", "::1")
         with httpx.Client(headers=_headers(settings), trust_env=not local) as client:
+            for wanted in _FORMATS:
+                with contextlib.suppress(_RequestRefused):
+                    return _content(_post_with_retries(client, url, json.dumps(body | wanted), deadline))
             return _content(_post_with_retries(client, url, json.dumps(body), deadline))
     except httpx.TimeoutException:
         raise TimeoutError from None
@@ -79,6 +95,8 @@ def _post_with_retries(client: httpx.Client, url: httpx.URL, body: str, deadline
             return content
         if b"insufficient_quota" in content:
             raise ReviewFailed("the endpoint's quota is used up")
+        if status in (400, 422) or _ABOUT_FORMAT.search(content):
+            raise _RequestRefused(f"the endpoint answered HTTP {status}")
         pause = max(_retry_after(response), _FIRST_PAUSE * 2**attempt)
         worth_retrying = (status in _TRANSIENT or status >= 500) and attempt + 1 < MAX_ATTEMPTS
         if not worth_retrying or time.monotonic() + pause >= deadline:

@@ -5,6 +5,7 @@ pipeline it is shared with other programs, so it is raw only while the command h
 """
 
 import _thread
+import contextlib
 import fcntl
 import os
 import re
@@ -13,6 +14,10 @@ import stat
 import termios
 
 from .device import CC, LFLAG, LINE_EDITING, Terminal, write_all
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _CHUNK = 65536
 # More than a pty or a pipe holds, so the command's last output fits, but a noisy background job cannot.
@@ -30,6 +35,8 @@ class PtyRelay:
         # From the background, the terminal's mode is the shell's line editor's.
         if self.terminal.in_foreground() and self.terminal.edits_lines():
             termios.tcsetattr(self._slave, termios.TCSANOW, termios.tcgetattr(self.terminal.descriptor))
+        self._last_mode = termios.tcgetattr(self._slave)
+        self.ended = False
         self.resize()
         self.typed = b""
         self.changed_colours = self._read_by_key = False
@@ -59,13 +66,15 @@ class PtyRelay:
         self._gate.release()
 
     def resize(self) -> None:
-        fcntl.ioctl(self.master, termios.TIOCSWINSZ, self.terminal.size())
+        with contextlib.suppress(OSError):
+            fcntl.ioctl(self.master, termios.TIOCSWINSZ, self.terminal.size())
 
     def ask_for_redraw(self) -> None:
         """A full-screen program draws itself again when its size changes."""
         if not self._edits_lines():
-            rows, columns = termios.tcgetwinsize(self.master)
-            termios.tcsetwinsize(self.master, (rows, columns + 1))
+            with contextlib.suppress(termios.error):
+                rows, columns = termios.tcgetwinsize(self.master)
+                termios.tcsetwinsize(self.master, (rows, columns + 1))
             self.resize()
 
     def is_ours(self) -> bool:
@@ -88,7 +97,7 @@ class PtyRelay:
         data = self.terminal.read()
         if data is None:
             return False
-        mode = termios.tcgetattr(self._slave)
+        mode = self._mode()
         if not self.terminal.raw:
             self._echo += data.replace(b"\n", b"\r\n")  # the terminal has shown this line already
             data = data if data.endswith(b"\n") else data + mode[CC][termios.VEOF]
@@ -102,12 +111,17 @@ class PtyRelay:
             self.typed = self.typed[os.write(self.master, self.typed) :]
         except BlockingIOError:
             return
+        except OSError:
+            self.typed = b""
 
     def show_output(self) -> int:
         try:
             data = os.read(self.master, _CHUNK)
         except BlockingIOError:
             return 0
+        except OSError:
+            data = b""
+        self.ended = not data
         self._wants_suspend_key()  # a shell shows its prompt in that mode, but runs its jobs in the other
         self.changed_colours |= bool(_SETS_COLOURS.search(self._last_output + data))
         self._last_output = (self._last_output + data[-16:])[-16:]
@@ -133,13 +147,19 @@ class PtyRelay:
         for pipe in self._pipes.values():
             pipe.finish()
 
+    def _mode(self) -> "list[Any]":
+        """macOS revokes the pty when the command ends, and its last mode then stands."""
+        with contextlib.suppress(termios.error):
+            self._last_mode = termios.tcgetattr(self._slave)
+        return self._last_mode
+
     def _edits_lines(self) -> bool:
-        return bool(termios.tcgetattr(self._slave)[LFLAG] & LINE_EDITING == LINE_EDITING)
+        return bool(self._mode()[LFLAG] & LINE_EDITING == LINE_EDITING)
 
     def _wants_suspend_key(self) -> bool:
         """A shell or an editor reads key by key, and has its own use for Ctrl-Z from then on."""
         wanted = termios.ISIG | termios.ICANON
-        self._read_by_key |= bool(~termios.tcgetattr(self._slave)[LFLAG] & wanted)
+        self._read_by_key |= bool(~self._mode()[LFLAG] & wanted)
         return self._read_by_key
 
 

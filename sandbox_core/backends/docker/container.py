@@ -149,7 +149,7 @@ class DockerContainer:
             self.stop()
             return None
         # Nothing runs in it, and a pause that meets a `docker exec` can hang the engine.
-        snapshot = self.engine.call("commit", "--pause=false", self.name)
+        snapshot = self.engine.commit(self.name, "--pause=false")
         self._janitor.kill()
         self.engine.attempt("rm", "--force", "--volumes", self.name)
         self.stop()
@@ -176,7 +176,7 @@ class DockerContainer:
     def _require_view(self) -> None:
         """An engine in another mount namespace binds the empty folder instead, and says nothing."""
         done = self.engine.attempt(*self.exec_arguments(), "stat", "-f", "-c", "%t", WORKSPACE)
-        if done.stdout.strip() != _FUSE_MAGIC:
+        if _FUSE_MAGIC not in done.stdout.splitlines():
             raise ViewError("Docker does not see this user's FUSE mounts.")
 
     def _stopped_namesake(self) -> dict[str, Any] | None:
@@ -215,7 +215,7 @@ class DockerContainer:
         if earlier:
             if labels_of(earlier).get(_PLAN_LABEL) == digest:
                 return
-            predecessor = self.engine.call("commit", self.name)
+            predecessor = self.engine.commit(self.name)
         image = predecessor or image_id(self.engine, self.plan.settings)
         # The earlier one goes only once its successor exists, since it holds the user's work.
         name = f"{self.name}-{secrets.token_hex(4)}" if earlier else self.name

@@ -1,7 +1,12 @@
-"""The `docker` program. It knows the user's contexts and credentials, so the API is left to it."""
+"""The `docker` program. It knows the user's contexts and credentials, so the API is left to it.
 
+It prints notices among its answers, also on stdout. So each answer is picked out by its shape.
+"""
+
+import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -18,6 +23,13 @@ INSTALL_FIX = (
     "Install Docker (on Debian and Ubuntu, `sudo apt install docker.io`), or choose another backend."
 )
 START_FIX = "Start Docker, and check that `docker info` works for your user."
+
+# Podman leaves out the algorithm.
+_IMAGE_ID = re.compile(r"^(?:sha256:)?[0-9a-f]{64}$", re.MULTILINE)
+_ENDPOINT = re.compile(r"^\w+://.*", re.MULTILINE)
+_JSON_START = re.compile(r"^[\[{]", re.MULTILINE)
+_LISTED = re.compile(r"^container=(\S+) (.*)", re.MULTILINE)
+_PODMAN_BANNER = re.compile(rb"\AEmulate Docker CLI using podman.*\n")
 
 
 class EngineDownError(BackendError):
@@ -78,6 +90,7 @@ class Engine:
                 raise EngineDownError(
                     f"Docker did not answer `docker {arguments[0]}` in {patience:g} seconds."
                 ) from None
+        errors = _PODMAN_BANNER.sub(b"", errors)
         return subprocess.CompletedProcess(
             arguments, client.returncode, output.decode(errors="replace"), errors.decode(errors="replace")
         )
@@ -88,23 +101,35 @@ class Engine:
             raise failure(f"`docker {arguments[0]}` failed", done.stderr or done.stdout)
         return done.stdout.strip()
 
+    def commit(self, container: str, *options: str) -> str:
+        """The id of a new image with the container's files."""
+        said = self.call("commit", *options, container)
+        if not (found := _IMAGE_ID.search(said)):
+            raise failure("`docker commit` named no image", said)
+        return found[0]
+
+    def states(self, *filters: str) -> dict[str, str]:
+        """The state of each container that passes the filters, by its name."""
+        wanted = (f"--filter={text}" for text in filters)
+        listing = self.call("ps", "--all", *wanted, "--format=container={{.Names}} {{.State}}")
+        return dict(_LISTED.findall(listing))
+
     def inspect(self, kind: str, name: str) -> dict[str, Any] | None:
         """What the engine knows of a container, image or network, or None if there is no such thing."""
         done = self.attempt(kind, "inspect", "--", name)
-        if done.returncode == 0:
-            found: dict[str, Any] = json.loads(done.stdout)[0]
+        if done.returncode == 0 and (found := json_object(done.stdout)):
             return found
-        if any(phrase in done.stderr.lower() for phrase in (f"no such {kind}", f"{name} not found")):
+        missing = (f"no such {kind}", f"{name} not found", f"{kind} not found", f"{kind} not known")
+        if any(phrase in done.stderr.lower() for phrase in missing):
             return None
-        raise failure(f"Docker could not look up the {kind} {name}", done.stderr)
+        raise failure(f"Docker could not look up the {kind} {name}", done.stderr or done.stdout)
 
     @cached_property
     def facts(self) -> EngineFacts:
         done = self.attempt("info", "--format", "{{json .}}")
-        try:
-            info = json.loads(done.stdout)
-        except ValueError:
-            info = {}
+        info = json_object(done.stdout)
+        if not done.returncode and "host" in info and "version" in info:
+            return _podman_facts(info["host"], info["version"])
         if done.returncode or not info.get("ServerVersion"):
             complaint = " ".join(info.get("ServerErrors") or ()) or done.stderr
             raise EngineDownError(f"Docker does not answer, so nothing runs: {one_line(complaint)}")
@@ -122,7 +147,30 @@ class Engine:
 
     def _context_endpoint(self) -> str:
         done = self.attempt("context", "inspect", "--format", "{{.Endpoints.docker.Host}}")
-        return done.stdout.strip() or "unix://"
+        found = _ENDPOINT.search(done.stdout)
+        return found[0] if found else "unix://"
+
+
+def _podman_facts(host: dict[str, Any], version: dict[str, Any]) -> EngineFacts:
+    # On macOS the service is in a virtual machine, which shares the user's files.
+    remote = bool(host.get("serviceIsRemote")) and os.uname().sysname == "Linux"
+    return EngineFacts(
+        version=version.get("Version", ""),
+        cpus=host.get("cpus") or 1,
+        rootless=bool(host.get("security", {}).get("rootless")),
+        native=not remote and host.get("kernel") == os.uname().release,
+        remote=remote,
+    )
+
+
+def json_object(output: str) -> dict[str, Any]:
+    """The first object that the client printed, alone or in a list. Empty if there is none."""
+    for start in _JSON_START.finditer(output):
+        with contextlib.suppress(ValueError):
+            match json.JSONDecoder().raw_decode(output, start.start())[0]:
+                case [dict() as found, *_] | (dict() as found):
+                    return found
+    return {}
 
 
 def one_line(complaint: str) -> str:

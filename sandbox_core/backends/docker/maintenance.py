@@ -1,6 +1,5 @@
 """Looking after the engine's side: checks, resource use, and leftovers. None of it needs a session."""
 
-import json
 import threading
 import time
 
@@ -10,7 +9,7 @@ from ...faults import logged
 from ...locations import Locations
 from ...policy.settings import ContainerSettings
 from .container import IMAGE_LABEL, LABEL, ViewError, labels_of
-from .engine import INSTALL_FIX, START_FIX, Engine, EngineDownError, one_line
+from .engine import INSTALL_FIX, START_FIX, Engine, EngineDownError, json_object, one_line
 from .image import BUILD_FIX, image_id
 from .lifecycle import view_maker
 
@@ -81,8 +80,7 @@ def _image_checks(engine: Engine, settings: ContainerSettings, image: str, tools
 
 def prune(engine: Engine) -> str:
     """Remove the stopped containers that carry Sandgate's label, and the snapshots that they kept."""
-    wanted = (f"--filter=label={LABEL}", "--filter=status=exited", "--filter=status=dead")
-    names = engine.call("ps", "--all", *wanted, "--format={{.Names}}").split()
+    names = engine.states(f"label={LABEL}", "status=exited", "status=dead")
     # Without --force, so that one which has just been started again stays.
     removed = [name for name in names if engine.attempt("rm", "--volumes", name).returncode == 0]
     # Another session may be about to start what it has just created.
@@ -105,9 +103,9 @@ def discard_if_outdated(engine: Engine, settings: ContainerSettings) -> str:
 def measure(engine: Engine, name: str) -> str:
     """A container's use of resources. The engine takes over a second for this."""
     try:
-        use = json.loads(engine.call("stats", "--no-stream", "--format={{json .}}", name))
+        use = json_object(engine.call("stats", "--no-stream", "--format={{json .}}", name))
         return f"{use['CPUPerc']} CPU, {use['MemUsage']}, {use['PIDs']} processes"
-    except (ValueError, KeyError):
+    except KeyError:
         return "unknown"
 
 

@@ -55,6 +55,4 @@ class DockerManager:
         return maintenance.prune(self._engine)
 
     def _states(self) -> dict[str, str]:
-        wanted = (f"--filter=label={LABEL}", f"--filter=label={PROJECT_LABEL}={self._locations.project}")
-        listing = self._engine.call("ps", "--all", *wanted, "--format={{.Names}} {{.State}}")
-        return dict(line.partition(" ")[::2] for line in listing.splitlines())
+        return self._engine.states(f"label={LABEL}", f"label={PROJECT_LABEL}={self._locations.project}")

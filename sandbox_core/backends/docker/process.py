@@ -8,6 +8,7 @@ import contextlib
 import os
 import secrets
 import select
+import re
 import signal
 import subprocess
 import tempfile
@@ -24,6 +25,7 @@ from .mounts import HELPERS
 from .tags import Tags
 
 _KILL_ROUNDS = 20
+_PIDS = re.compile(r"[0-9 ]+")
 _KILL_PATIENCE_SECONDS = 15
 _STATUS_DIGITS = 3
 _TICK_SECONDS = 0.2
@@ -221,7 +223,7 @@ class ContainerProcess(Process):
         done = self._shell(f"{HELPERS}/signal.sh", name, *map(str, (lowest, highest, *spared)))
         if done.returncode or done.stderr:
             raise failure("The command could not be signalled", done.stderr or done.stdout)
-        return set(done.stdout.split())
+        return {word for line in done.stdout.splitlines() if _PIDS.fullmatch(line) for word in line.split()}
 
     def _end_processes(self) -> None:
         """Kill whatever belongs to no live command. If that fails, as under a fork bomb, stop it all."""

@@ -6,6 +6,7 @@ follows is dropped, so no byte can become a second request that nobody judged.
 
 import binascii
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -27,6 +28,10 @@ _UNPRINTABLE = re.compile(r"[^ -~]")
 _HOP_BY_HOP = frozenset(
     {b"connection", b"keep-alive", b"proxy-authorization", b"proxy-connection", b"te", b"upgrade"}
 )
+# Without these, a body would be read as the next message.
+_FRAMING = frozenset({b"content-length", b"transfer-encoding"})
+# One header, with the lines that continue it.
+_FIELD = re.compile(rb"[^\n]*\n(?:[ \t][^\n]*\n)*")
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,8 @@ def _parse_plain(head: bytes) -> HttpRequest:
     headers = dict(message.headers)
     if b"content-length" in headers and b"transfer-encoding" in headers:
         raise malformed("A request cannot have both Content-Length and Transfer-Encoding.")
+    if message.target.lower().startswith((b"ftp://", b"ftps://")):
+        raise malformed("This proxy does not fetch FTP addresses. Use a tunnel, as with curl --proxytunnel.")
     if message.method == b"CONNECT" or not (url := _URL.fullmatch(message.target)):
         raise malformed("This is a proxy: send a whole http:// URL, or CONNECT host:port.")
     scheme, path = url[1].decode().lower(), b"/" + (url[3] or b"").removeprefix(b"/")
@@ -115,10 +122,17 @@ def forwarded_head(request: HttpRequest, proxy_headers: bytes | None = None) -> 
     target = request.path if proxy_headers is None else b"http://" + authority + request.path
     version = b"1.0" if request.message.http_version == b"1.0" else b"1.1"
     lines = [b"%s %s HTTP/%s\r\nHost: %s\r\n" % (request.message.method, target, version, authority)]
-    for name, value in request.message.headers.raw_items():
-        if name.lower() not in _HOP_BY_HOP and name.lower() != b"host":
-            lines.append(b"%s: %s\r\n" % (name, value))
+    fields = request.message.headers.raw_items()
+    lines += _end_to_end(b"%s: %s\r\n" % field for field in fields if field[0].lower() != b"host")
     return b"".join((*lines, proxy_headers or b"", b"Connection: close\r\n\r\n"))
+
+
+def _end_to_end(fields: Iterable[bytes]) -> list[bytes]:
+    """Without the headers that are for one hop: the usual ones, and those that `Connection` names."""
+    named = [(field.partition(b":")[0].lower(), field) for field in fields]
+    lists = (field.partition(b":")[2] for name, field in named if name == b"connection")
+    dropped = _HOP_BY_HOP | {word.strip().lower() for words in lists for word in words.split(b",")} - _FRAMING
+    return [field for name, field in named if name not in dropped]
 
 
 class RequestBody:
@@ -161,9 +175,9 @@ class ResponseHead:
             head, self._unread = split
             if not 100 <= status_of(head) < 200:
                 self.finished = True
-                lines = head.splitlines(keepends=True)[:-1]
-                kept = [line for line in lines if line.partition(b":")[0].lower() not in _HOP_BY_HOP]
-                return b"".join((passed, *kept, b"Connection: close\r\n\r\n", self._unread))
+                status, *fields, _ = _FIELD.findall(head)
+                kept = _end_to_end(fields)
+                return b"".join((passed, status, *kept, b"Connection: close\r\n\r\n", self._unread))
             passed += head
         return passed
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import socket
 import struct
 import sys
@@ -29,6 +30,8 @@ def peer_identity(stream: socket.socket) -> tuple[int, int]:
 
 class Connection:
     def __init__(self, stream: socket.socket) -> None:
+        # MSG_DONTWAIT would not do: macOS takes no notice of it when it sends.
+        stream.setblocking(False)
         self._stream = stream
         self._descriptors: list[int] = []
         self._state = threading.Condition()
@@ -41,7 +44,10 @@ class Connection:
         lines = wire.Lines()
         while True:
             try:
+                self._wait_until(select.POLLIN)
                 data, descriptors, _, _ = socket.recv_fds(self._stream, 64 * 1024, 3)
+            except BlockingIOError:
+                continue
             except OSError:
                 return
             for descriptor in descriptors:
@@ -69,7 +75,7 @@ class Connection:
                 return
             if not self._backlog:
                 try:
-                    data = data[self._stream.send(data, socket.MSG_DONTWAIT) :]
+                    data = data[self._stream.send(data) :]
                 except BlockingIOError:
                     pass
                 except OSError:
@@ -118,12 +124,25 @@ class Connection:
         while self._descriptors:
             os.close(self._descriptors.pop())
 
+    def _wait_until(self, event: int) -> None:
+        waiting = select.poll()
+        waiting.register(self._stream, event)
+        waiting.poll()
+
+    def _send_all(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[self._stream.send(rest) :]
+            except BlockingIOError:
+                self._wait_until(select.POLLOUT)
+
     def _drain(self) -> None:
         while True:
             with self._state:
                 data = self._backlog[0]
             try:
-                self._stream.sendall(data)
+                self._send_all(data)
             except OSError:
                 self.hang_up()
             with self._state:

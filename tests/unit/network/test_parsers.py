@@ -125,3 +125,19 @@ def test_no_sentence_can_add_a_header_to_a_refusal(code_points):
     head, body = http_messages.split_head(http_messages.refusal_response(malformed(sentence)))
     assert len(head.splitlines()) == 5
     assert b"Content-Length: %d\r\n" % len(body) in head
+
+
+def test_headers_that_connection_names_stop_here_unless_they_frame_the_body():
+    named = b"Connection: X-One , content-length\r\nconnection: x-two\r\nX-ONE: 1\r\nX-Two: 2\r\n 3\r\n"
+    kept = b"Content-Length: 2\r\nX-Three: 3\r\n"
+    request, _ = http_messages.parse_request(b"PUT http://a/ HTTP/1.1\r\nHost: a\r\n%s%s\r\n" % (named, kept))
+    closing = kept + b"Connection: close\r\n\r\n"
+    assert http_messages.forwarded_head(request) == b"PUT / HTTP/1.1\r\nHost: a\r\n" + closing
+    status = b"HTTP/1.1 200 OK\r\n"
+    assert http_messages.ResponseHead().feed(status + named + kept + b"\r\n") == status + closing
+
+
+def test_an_ftp_address_is_refused_with_the_way_that_works():
+    with pytest.raises(ConnectionRefusal) as refusal:
+        http_messages.parse_request(b"GET ftp://example.com/a HTTP/1.1\r\nHost: example.com\r\n\r\n")
+    assert "--proxytunnel" in refusal.value.sentence

@@ -174,3 +174,20 @@ def test_some_requests_never_reach_the_model(reviewed, world):
         command("cd . && git fetch https://example.com/r.git", escalated=True),
     ):
         assert reviewed(request, lambda *_: verdict()).approved, request
+
+
+@pytest.mark.parametrize(
+    "refusal", [(400, {}, "This type is unavailable"), (422, {}, ""), (500, {}, "bad response_format")]
+)
+@pytest.mark.parametrize("refusals", [1, 2, 3])
+def test_an_endpoint_that_refuses_a_format_is_asked_for_a_plainer_one(reviewed, refusal, refusals):
+    with ModelEndpoint(*[refusal] * refusals, APPROVAL) as endpoint:
+        result = reviewed(base_url=endpoint.url)
+    asked = [body.get("response_format", {}).get("type") for _, _, body in endpoint.requests]
+    assert asked == ["json_schema", "json_object", None][: refusals + 1]
+    assert result.approved == (refusals < 3)
+
+
+def test_a_plainer_format_is_held_to_the_same_shape(reviewed):
+    with ModelEndpoint((400, {}, ""), completion(f"Sure! {verdict()}")) as endpoint:
+        assert not reviewed(base_url=endpoint.url).approved
