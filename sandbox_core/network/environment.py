@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from . import node_warning
 
-_PROXY_NAMES = ("http_proxy", "https_proxy", "all_proxy", "ftp_proxy")
+_PROXY_NAMES = ("http_proxy", "https_proxy", "all_proxy")
 # These win over the usual names, so the user's values must not stay in place.
 _TOOL_PROXY_NAMES = frozenset(
     {"npm_config_proxy", "npm_config_https_proxy", "pip_proxy", "cargo_http_proxy", "grpc_proxy"}
@@ -48,6 +48,8 @@ def proxy_environment(
             made[name] = url
         elif name.lower() == "npm_config_noproxy":
             made[name] = no_proxy
+        elif name.lower() == "ftp_proxy":
+            made[name] = ""  # The proxy fetches no FTP, and the user's own may hold a password.
     if env.get("GIT_SSH_COMMAND") not in (None, _GIT_SSH_COMMAND):
         made["SANDGATE_GIT_SSH"] = env["GIT_SSH_COMMAND"]
     if node_warning.needs_quieting(env.get("PATH", "")):

@@ -14,12 +14,14 @@ OPERATIONS = frozenset(
     file-write-data file-write-create file-write-unlink file-link file-clone file-ioctl process-exec
     process-fork process-info* signal nvram* system-fcntl system-socket ipc-posix-sem pseudo-tty iokit-open
     sysctl-read sysctl-write mach-lookup network-outbound network-bind network-inbound
+    ipc-posix-shm* ipc-posix-shm-read-data user-preference-read
     """.split()  # noqa: SIM905
 )
 _NOT_ABOUT_PATHS = frozenset(
     """
     fcntl-command target socket-domain socket-protocol iokit-registry-entry-class sysctl-name
-    sysctl-name-prefix global-name extension control-name
+    sysctl-name-prefix global-name extension control-name ipc-posix-name ipc-posix-name-prefix
+    preference-domain
     """.split()  # noqa: SIM905
 )
 

@@ -36,7 +36,6 @@ class PtyRelay:
         if self.terminal.in_foreground() and self.terminal.edits_lines():
             termios.tcsetattr(self._slave, termios.TCSANOW, termios.tcgetattr(self.terminal.descriptor))
         self._last_mode = termios.tcgetattr(self._slave)
-        self.ended = False
         self.resize()
         self.typed = b""
         self.changed_colours = self._read_by_key = False
@@ -120,8 +119,7 @@ class PtyRelay:
         except BlockingIOError:
             return 0
         except OSError:
-            data = b""
-        self.ended = not data
+            return 0  # revoked
         self._wants_suspend_key()  # a shell shows its prompt in that mode, but runs its jobs in the other
         self.changed_colours |= bool(_SETS_COLOURS.search(self._last_output + data))
         self._last_output = (self._last_output + data[-16:])[-16:]
@@ -148,9 +146,11 @@ class PtyRelay:
             pipe.finish()
 
     def _mode(self) -> "list[Any]":
-        """macOS revokes the pty when the command ends, and its last mode then stands."""
-        with contextlib.suppress(termios.error):
-            self._last_mode = termios.tcgetattr(self._slave)
+        """macOS revokes the pty when the command ends. The master answers again for a rerun."""
+        for descriptor in (self._slave, self.master):
+            with contextlib.suppress(termios.error):
+                self._last_mode = termios.tcgetattr(descriptor)
+                break
         return self._last_mode
 
     def _edits_lines(self) -> bool:

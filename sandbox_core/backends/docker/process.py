@@ -6,9 +6,9 @@ to every process that carries the command's tag.
 
 import contextlib
 import os
+import re
 import secrets
 import select
-import re
 import signal
 import subprocess
 import tempfile

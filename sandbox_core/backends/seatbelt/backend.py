@@ -5,18 +5,16 @@ import subprocess
 import threading
 import time
 from concurrent.futures import Future, wait
+from contextlib import closing
 from dataclasses import replace
-from tempfile import TemporaryDirectory
 
 from ...checks import Check
 from ...errors import BackendError, SandgateError
 from ...faults import logged
 from ...gatekeeper import Gatekeeper
-from ...host.survey import survey
 from ...locations import Locations
 from ...network.base import Traffic
 from ...network.service import NetworkService
-from ...policy.file_rules import FileRules
 from ...policy.model import Policy
 from ...policy.network import shares_host_network
 from ...policy.patterns import within
@@ -26,7 +24,8 @@ from ..direct import DirectProcess, SpareStarter
 from ..registry import CONTAINER
 from ..restricted import Access, Restrictions
 from .denial_log import DenialLog, refused_requests
-from .profile import Launch, Profile, compile_profile, uses_tls_services
+from .profile import Launch, Profile, compile_profile, too_many_rules, uses_tls_services
+from .user_folders import UserFolders
 
 SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 LOG = "/usr/bin/log"
@@ -48,23 +47,10 @@ def create(locations: Locations, settings: BackendSettings) -> Backend:
 
 
 def probe(locations: Locations, settings: BackendSettings) -> list[Check]:
-    rules = FileRules(host=survey(locations, {}))
-    profile = compile_profile(
-        Policy(locations.project, locations.home, locations.private_temp, rules), Launch()
-    )
-    if complaint := _attempt(SANDBOX_EXEC, profile, "/usr/bin/true"):
-        return [Check("sandbox-exec", False, complaint, _FIX)]
-    with TemporaryDirectory() as folder:
-        refused = _attempt(SANDBOX_EXEC, profile, "/usr/bin/touch", f"{folder}/probe") is not None
-    return [
-        Check("sandbox-exec", True, "A program runs under Sandgate's profile."),
-        Check(
-            "confinement",
-            refused,
-            f"A write outside it {'is' if refused else 'is not'} refused.",
-            "" if refused else _FIX,
-        ),
-    ]
+    from .probe import try_backend  # Only the doctor needs its servers.
+
+    with closing(SeatbeltBackend(SANDBOX_EXEC, LOG)) as backend:
+        return try_backend(backend, locations, _FIX)
 
 
 def _attempt(program: str, profile: Profile, *argv: str) -> str | None:
@@ -151,25 +137,34 @@ class SeatbeltBackend(Backend):
         self._lock = threading.Lock()
         self._processes: set[Process] = set()
         self._restrictions: Restrictions | None = None
-        self._accepted: Policy | None = None
+        self._accepted: tuple[Policy, Launch] | None = None
+        self._user_folders = UserFolders()
         self._spare = SpareStarter()
         self._closed = False
 
     def prepare(self, policy: Policy) -> None:
-        """Seatbelt's own failure looks like a command's, so each policy is tried once by itself."""
+        self._tried_launch(policy)
+
+    def _tried_launch(self, policy: Policy) -> Launch:
+        """Seatbelt's own failure looks like a command's, so each new profile is tried once by itself."""
         self._spare.prepare()
-        if self._accepted is not policy:
-            profile = compile_profile(policy, self._launch(policy))
+        launch = self._launch(policy)
+        if self._accepted != (policy, launch):
+            profile = compile_profile(policy, launch)
             if complaint := _attempt(self._sandbox_exec, profile, *_EXEC, "true"):
+                if "exceeds maximum" in complaint:
+                    raise too_many_rules(policy, launch)
                 raise BackendError(f"Seatbelt did not start, so nothing runs: {complaint} {_FIX}")
-            self._accepted = policy
+            self._accepted = (policy, launch)
+        return launch
 
     def start(self, command: Command, gatekeeper: Gatekeeper) -> Process:
         policy = gatekeeper.policy
-        self.prepare(policy)
+        launch = self._tried_launch(policy)
+        self._user_folders.make()
         descriptors = (command.stdin, command.stdout, command.stderr) if command.terminal else ()
         terminal = next((os.ttyname(number) for number in descriptors if os.isatty(number)), None)
-        launch = replace(self._launch(policy), terminal=terminal)
+        launch = replace(launch, terminal=terminal)
         network = self._network.attach(gatekeeper, command.env, shared=shares_host_network(policy))
         tag = self._log.watch()
         try:
@@ -178,7 +173,7 @@ class SeatbeltBackend(Backend):
             with self._lock:
                 if self._closed:
                     raise BackendError("The sandbox has been closed. Run the command again.")
-                command = replace(command, env={**command.env, **network.env})
+                command = replace(command, env={**command.env, **network.env, **self._user_folders.env})
                 child = DirectProcess(command, wrapper, self._spare.take())
                 process = SeatbeltProcess(child, gatekeeper, policy, self._log, tag)
                 self._processes.add(process)
@@ -205,6 +200,7 @@ class SeatbeltBackend(Backend):
         self._spare.close()
         self._network.close()
         self._log.close()
+        self._user_folders.remove()
 
     def policy_changed(self) -> None:
         self._network.policy_changed()
@@ -218,6 +214,7 @@ class SeatbeltBackend(Backend):
             "A folder can be moved into place with protected or denied names already in it, "
             "such as a new repository with its hooks.",
             "A process that leaves its process group outlives a timeout, though it stays in the sandbox.",
+            "Commands can watch for changes to files, and may learn names outside what they can read.",
         ]
         if policy.files.ignores:
             found.append("Ignore files hide only what exists when a command starts.")
@@ -255,4 +252,4 @@ class SeatbeltBackend(Backend):
             and ignore.match(item.path, item.folder)
         )
         pinned = (item.path for item in items if item.folder and item.access is Access.WRITE)
-        return Launch(hidden=tuple(ignored), pinned=tuple(pinned))
+        return Launch(hidden=tuple(ignored), pinned=tuple(pinned), scratch=self._user_folders.paths)

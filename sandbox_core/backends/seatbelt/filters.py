@@ -6,7 +6,7 @@ is reported to match nothing, silently, for `(?:`.
 """
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,6 +15,9 @@ from ...policy.patterns import PathRule, composed
 _SPECIAL = frozenset(r"\.^$*+?()[]{}|")
 # After a name: it, or anything below it.
 AND_BELOW = "(/.*)?$"
+# Seatbelt compiles a list of alternatives to one pattern, of at most 65,535 bytes. A character of an
+# expression can take several of those.
+_MAX_LIST_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
@@ -146,4 +149,20 @@ class Parameters:
         if isinstance(part, Test):
             name = self._names.setdefault(part.text, f"P{len(self._names)}")
             return f'({part.kind} (param "{name}"))'
+        if part.kind == "require-any" and len(lists := list(_short_lists(part.parts))) > 1:
+            # "Not none of them", since a list of lists could be joined again.
+            part = Group("require-not", (but(EVERYTHING, *lists),))
         return f"({part.kind} {' '.join(map(self.written, part.parts))})"
+
+
+def _short_lists(parts: Iterable[Filter]) -> Iterator[Filter]:
+    taken: list[Filter] = []
+    size = 0
+    for part in parts:
+        length = len(part.text.encode(errors="replace")) if isinstance(part, Test) else 0
+        if taken and size + length > _MAX_LIST_BYTES:
+            yield any_of(taken)
+            taken, size = [], 0
+        taken.append(part)
+        size += length
+    yield any_of(taken)

@@ -30,25 +30,36 @@ from .filters import (
     under,
 )
 
+# `git_folder`'s own names, spelled without the counts that Seatbelt's expressions lack.
+_GITS_OWN = (
+    r"/\.git/(([A-Z_]+|objects|refs|reftable|logs|info|branches|modules|worktrees|lfs|rr-cache|sequencer"
+    r"|description|rebase-(merge|apply)|packed-refs(\.new)?|shallow|commondir|config(\.worktree)?"
+    r"|gc\.(pid|log)|index(\.stash\.[0-9]+)?|next-index-[0-9]+|sharedindex[._][A-Za-z0-9_]+)(\.lock)?(/.*)?"
+    r"|hooks(/[^/]+\.sample)?)$"
+)
+_GIT_IN_GIT = Test("regex", r"^.*/\.git/(.*/)?\.git/")
+_GIT_CONFIG = Test("regex", r"^.*/\.git/config(\.worktree)?$")
+
 
 class PathSets:
     """`hidden` are the paths that ignore files match now, since their patterns are not translated."""
 
-    def __init__(self, policy: Policy, hidden: Sequence[str] = ()) -> None:
+    def __init__(self, policy: Policy, hidden: Sequence[str] = (), scratch: Sequence[str] = ()) -> None:
         self._policy = policy
         self._files, self._host = policy.files, policy.files.host
         self._allows = (*self._files.allow_read, *self._files.allow_write)
         self._write_rules = (*self._files.allow_write, *self._host.runtime_write)
-        self._scratch = under(policy.private_temp)
+        self._scratch_folders = (policy.private_temp, *scratch)
+        self.scratch = any_of(map(under, self._scratch_folders))
         self.sealed = _covered(self._host.sealed)
         denied, self._restated = self._read_denial()
-        self.denied = but(either(denied, *map(under, hidden), self._fenced_reads()), self._scratch)
+        self.denied = but(either(denied, *map(under, hidden), self._fenced_reads()), self.scratch)
 
     def readable(self) -> Filter:
         provided = (*self._host.agent_read, *self._host.runtime_read, *self._host.runtime_write)
         granted = either(but(_any(self._allows), self._restated), _any(provided))
         secret = self._unless_named(self._host.secrets, self._allows, (*self._allows, *provided))
-        return but(either(self._scratch, but(granted, self.denied, secret)), self.sealed)
+        return but(either(self.scratch, but(granted, self.denied, secret)), self.sealed)
 
     def writable(self) -> Filter:
         granted: Filter = NOTHING
@@ -66,7 +77,7 @@ class PathSets:
                 protected_names.protected(self._policy),
             )
         own = _any(_reaching(self._host.own, self._write_rules), self._host.own.fold_case)
-        return but(either(self._scratch, granted), self.sealed, own)
+        return but(either(self.scratch, granted), self.sealed, own)
 
     def immovable(self, pinned: Iterable[str]) -> Filter:
         """Folders that lead to something restricted.
@@ -85,14 +96,14 @@ class PathSets:
         named = either(
             *(exactly(path, fold_case) for path in writable), protected_names.holders(self._policy)
         )
-        return either(but(named, self._scratch), exactly(self._policy.private_temp))
+        return either(but(named, self.scratch), *map(exactly, self._scratch_folders))
 
     def absent(self) -> Filter:
         """What tools only probe. Where it may not be read, it should seem not to be there."""
         above = one_of(folder.rstrip("/") + "/" for folder in parents(self._policy.project))
         names = f"({one_of(sorted(SEARCHED_UPWARDS))}|{one_of(SEARCHED_UPWARDS_STEMS)}[^/]*)"
         upwards = Test("regex", f"^{above}{names}$") if self._policy.project != "/" else NOTHING
-        runtime = both(self.denied, _any(self._host.runtime_read))
+        runtime = both(self.denied, either(_any(self._host.runtime_read), _GIT_CONFIG))
         return either(_covered(self._host.probes), but(upwards, under(self._policy.project)), runtime)
 
     def on_the_way(self) -> Filter:
@@ -117,17 +128,22 @@ class PathSets:
         return any_of(denied), any_of(restated)
 
     def _meant(self, rule: PathRule, fold_case: bool) -> Filter:
-        """What a deny entry covers, without the installed dependencies that it spares.
+        """What a deny entry covers, without git's own files and the installed dependencies that it spares.
 
-        Those outside the project are not spared here, which errs towards denying.
+        Only the project's own are spared here, which errs towards denying.
         """
         covered = covered_by(rule, fold_case)
+        if not rule.wild or not isinstance(covered, Test):
+            return covered
+        matching = covered.text.removesuffix(AND_BELOW)
+        project = self._policy.project.rstrip("/")
+        if ".git" not in rule.text and not rule.covers(f"{project}/.git"):
+            covered = but(covered, but(Test("regex", f"^{escaped(project)}{_GITS_OWN}"), _GIT_IN_GIT))
         if not spares_dependencies(rule):
             return covered
         folder = f"(/.*)?/{one_of(INSTALL_FOLDERS)}/"
-        installed = Test("regex", f"^{escaped(self._policy.project.rstrip('/'))}{folder}")
-        assert isinstance(covered, Test)
-        matched_above = Test("regex", covered.text.removesuffix(AND_BELOW) + folder)
+        installed = Test("regex", f"^{escaped(project)}{folder}")
+        matched_above = Test("regex", matching + folder)
         return either(but(covered, installed), matched_above)
 
     def _restating(self, rule: PathRule) -> Iterator[str]:

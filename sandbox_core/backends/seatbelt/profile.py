@@ -37,18 +37,22 @@ _SYSCTLS = """
     kern.ngroups kern.osproductversion kern.osrelease kern.ostype kern.osvariant_status kern.osversion
     kern.secure_kernel kern.tcsm_available kern.tcsm_enable kern.usrstack64 kern.version kern.willshutdown
     security.mac.lockdown_mode_state sysctl.proc_cputype sysctl.proc_native sysctl.proc_translated vm.loadavg
+    kern.grade_cputype kern.hv_vmm_present kern.iossupportversion kern.sysv.semmns
 """
 _SYSCTL_PREFIXES = "hw. machdep. kern.proc.pid. kern.proc.pgrp. net.routetable."
 _SERVICES = """
     com.apple.system.opendirectoryd.libinfo com.apple.system.opendirectoryd.membership
     com.apple.system.notification_center com.apple.system.logger com.apple.logd com.apple.bsd.dirhelper
-    com.apple.PowerManagement.control
+    com.apple.PowerManagement.control com.apple.FSEvents com.apple.SystemConfiguration.configd
 """
 _TLS_SERVICES = "com.apple.trustd.agent com.apple.SecurityServer"
-_RESOLVER_SERVICES = """
-    com.apple.SystemConfiguration.configd com.apple.SystemConfiguration.DNSConfiguration
-    com.apple.dnssd.service com.apple.networkd
-"""
+_RESOLVER_SERVICES = (
+    "com.apple.SystemConfiguration.DNSConfiguration com.apple.dnssd.service com.apple.networkd"
+)
+# All of the user's programs share these names, so only Python's, OpenMP's and PyTorch's are open.
+_SHARED_MEMORY = "/psm_ /__KMP_REGISTERED_LIB_ /torch_"
+# Applications keep tokens in their own domains. Without cfprefsd, the file rules apply to these too.
+_PREFERENCES = "kCFPreferencesAnyApplication com.apple.dt.Xcode"
 _DEVICES = "/dev/null /dev/zero /dev/random /dev/urandom /dev/tty /dev/ptmx /dev/dtracehelper"
 
 
@@ -69,7 +73,11 @@ _BASE = (
     "(allow system-socket (socket-domain AF_UNIX))",
     '(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))',
     f"(allow sysctl-read {_each('sysctl-name', _SYSCTLS)} {_each('sysctl-name-prefix', _SYSCTL_PREFIXES)})",
-    '(allow sysctl-write (sysctl-name "kern.tcsm_enable"))',
+    # Java's launcher passes its question to kern.grade_cputype as a new value.
+    f"(allow sysctl-write {_each('sysctl-name', 'kern.tcsm_enable kern.grade_cputype')})",
+    f"(allow ipc-posix-shm* {_each('ipc-posix-name-prefix', _SHARED_MEMORY)})",
+    '(allow ipc-posix-shm-read-data (ipc-posix-name "apple.shm.notification_center"))',
+    f"(allow user-preference-read {_each('preference-domain', _PREFERENCES)})",
     f"(allow mach-lookup {_each('global-name', _SERVICES)})",
     # The loader opens the root folder, and no program starts without that.
     '(allow file-read-data (literal "/"))',
@@ -91,6 +99,8 @@ class Launch:
     # What ignore files match now, and the folders that lead to that or to a glob's matches.
     hidden: tuple[str, ...] = ()
     pinned: tuple[str, ...] = ()
+    # Folders that are as free to use as the private temp folder.
+    scratch: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -108,7 +118,7 @@ def compile_profile(policy: Policy, launch: Launch) -> Profile:
     if policy.locked:
         raise BackendError(policy.locked)
     parameters = Parameters()
-    sets = PathSets(policy, launch.hidden)
+    sets = PathSets(policy, launch.hidden, launch.scratch)
     logged = f'(with message "{launch.tag}")'
     lines = ["(version 1)", f"(deny default {logged})", *_BASE, *_network(policy, launch.proxy_port)]
     for head, paths in (*_file_rules(policy, sets, launch, logged), *_socket_rules(policy, sets)):
@@ -116,14 +126,21 @@ def compile_profile(policy: Policy, launch: Launch) -> Profile:
             lines.append(f"({head})" if paths == EVERYTHING else f"({head} {parameters.written(paths)})")
     profile = Profile("\n".join(lines) + "\n", parameters.values)
     if sum(len(word.encode(errors="replace")) + 9 for word in profile.arguments()) > MAX_BYTES:
-        lists = {"allowRead": policy.files.allow_read, "allowWrite": policy.files.allow_write}
-        lists |= {"denyRead": policy.files.deny_read, "denyWrite": policy.files.deny_write}
-        longest = max(lists, key=lambda name: len(lists[name]))
-        raise BackendError(
-            f"The rules do not fit in a Seatbelt profile: {longest} has {len(lists[longest]):,} entries. "
-            "Replace many with a folder or a glob."
-        )
+        raise too_many_rules(policy, launch)
     return profile
+
+
+def too_many_rules(policy: Policy, launch: Launch) -> BackendError:
+    files = policy.files
+    lists = {"allowRead": files.allow_read, "allowWrite": files.allow_write}
+    lists |= {"denyRead": files.deny_read, "denyWrite": files.deny_write}
+    counts = {f"{name} has {len(rules):,} entries": len(rules) for name, rules in lists.items()}
+    matched = len(launch.hidden) + len(launch.pinned)
+    counts[f"deny globs and ignore files lead to {matched:,} paths"] = matched
+    return BackendError(
+        f"The rules do not fit in a Seatbelt profile: {max(counts, key=counts.__getitem__)}. "
+        "Replace many with a folder or a glob."
+    )
 
 
 def uses_tls_services(policy: Policy) -> bool:
@@ -176,4 +193,4 @@ def _socket_rules(policy: Policy, sets: PathSets) -> Iterator[tuple[str, Filter]
     entries = policy.network.unix_sockets
     named = (PathRule.parse(e.text, e.source, base=policy.project, home=policy.home) for e in entries)
     allowed = under("/") if policy.network.all_unix_sockets else any_of(map(covered_by, named))
-    yield "allow network-outbound", but(either(under(policy.private_temp), allowed), sets.sealed)
+    yield "allow network-outbound", but(either(sets.scratch, allowed), sets.sealed)

@@ -10,6 +10,7 @@ import os
 import select
 import stat
 import struct
+import sys
 import termios
 import threading
 from collections.abc import Callable
@@ -37,6 +38,8 @@ class Streams:
         self._own_copies: list[int] = []
         self._error_pipe: int | None = None
         self._delivered = threading.Event()
+        revocable = filter(os.isatty, call.descriptors) if sys.platform == "darwin" else ()
+        self._terminals = {descriptor: os.ttyname(descriptor) for descriptor in revocable}
         self._wake_reader, self._wake_writer = os.pipe()
         if call.descriptors:
             self.stdin, out, errors = call.descriptors
@@ -61,8 +64,18 @@ class Streams:
     def finish(self) -> None:
         """Wait until what the command wrote has been delivered. Later output is discarded."""
         os.close(self._wake_writer)
+        self._reopen_terminals()
         with self._call.on_cancel(lambda: threading.Timer(1, self._delivered.set).start()):
             self._delivered.wait()
+
+    def _reopen_terminals(self) -> None:
+        """macOS revokes a terminal when its command ends, and a rerun needs it."""
+        for descriptor, name in self._terminals.items():
+            if not os.isatty(descriptor) and not self._call.cancelled.is_set():
+                with contextlib.suppress(OSError):  # The client has closed it.
+                    fresh = os.open(name, os.O_RDWR | os.O_NOCTTY)
+                    os.dup2(fresh, descriptor, inheritable=False)
+                    os.close(fresh)
 
     def _pass_on(self, descriptor: int, relay: bool) -> int:
         mode = os.fstat(descriptor).st_mode

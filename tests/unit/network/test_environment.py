@@ -64,3 +64,8 @@ def test_javas_own_options_stay_and_its_own_proxy_is_overridden():
     # A JVM prints the variables that it reads by itself.
     assert {name for name in made if "secret" in made[name]} == {"GRADLE_OPTS"}
     assert "JAVA_OPTS" not in made
+
+
+def test_no_proxy_is_offered_for_ftp():
+    assert not {"ftp_proxy", "FTP_PROXY"} & set(environment())
+    assert environment(FTP_PROXY="http://me:secret@proxy.example.com")["FTP_PROXY"] == ""

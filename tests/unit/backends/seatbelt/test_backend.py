@@ -8,8 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from sandbox_core.backends.seatbelt import user_folders
 from sandbox_core.backends.seatbelt.backend import SeatbeltBackend
 from sandbox_core.backends.seatbelt.denial_log import refused_requests
+from sandbox_core.backends.seatbelt.probe import try_backend
 from sandbox_core.backends.seatbelt.profile import Profile
 from sandbox_core.config.load.ignore_files import IgnoreFile
 from sandbox_core.errors import BackendError
@@ -31,7 +33,9 @@ os.execv(sys.argv[end + 1], sys.argv[end + 1 :])
 
 
 @pytest.fixture
-def backend(world):
+def backend(world, monkeypatch):
+    (world.outside / "T").mkdir()
+    monkeypatch.setattr(user_folders, "system_folders", lambda: [f"{world.outside}/T"])
     events = world.outside / "events"
     os.mkfifo(events)
     wrapper = world.write(world.outside / "sandbox-exec", f"#!{sys.executable} -IS\n{SANDBOX_EXEC}")
@@ -115,3 +119,29 @@ def test_a_profile_that_seatbelt_rejects_runs_nothing(backend, world):
     with pytest.raises(BackendError, match="sandbox_apply"):
         run(backend, world, make_policy(world), "touch ran")
     assert not (world.project / "ran").exists()
+
+
+def test_a_pattern_that_seatbelt_finds_too_long_names_the_list(backend, world):
+    complaint = "sandbox-exec: data object length 70173 exceeds maximum (65535)"
+    world.write(world.outside / "sandbox-exec", f"#!/bin/sh\necho '{complaint}' >&2; exit 65\n")
+    with pytest.raises(BackendError, match="denyWrite has 9 entries"):
+        run(backend, world, make_policy(world, deny_write=[f"./{n}" for n in range(9)]), "true")
+
+
+def test_mktemp_gets_a_corner_of_the_users_temp_folder_for_the_session(backend, world):
+    _, result, sandbox = run(backend, world, make_policy(world), 'printf %s "$DIRHELPER_USER_DIR_SUFFIX"')
+    corner = world.outside / "T" / result.stdout
+    assert result.stdout and corner.is_dir()
+    for operation in ("file-read-data", "file-write-create"):
+        assert sandbox.allows(operation, f"{corner}/tmp.abc")
+        assert not sandbox.allows(operation, f"{corner.parent}/tmp.abc")
+    assert not sandbox.allows("file-write-unlink", str(corner), folder=True)
+    backend.close()
+    assert not corner.exists()
+
+
+def test_the_doctor_finds_out_a_sandbox_that_confines_nothing(backend, world):
+    checks = try_backend(backend, world.locations, "A fix.")
+    passed = [check.name for check in checks if check.passed]
+    assert passed == ["sandbox-exec", "read", "write", "mktemp", "pty", "connection"], checks
+    assert [check.detail.endswith("is not refused.") for check in checks if not check.passed] == [True] * 5

@@ -15,7 +15,7 @@ from sandbox_core.policy.model import NetworkRules, Policy
 from sandbox_core.policy.patterns import PathRule, parents
 from sandbox_core.policy.rule_set import RuleSet
 from sandbox_core.policy.types import Action, Entry, Ground, Level, NetworkMode, Quiet, Request
-from tests.support.seatbelt import Sandbox
+from tests.support.seatbelt import Sandbox, parse
 
 # Each example compiles a profile. `make fuzz` raises the number.
 FEWER = settings(max_examples=settings.default.max_examples // 4)
@@ -307,3 +307,54 @@ def test_deny_globs_spare_installed_dependencies_as_the_policy_does(key):
         path = f"{PROJECT}/{name}"
         allowed = decide(policy, Request(Action.WRITE, path)).allowed
         assert sandbox.allows("file-write-data", path) == allowed == (name in spared), name
+
+
+def names_allowed(operation):
+    forms = parse(compile_profile(policy_of(), Launch()).text)
+    found = [form for form in forms if form[0] == "allow" and operation in form]
+    assert all(isinstance(form[-1], list) for form in found), "allowed whatever the name"
+    return {part[1] for form in found for part in form if isinstance(part, list)}
+
+
+def test_ordinary_tools_get_their_services_and_no_way_out():
+    services = names_allowed("mach-lookup")
+    assert {"com.apple.FSEvents", "com.apple.SystemConfiguration.configd"} <= services
+    closed = ("securityd", "secd", "launchservices", "lsd", "pasteboard", "appleevents", "cfprefsd", "dnssd")
+    assert not [name for name in services for word in closed if word in name.lower()]
+    assert "kern.grade_cputype" in names_allowed("sysctl-write")
+    assert "/psm_" in names_allowed("ipc-posix-shm*")
+    assert "kCFPreferencesAnyApplication" in names_allowed("user-preference-read")
+
+
+def test_a_long_list_is_split_below_seatbelts_limit_and_means_the_same():
+    names = [f"{'long' * 20}-{number}" for number in range(300)]
+    policy = policy_of(allow_read=[f"/data/{n}" for n in names], deny_write=[f"./{n}" for n in names])
+    profile = compile_profile(policy, Launch())
+
+    def pattern_bytes(form):
+        if form[0] in ("literal", "subpath", "regex") and isinstance(form[1], list):
+            return len(profile.parameters[form[1][1]])
+        total = sum(pattern_bytes(part) for part in form if isinstance(part, list))
+        assert form[0] != "require-any" or total < 65535 // 2
+        return total if form[0] == "require-any" else 0
+
+    pattern_bytes(parse(profile.text))
+    sandbox = Sandbox(profile)
+    for name in (*names[::37], names[-1], "other"):
+        for top in ("/data", PROJECT):
+            assert_agreement(policy, sandbox, f"{top}/{name}")
+
+
+@pytest.mark.parametrize("key", ["deny_read", "deny_write"])
+@pytest.mark.parametrize("entry", ["*.lock", "logs", "config", "*", ".git/*.lock", "*it", "./.git/logs"])
+def test_deny_globs_spare_gits_own_files_as_the_policy_does(key, entry):
+    policy = policy_of(**{key: [entry]})
+    sandbox = sandbox_of(policy)
+    for name in ("index.lock", "logs/HEAD", "refs/heads/a.lock", "config", "mine.lock", "refs/.git/x.lock"):
+        assert_agreement(policy, sandbox, f"{PROJECT}/.git/{name}")
+        assert_agreement(policy, sandbox, f"{PROJECT}/{name.replace('.git/', '')}")
+
+
+def test_a_denied_git_config_looks_absent():
+    sandbox = sandbox_of(policy_of(deny_read=["./.git/config"]))
+    assert sandbox.outcome("file-read-data", f"{PROJECT}/.git/config") == "absent"

@@ -1,9 +1,10 @@
-name: Conformance
+name: Native tests
 
 on:
   push:
     branches: [main]
   pull_request:
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -15,7 +16,7 @@ jobs:
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 30
+    timeout-minutes: 60
     env:
       SANDGATE_REQUIRE_NATIVE: "1"
     steps:
@@ -28,25 +29,31 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: "22"
-      - name: Install Sandgate
-        run: |
-          make .venv/.dev
-          mkdir -p .tools/bin
-          cp "$(command -v node)" .tools/bin/
 
-      - name: Install what the Linux backends need
+      - uses: mamba-org/setup-micromamba@v2
+        if: runner.os == 'Linux'
+      - name: Set up Linux
         if: runner.os == 'Linux'
         run: |
-          sudo apt-get update
-          sudo apt-get install --yes bubblewrap busybox-static fuse3 ripgrep
+          make setup
           # AppArmor keeps user namespaces from ordinary users on these runners.
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Set up macOS
+        if: runner.os == 'macOS'
+        run: |
+          brew install ripgrep
+          make .tools/bin/pi
+
+      - name: Doctor
+        run: .venv/bin/sandgate doctor
       - name: bubblewrap, Landlock and Docker
-        if: runner.os == 'Linux'
+        if: ${{ !cancelled() && runner.os == 'Linux' }}
         env:
           SANDGATE_TEST_DOCKER_HOST: unix:///var/run/docker.sock
-        run: .venv/bin/pytest tests/native/backends/conformance tests/native/backends/docker
-
+        run: make test ARGS=tests/native
+      # The other native tests need Linux's backends or its tools.
       - name: Seatbelt
-        if: runner.os == 'macOS'
-        run: .venv/bin/pytest tests/native/backends/conformance tests/unit/backends/seatbelt
+        if: ${{ !cancelled() && runner.os == 'macOS' }}
+        run: >-
+          .venv/bin/pytest tests/native/backends/conformance tests/native/backends/test_direct.py
+          tests/unit/backends/seatbelt tests/unit/session/clients
