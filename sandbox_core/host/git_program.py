@@ -7,6 +7,7 @@ import errno
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -17,6 +18,7 @@ MAX_SECONDS = 10
 _PLACES = (
     "/opt/homebrew/bin:/Library/Developer/CommandLineTools/usr/bin:/usr/bin:/usr/local/bin:/bin"
     ":/opt/local/bin:/run/current-system/sw/bin:/home/linuxbrew/.linuxbrew/bin:~/.nix-profile/bin"
+    ":/Applications/Xcode.app/Contents/Developer/usr/bin"
 )
 _ISOLATED = {"GIT_DIR": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
 
@@ -36,7 +38,8 @@ class Settings(NamedTuple):
 
 @cache
 def _program() -> str | None:
-    return shutil.which("git", path=os.pathsep.join(map(os.path.expanduser, _PLACES.split(":"))))
+    places = [place for place in _PLACES.split(":") if (place, sys.platform) != ("/usr/bin", "darwin")]
+    return shutil.which("git", path=os.pathsep.join(map(os.path.expanduser, places)))
 
 
 def run_git(
