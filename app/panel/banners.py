@@ -67,6 +67,11 @@ def _of_status(status: Status) -> Iterator[Banner]:
         yield Banner("Locked.", status.locked, key, "choose a sandbox", "app.sandbox")
     if status.backend and status.backend.problem:
         yield Banner("Nothing can run.", status.backend.problem, "5", "Doctor", "screen.tab(4)")
+    if status.lapses:
+        more = f" Status has {len(status.lapses) - 1} more." if status.lapses[1:] else ""
+        yield Banner("A rule does not apply as written.", status.lapses[0] + more, "", "", "", "$warning")
+    if status.audit_loss:
+        yield Banner("The log is incomplete.", status.audit_loss, "", "", "", "$warning")
     if status.untrusted:
         wants = f"This project wants {counted(len(status.untrusted.changes), 'change')}."
         yield Banner(wants, "None applies until you trust it.", "t", "review", "app.trust", "$warning")

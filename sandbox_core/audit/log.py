@@ -12,6 +12,7 @@ import json
 import os
 import stat
 import threading
+import time
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -40,7 +41,9 @@ class AuditLog:
         self._max_bytes = max_bytes
         self._lock = threading.Lock()
         self._descriptor: int | None = None
-        self._lost = 0
+        # In all, and since the log last recorded a gap.
+        self.lost = 0
+        self._unrecorded = 0
         # One command causes many entries, and most reasons repeat.
         self._cleaned = lru_cache(maxsize=256)(_cleaned)
 
@@ -55,20 +58,26 @@ class AuditLog:
         )
         with self._lock:
             try:
-                if self._lost:
-                    self._write(_line(_gap(entry.time, self._lost)))
-                    self._lost = 0
+                self._record_gap(entry.time)
                 self._write(_line(entry))
                 self.problem = None
             except OSError as error:
-                self._lost += 1
+                self.lost += 1
+                self._unrecorded += 1
                 self.problem = f"The audit log {self.path} cannot be written: {error.strerror}."
                 self._close()
         return entry
 
     def close(self) -> None:
         with self._lock:
+            with contextlib.suppress(OSError):  # `problem` has said so
+                self._record_gap(time.time())
             self._close()
+
+    def _record_gap(self, now: float) -> None:
+        if self._unrecorded:
+            self._write(_line(_gap(now, self._unrecorded)))
+            self._unrecorded = 0
 
     def _close(self) -> None:
         descriptor, self._descriptor = self._descriptor, None
@@ -168,10 +177,10 @@ def _cleaned(text: str) -> str:
     return shortened(cleaned + "…" if len(text) > MAX_TEXT else cleaned, MAX_TEXT)
 
 
-def _gap(time: float, lost: int) -> AuditEntry:
+def _gap(now: float, lost: int) -> AuditEntry:
     reason = f"Entries lost here because the log could not be written: {lost}."
     return AuditEntry(
-        time=time, action="policy", target="audit log", decision=Outcome.DENY, by="nobody", reason=reason
+        time=now, action="policy", target="audit log", decision=Outcome.DENY, by="nobody", reason=reason
     )
 
 

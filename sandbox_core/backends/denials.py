@@ -6,6 +6,7 @@ A guess only ever leads to a prompt, and only if `decide()` agrees that the path
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from ..host.requests import path_request
 from ..policy.decide import decide
@@ -14,6 +15,8 @@ from ..policy.types import Action, Request
 
 MAX_LINES = 200
 MAX_LINE_LENGTH = 8192
+# Each name is looked for in the line and the command again.
+MAX_NAMES = 16
 
 _READ_ONLY = re.compile(r"read-only file system|EROFS|resource busy|EBUSY", re.IGNORECASE)
 _REFUSED = re.compile(r"permission denied|operation not permitted|EACCES|EPERM", re.IGNORECASE)
@@ -34,7 +37,7 @@ def suspected_requests(policy: Policy, stderr: str, command: str, cwd: str) -> l
         line = line[:MAX_LINE_LENGTH]
         if "\0" in line or not (_READ_ONLY.search(line) or _REFUSED.search(line) or _MISSING.search(line)):
             continue
-        for name in _names_in(line):
+        for name in islice(_names_in(line), MAX_NAMES):
             if request := _refused(policy, line, name, command, cwd):
                 found[request] = None
                 break

@@ -110,6 +110,6 @@ def _value(flag: Flag, text: str) -> str | float:
         value = setting.parse(text)
         if isinstance(value, str):
             return value
-        if re.fullmatch(r"[0-9]*\.?[0-9]+", text) and value <= declared.most:
+        if re.fullmatch(r"([0-9]*\.)?[0-9]+", text) and value <= declared.most:
             return value
     raise UsageError(f"{flag.name} takes {declared.takes}, not {text!r}.")

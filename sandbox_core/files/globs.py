@@ -58,7 +58,7 @@ def _alternatives(pattern: str) -> list[str]:
             waiting += [text[: choice.start()] + part + text[choice.end() :] for part in choice[1].split(",")]
         else:
             done.append(text)
-        if len(waiting) + len(done) > MAX_ALTERNATIVES:
+        if len(waiting) + len(done) > MAX_ALTERNATIVES or text.count("{") > MAX_ALTERNATIVES:
             raise FileError(f"A pattern may have at most {MAX_ALTERNATIVES} alternatives. Split it up.")
     return done
 

@@ -16,11 +16,17 @@ from . import credentials
 _HARMLESS_NAME = re.compile(r"GIT_CONFIG_KEY_\d+|SSH_AUTH_SOCK|(https?|all|ftp)_proxy", re.IGNORECASE)
 
 
+def is_denied(policy: Policy, name: str) -> bool:
+    return any(fnmatchcase(name, entry.text) for entry in policy.deny_env)
+
+
 def is_passed(policy: Policy, name: str) -> bool:
-    return any(fnmatchcase(name, entry.text) for entry in policy.pass_env)
+    return not is_denied(policy, name) and any(fnmatchcase(name, entry.text) for entry in policy.pass_env)
 
 
 def is_withheld(policy: Policy, name: str, value: str) -> bool:
+    if is_denied(policy, name):
+        return True
     if _HARMLESS_NAME.fullmatch(name) or is_passed(policy, name):
         return False
     return bool(credentials.NAME.search(name) or credentials.VALUE.search(value))

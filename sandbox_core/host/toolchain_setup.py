@@ -12,7 +12,7 @@ from .toolchains import Toolchain
 
 _URL = re.compile(r"https?://[^\s,|]+")
 _SCRIPT_REPOSITORY = re.compile(r"""\bmaven\s*[({][^{}"']{0,200}["'](https?://[^"'$]+)["']""")
-_INNER_KEY = re.compile(r"\{(.*)\}")
+_INNER_KEY = re.compile(r"\{([^{}]*)\}")
 
 
 class Setup:

@@ -1,9 +1,9 @@
 """What a program and the agent are told when a connection does not happen."""
 
-import shlex
 from http import HTTPStatus
 
-from ..policy.types import Decision, Ground
+from ..policy.quoting import allow_line
+from ..policy.types import Action, Decision, Ground, Scope
 
 _USE_THE_PROXY = (
     "The sandbox's only way out is the proxy named by HTTPS_PROXY; use the program's own proxy option."
@@ -58,7 +58,7 @@ def _advice(program: str | None) -> str:
 
 
 def desktop_refused(program: str | None, service: str, path: str) -> str:
-    allow = shlex.join(["sandgate", "allow", "connect", path.replace("*", "\\*"), "--scope", "session"])
+    allow = allow_line(Action.CONNECT, path.replace("*", "\\*"), Scope.SESSION)
     return (
         f"{program or 'A program'} tried to reach {service}, which is refused without a prompt. "
         f"If it needs that, the user can allow it with: {allow}"

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .file_rules import FileRules
+from .lapse import Lapse
 from .settings import BackendSettings, ReviewSettings
 from .types import DEFAULT, Approval, Capability, Entry, Level, NetworkMode, Outcome
 
@@ -64,6 +65,8 @@ class Policy:
     prefixes: tuple[Prefix, ...] = ()
     # Names, or patterns with `*`, of variables that commands get although they look like credentials.
     pass_env: tuple[Entry, ...] = ()
+    # The same for those that commands never get.
+    deny_env: tuple[Entry, ...] = ()
     sandbox_user_shell: bool = True
     # Seconds; 0 waits for ever.
     prompt_timeout: float = 600
@@ -81,6 +84,10 @@ class Policy:
     def confined(self) -> bool:
         """Whether commands run in a sandbox at all."""
         return self.enabled and self.level is not Level.YOLO
+
+    @property
+    def lapses(self) -> list[str]:
+        return [str(warning) for warning in self.warnings if isinstance(warning, Lapse)]
 
     def source_of(self, key: str) -> str:
         return self.sources.get(key, DEFAULT)

@@ -33,14 +33,16 @@ class Client:
         self.session_pid = 0
 
     @classmethod
-    def attach(cls, locations: Locations, role: str, **hello: Unpack[HelloFields]) -> Self | None:
-        """Join the project's session if it has one."""
+    def attach(
+        cls, locations: Locations, role: str, patience: float | None = None, **hello: Unpack[HelloFields]
+    ) -> Self | None:
+        """Join the project's session if it has one. `patience` shortens the wait for its welcome."""
         connection = dial(locations)
         if connection is None:
             return None
         client = cls(connection)
         try:
-            connection.settimeout(HELLO_SECONDS)
+            connection.settimeout(min(patience or HELLO_SECONDS, HELLO_SECONDS))
             welcome = client.call("hello", **wire.greeting(locations, role, hello))
             wire.check_release(welcome.get("release"))
         except SessionEndedError:
@@ -54,10 +56,12 @@ class Client:
         return client
 
     @classmethod
-    def connect(cls, locations: Locations, role: str, **hello: Unpack[HelloFields]) -> Self:
+    def connect(
+        cls, locations: Locations, role: str, patience: float | None = None, **hello: Unpack[HelloFields]
+    ) -> Self:
         """Join the project's session, and start it if need be."""
         for _ in range(_START_ATTEMPTS):
-            if client := cls.attach(locations, role, **hello):
+            if client := cls.attach(locations, role, patience, **hello):
                 return client
             from .startup import ensure_session
 

@@ -136,6 +136,10 @@ class Status(BaseModel):
     runtime: list[RuleInfo] = []
     write_paths: int = 0
     warnings: list[str] = []
+    # Those of `warnings` that say that a protection is not in force.
+    lapses: list[str] = []
+    # The one that says that the audit log has lost entries, if it has.
+    audit_loss: str | None = None
     # The one of `warnings` that says that the home folder is open as the project, if it is.
     open_home: str | None = None
     untrusted: Untrusted | None = None

@@ -15,6 +15,8 @@ from .discovery import live_session
 
 START_SECONDS = 60
 STOP_SECONDS = 15
+# A session that heeds SIGTERM first removes its socket. One that has not done so by now is stuck.
+HEED_SECONDS = 3
 # What a new session writes to its stdout. Anything else is an error for the user.
 READY = "ready"
 TAKEN = "taken"
@@ -56,7 +58,7 @@ def _spawn(locations: Locations, deadline: float) -> str:
     return report
 
 
-def stop_session(locations: Locations) -> bool:
+def stop_session(locations: Locations, heed_seconds: float = HEED_SECONDS) -> bool:
     """End the session and wait for it; False if there was none. Signals work on any release, even stuck."""
     record = live_session(locations.session_dir)
     if record is None:
@@ -65,9 +67,11 @@ def stop_session(locations: Locations) -> bool:
         with contextlib.suppress(ProcessLookupError):
             os.kill(record.pid, number)
             os.kill(record.pid, signal.SIGCONT)
-        deadline = time.monotonic() + STOP_SECONDS
-        while time.monotonic() < deadline:
+        started = time.monotonic()
+        while (waited := time.monotonic() - started) < STOP_SECONDS:
             if live_session(locations.session_dir) != record:
                 return True
+            if number == signal.SIGTERM and waited > heed_seconds and os.path.lexists(locations.socket):
+                break
             time.sleep(0.02)
     raise SessionError(f"The session (process {record.pid}) does not end. Check it with `ps`.")

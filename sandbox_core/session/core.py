@@ -39,7 +39,7 @@ class Session:
         self.backends = BackendPool(locations)
         self.jobs = Jobs(locations.private_temp)
         self.journal = Journal(locations.audit_log, self.peers)
-        self.commands = CommandRunner(locations, self.jobs, self.backends, self.gatekeeper)
+        self.commands = CommandRunner(locations, self.jobs, self.backends, self.gatekeeper, self.journal)
         self.stopping = threading.Event()
         self._command_ids = itertools.count(1)
         self._last_live: Live | None = None
@@ -47,6 +47,8 @@ class Session:
 
     def join(self, peer: Peer, welcome: Callable[[], None]) -> None:
         """Once a panel has its welcome, no request is refused for want of someone to ask."""
+        # An agent or a panel may be the first to hear of a loss. For the rest, only their own is news.
+        peer.losses_told = 0 if peer.role in _WATCHERS else self.journal.lost
         self.peers.add(peer)
         welcome()
         self.queue.reroute()

@@ -38,8 +38,9 @@ def session_status(session: Session, peer: Peer) -> Status:
     status.panels = len(session.peers.of(Role.PANEL))
     status.agents = [_agent(session, agent, False) for agent in session.peers.of(Role.AGENT)]
     status.agents += [_agent(session, agent, True) for agent in session.peers.detached]
-    if session.journal.problem:
-        status.warnings.append(session.journal.problem)
+    status.audit_loss = session.journal.loss
+    if status.audit_loss:
+        status.warnings.append(status.audit_loss)
     if not os.path.isdir(session.locations.project):
         status.warnings.append("The project folder was deleted. Restore it, or run `sandgate stop`.")
     if policy:
@@ -86,7 +87,8 @@ def policy_status(locations: Locations, store: ConfigStore, policy: Policy) -> S
         rules=list(_rules(locations, policy)),
         runtime=list(_runtime(policy)),
         write_paths=0 if policy.level is Level.READ else len(writable),
-        warnings=list(policy.warnings),
+        warnings=list(map(str, policy.warnings)),
+        lapses=policy.lapses,
         untrusted=untrusted_of(store),
         open_home=open_home_warning(policy),
         private_temp=policy.private_temp,
@@ -173,6 +175,7 @@ def _rules(locations: Locations, policy: Policy) -> Iterator[RuleInfo]:
         ("allowUnixSockets", Action.CONNECT, network.unix_sockets),
         ("allowedTools", Action.TOOL, policy.tools.allowed),
         ("passEnv", None, policy.pass_env),
+        ("credentials.envVars", None, policy.deny_env),
     ]
     for name, action, entries in lists:
         # A symlinked entry stands twice in a list, once for its target.

@@ -1,9 +1,9 @@
 """What was decided, by whom, and for how long."""
 
-import shlex
 from collections.abc import Sequence
 
 from ..audit.entry import AuditEntry, Decider
+from ..policy.quoting import allow_line
 from ..policy.types import Action, Outcome, Quiet, Scope
 
 _OUTCOMES = {Outcome.ALLOW: "Allowed", Outcome.ASK: "Asked", Outcome.DENY: "Refused"}
@@ -50,4 +50,4 @@ def placed(what: str, escalated: bool) -> str:
 
 def allow_command(action: Action, rule: str, options: Sequence[str] = ()) -> str:
     """The line that saves a rule for the project, to paste into a shell."""
-    return shlex.join(["sandgate", "allow", action, rule, *options, "--scope", "project"])
+    return allow_line(action, rule, Scope.PROJECT, options)

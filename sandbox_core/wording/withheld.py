@@ -21,6 +21,11 @@ def variables(names: Sequence[str], command: str, config: str) -> str:
     )
 
 
+def denied_variables(names: Sequence[str]) -> str:
+    listed = shortened(", ".join(sorted(names)), 400)
+    return visible(f"Withheld from the command by credentials.envVars: {listed}.")
+
+
 def stripped_settings(file: str) -> str:
     return visible(f"{file} was applied without its credentials. {_remedy(file)}")
 

@@ -1,5 +1,6 @@
 """Counting work, so that a test of growth needs no clock."""
 
+import gc
 import sys
 
 
@@ -13,9 +14,11 @@ def lines_run(action):
         return trace
 
     before = sys.gettrace()
+    gc.disable()  # a collection would run the lines of finalizers
     sys.settrace(trace)
     try:
         action()
     finally:
         sys.settrace(before)
+        gc.enable()
     return count

@@ -18,6 +18,7 @@ from sandbox_core.protocol.client import Client
 
 from ..exit_status import TIMED_OUT
 from ..folders import working_folder
+from ..watchdog import PATIENCE_SECONDS, StuckError, Watchdog
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +32,8 @@ else:
 
 _LONGEST_TIMEOUT = 365 * 24 * 3600
 
-_FORWARDED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+_ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+_FORWARDED = (*_ENDING, signal.SIGUSR1, signal.SIGUSR2)
 _FOR_TERMINALS = (signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT)
 
 
@@ -81,8 +83,9 @@ def main(args: list[str]) -> int:
     locations = Locations(invocation.project)
     locations.require_project()
     on_terminal = any(map(os.isatty, (0, 1, 2)))
+    patience = invocation.timeout and invocation.timeout + PATIENCE_SECONDS
     with Client.connect(
-        locations, "run", name="sandgate run", flags=invocation.flags, can_prompt=on_terminal
+        locations, "run", patience, name="sandgate run", flags=invocation.flags, can_prompt=on_terminal
     ) as client:
         _warn_of_open_home(client, locations)
         fields = {
@@ -96,15 +99,30 @@ def main(args: list[str]) -> int:
 
             with TerminalMultiplexer(client, locations.home) as multiplexer:
                 signals = _catch(_FORWARDED + _FOR_TERMINALS)
-                result = _wait(client, multiplexer.start(fields), signals, multiplexer)
+                result = _wait(client, multiplexer.start(fields), signals, invocation, multiplexer)
             # A pager may take its time over the rest of the output, and signals must work meanwhile.
             for number in filter(lambda number: callable(signal.getsignal(number)), _FORWARDED):
                 signal.signal(number, signal.SIG_DFL)
             multiplexer.finish_pipes()
         else:
             signals = _catch(_FORWARDED)
-            result = _wait(client, client.send("run", descriptors=(0, 1, 2), **fields), signals, None)
+            result = _wait(
+                client, client.send("run", descriptors=(0, 1, 2), **fields), signals, invocation, None
+            )
+    if "stuck" in result:
+        _abandon(locations, silent=result["stuck"].silent)
     return _finish(result, invocation)
+
+
+def _abandon(locations: Locations, silent: bool) -> None:
+    if not silent:
+        _say("sandgate: The session is stuck, so the command was dropped. Run `sandgate stop`.")
+        return
+    from sandbox_core.protocol.startup import stop_session
+
+    # It has the command and this process's pipes, and lets go of neither.
+    stop_session(locations, heed_seconds=0.5)
+    _say("sandgate: The session did not answer, so it was ended with its commands and session grants.")
 
 
 def _warn_of_open_home(client: Client, locations: Locations) -> None:
@@ -140,19 +158,54 @@ def _catch(numbers: tuple[int, ...]) -> int:
     for number in numbers:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+    signal.signal(signal.SIGALRM, lambda *_: None)
     return reader
 
 
-def _wait(client: Client, request: int, signals: int, multiplexer: TerminalMultiplexer | None) -> Message:
+def _wait(
+    client: Client,
+    request: int,
+    signals: int,
+    invocation: Invocation,
+    multiplexer: TerminalMultiplexer | None,
+) -> Message:
+    watchdog = Watchdog(client, invocation.timeout)
+    if multiplexer:
+        multiplexer.on_interrupt = watchdog.alert
+    caught: list[int] = []
+    try:
+        result = _follow(client, request, signals, multiplexer, watchdog, caught)
+    except StuckError as stuck:
+        timed_out = bool(invocation.timeout) and not caught
+        return {"stuck": stuck, "timed_out": timed_out, "status": -(caught or [signal.SIGINT])[-1]}
+    finally:
+        watchdog.close()
+    # A signal that comes before the command has started aborts the request.
+    return {**result, "status": -(caught or [signal.SIGKILL])[-1]} if result.get("aborted") else result
+
+
+def _follow(
+    client: Client,
+    request: int,
+    signals: int,
+    multiplexer: TerminalMultiplexer | None,
+    watchdog: Watchdog,
+    caught: list[int],
+) -> Message:
     watched = [client.fileno(), signals]
-    last_signal: int = signal.SIGKILL
     while True:
         if client.pending():
             ready = [client.fileno()]
         else:
             ready = multiplexer.attend(watched) if multiplexer else select.select(watched, [], [])[0]
         for number in os.read(signals, 64) if signals in ready else b"":
-            last_signal = number if number in _FORWARDED else last_signal
+            if number == signal.SIGALRM:
+                watchdog.tick()
+                continue
+            if number in _FORWARDED:
+                caught.append(number)
+            if number in _ENDING:
+                watchdog.alert()
             if multiplexer:
                 multiplexer.on_signal(number)
             else:
@@ -164,13 +217,12 @@ def _wait(client: Client, request: int, signals: int, multiplexer: TerminalMulti
                 raise SessionError(
                     "The session ended, and took the command with it. Check what it did before you repeat it."
                 ) from None
+            watchdog.heard(message)
             if "event" in message:
                 if multiplexer:
                     multiplexer.on_event(message)
             elif message.get("id") in (request, None):
-                result = wire.result_of(message)
-                # A signal that comes before the command has started aborts the request.
-                return {**result, "status": -last_signal} if result.get("aborted") else result
+                return wire.result_of(message)
 
 
 def _finish(result: Message, invocation: Invocation) -> int:

@@ -10,6 +10,8 @@ from .relay import PtyRelay
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from sandbox_core.protocol.client import Client
     from sandbox_core.protocol.wire import Message
 
@@ -28,6 +30,8 @@ class TerminalMultiplexer:
         self._waiting: dict[str, Message] = {}
         self._dialog: TerminalPrompt | None = None
         self._can_prompt = True
+        # Called when Ctrl-C or Ctrl-\ goes to the command as a key, and so raises no signal here.
+        self.on_interrupt: Callable[[], None] = lambda: None
 
     def __enter__(self) -> TerminalMultiplexer:
         return self
@@ -81,6 +85,8 @@ class TerminalMultiplexer:
             relay.follow_mode()
             relay.show_output()
         if writable:
+            if b"\x03" in relay.typed or b"\x1c" in relay.typed:
+                self.on_interrupt()
             relay.write_keys()
         if keyboard in ready and relay.follow_mode() and relay.read_keys():
             self._suspend(whole_job=True)

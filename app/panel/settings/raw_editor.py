@@ -26,7 +26,8 @@ from .merge import merge
 
 POLL_SECONDS = 0.5
 NEW_FILE = "{\n  \n}\n"
-_STRING = r'"(?:[^"\\]|\\.)*"'
+# A text that is not closed yet runs to the end of the line.
+_STRING = r'"(?:[^"\\]|\\.)*+"?'
 _TOKENS = rf"(?P<key>{_STRING}(?=\s*:))|(?P<text>{_STRING})|(?P<comment>//.*)|(?P<word>[\w.-]+)"
 
 

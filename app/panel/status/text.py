@@ -28,6 +28,7 @@ _LIST_TITLES = {
     "allowWrite": "May read and write",
     "denyRead": "Never reads",
     "denyWrite": "Never writes",
+    "credentials.envVars": "Never passes",
     "allowedDomains": "May reach",
     "deniedDomains": "Never reaches",
     "allowUnixSockets": "May use sockets",

@@ -21,6 +21,7 @@ _OPENING = frozenset({
 })
 _CLOSING = frozenset({
     "locked", "network.denied", "files.deny_read", "files.deny_write", "files.ignores", "files.host.secrets",
+    "deny_env",
 })
 # These say nothing of a running command, or follow the disk and are the same for every client.
 _IRRELEVANT = frozenset({

@@ -14,7 +14,9 @@ from ...policy.types import Action, Request
 
 MAX_DENIALS = 200
 
-_DENIAL = re.compile(r"deny\(\d+\) (?P<operation>[a-z*-]+) (?P<path>/.*)\n(?P<tag>\w+)$", re.DOTALL)
+_DENIAL = re.compile(
+    r"\A(?>.*?deny\(\d+\) (?P<operation>[a-z*-]+) (?=/))(?P<path>.*)\n(?P<tag>\w+)$", re.DOTALL
+)
 # Ends `log` when the session's end of the pipe closes, however that comes about.
 _WHILE_SESSION_LIVES = '"$@" </dev/null & read -r _; kill "$!"'
 # Nearly every program on macOS tries these, and does without.

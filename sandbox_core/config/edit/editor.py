@@ -4,6 +4,7 @@ A key path is a tuple of keys and list indexes as in sandbox.json, or its dotted
 starts with a sandbox which only playpen's file defines is carried out in that file.
 """
 
+import contextlib
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -28,9 +29,11 @@ from ..schema.grants import check_grant, list_for, meaning
 from ..schema.layers import ALLOW_READ, ALLOW_WRITE, KEPT, Layer
 from ..schema.models import SETTINGS
 from ..schema.sections import Access
+from ..schema.spellings import entry_name
 from ..trust.baseline import Baseline
 from ..trust.limits import as_layers
 from ..trust.record import TrustRecord, wish_set
+from . import spelled
 from .transaction import Meant, as_utf8, checked, editing, read_text, rewrite
 
 Keys = str | Sequence[str | int]
@@ -80,15 +83,15 @@ class ConfigEditor:
         if file.dialect == PLAYPEN:
             value = playpen.their_value(_keys(key_path), value)
         if value is None:
-            self._edit(file, lambda document: splice.delete(document, keys))
+            self._edit(file, lambda document: spelled.delete(document, keys))
         else:
             # Only a single setting is asked for outright. A list may carry entries that were waiting.
             meant = None if isinstance(value, list) else _at(keys)
-            self._edit(file, lambda document: splice.put(document, keys, _plain(value)), meant)
+            self._edit(file, lambda document: spelled.put(document, keys, _plain(value)), meant)
 
     def unset(self, scope: Scope, key_path: Keys) -> bool:
         file, keys = self._place(scope, key_path)
-        return self._edit(file, lambda document: splice.delete(document, keys))
+        return self._edit(file, lambda document: spelled.delete(document, keys))
 
     def add(self, scope: Scope, key_path: Keys, item: Any) -> None:
         """Append to a list, unless it has the item. A list that was at its default keeps that default."""
@@ -97,19 +100,23 @@ class ConfigEditor:
 
         def edit(document: Document) -> Document:
             to_layer(file, document, self.locations.home)
-            current = _found(document, keys)
+            lists = {place: spelled.found_at(document, place) for place in spelled.places(document, keys)}
+            for current in lists.values():
+                if positions := self._positions(keys, current, item):
+                    forms.append(_as_list(current)[positions[0]])
+                    return document
+            # The entries of `credentials.files` have a form of their own, which other tools rely on.
+            place = next((place for place in lists if not str(place[-1]).endswith("files")), keys)
+            current = spelled.found_at(document, place)
             if current is None:
                 kept = [] if is_dot(str(item)) else self._default_in_force(scope, keys)
-                return splice.put(document, keys, [*kept, item])
-            if positions := self._positions(keys, current, item):
-                spelled.append(_as_list(current)[positions[0]])
-                return document
+                return splice.put(document, place, [*kept, item])
             if isinstance(current, list):
-                return splice.put(document, (*keys, len(current)), item)
-            return splice.put(document, keys, [current, item])
+                return splice.put(document, (*place, len(current)), item)
+            return splice.put(document, place, [current, item])
 
-        spelled = [item]
-        self._edit(file, edit, lambda wish: wish.key == keys and json.loads(wish.value) in spelled)
+        forms = [item]
+        self._edit(file, edit, lambda wish: wish.key == keys and json.loads(wish.value) in forms)
 
     def remove(self, scope: Scope, key_path: Keys, item: Any) -> bool:
         """Whether the list had the item."""
@@ -117,12 +124,13 @@ class ConfigEditor:
 
         def edit(document: Document) -> Document:
             to_layer(file, document, self.locations.home)
-            current = _found(document, keys)
-            for index in reversed(self._positions(keys, current, _plain(item))):
-                is_list = isinstance(current, list)
-                document = (
-                    splice.delete(document, (*keys, index)) if is_list else splice.put(document, keys, [])
-                )
+            for place in spelled.places(document, keys):
+                current = spelled.found_at(document, place)
+                for index in reversed(self._positions(keys, current, _plain(item))):
+                    if isinstance(current, list):
+                        document = splice.delete(document, (*place, index))
+                    else:
+                        document = splice.put(document, place, [])
             return document
 
         return self._edit(file, edit)
@@ -177,7 +185,7 @@ class ConfigEditor:
         def edit(document: Document) -> Document:
             if len(existing) == 1 and not has_default:
                 document = splice.put(document, ("defaultSandbox",), existing[0])
-            if _found(document, ("sandboxes", name)) is None:
+            if spelled.found_at(document, ("sandboxes", name)) is None:
                 document = splice.put(document, ("sandboxes", name), {"projects": []})
             return document
 
@@ -188,9 +196,9 @@ class ConfigEditor:
         self._sandbox(name)
 
         def edit(document: Document) -> Document:
-            if _found(document, ("defaultSandbox",)) == name:
+            if spelled.found_at(document, ("defaultSandbox",)) == name:
                 document = splice.delete(document, ("defaultSandbox",))
-            return splice.delete(document, ("sandboxes", name))
+            return spelled.delete(document, ("sandboxes", name))
 
         for file, layer in zip(global_files(self.locations), self.layers(Scope.GLOBAL), strict=True):
             if ("sandboxes", name) in layer.values or layer.values.get(("defaultSandbox",)) == name:
@@ -202,11 +210,12 @@ class ConfigEditor:
         if not os.path.isdir(root):
             raise UsageError(f"{root} is not a folder. Create it, or name another.")
         self._sandbox(sandbox)
-        file, keys = self._place(Scope.GLOBAL, ("sandboxes", sandbox, "projects"))
+        file, nested = self._place(Scope.GLOBAL, ("sandboxes", sandbox, "projects"))
 
         def edit(document: Document) -> Document:
             to_layer(file, document, self.locations.home)
-            current = _found(document, keys)
+            keys = spelled.places(document, nested)[0]
+            current = spelled.found_at(document, keys)
             roots = [project_root(project, self.locations.home) for project in current or ()]
             if root in roots:
                 return splice.put(document, (*keys, roots.index(root), "access"), access)
@@ -258,9 +267,13 @@ class ConfigEditor:
 
     def _positions(self, keys: KeyPath, current: Any, item: Any) -> list[int]:
         wanted = meaning(keys, item, self.locations)
-        return [
-            i for i, entry in enumerate(_as_list(current)) if meaning(keys, entry, self.locations) == wanted
-        ]
+        found = []
+        for index, entry in enumerate(_as_list(current)):
+            # Under another spelling of the key, a malformed entry is only a warning.
+            with contextlib.suppress(UsageError):
+                if meaning(keys, entry_name(entry), self.locations) == wanted:
+                    found.append(index)
+        return found
 
 
 def _keys(key_path: Keys) -> KeyPath:
@@ -281,8 +294,3 @@ def _plain(value: Any) -> Any:
 
 def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def _found(document: Document, keys: KeyPath) -> Any:
-    nodes = document.trail(keys)
-    return nodes[-1].value if len(nodes) > len(keys) else None

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from ...policy.types import Scope
 from ..jsonc import splice
-from ..jsonc.parser import Document, dotted, parse
-from ..schema.declaration import Key
+from ..jsonc.parser import Document, KeyPath, dotted, parse
 from ..schema.layers import whole
+from . import spelled
 from .editor import ConfigEditor
 
 
@@ -45,11 +45,11 @@ def plan(editor: ConfigEditor, scope: Scope) -> Migration | None:
         for key, value in layer.values.items():
             if key not in held:
                 held[key] = value
-                document = splice.put(document, key, whole(value))
+                document = spelled.put(document, key, whole(value))
             elif isinstance(value, list):
                 listed = set(held[key])
                 if new := [entry for entry in dict.fromkeys(value) if entry not in listed]:
-                    document = _extended(document, key, new)
+                    document = _extended(document, spelled.places(document, key)[0], new)
                     held[key] = [*held[key], *new]
             elif value != held[key]:
                 left_behind.append(f"{layer.source}: {dotted(key)} is not copied, since it is set otherwise.")
@@ -58,7 +58,7 @@ def plan(editor: ConfigEditor, scope: Scope) -> Migration | None:
     )
 
 
-def _extended(document: Document, key: Key, entries: list[str]) -> Document:
+def _extended(document: Document, key: KeyPath, entries: list[str]) -> Document:
     current = document.trail(key)[-1].value
     if not isinstance(current, list):
         return splice.put(document, key, [current, *entries])

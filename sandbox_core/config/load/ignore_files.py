@@ -3,17 +3,21 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import islice
 
 from ...errors import ConfigError
 from ...files.wildcards import GlobSet
+from ...policy.lapse import Lapse
 from ...policy.patterns import spelling
 from ...policy.text import shortened
 from ...policy.types import Entry
 from ..jsonc.text import LINE_BREAK, decode, shown
+from ..schema.idle_entries import ignore_line_doubt
 
 MAX_LINES = 10_000
 
+_MAX_LAPSES = 3
 _REMEMBERED_PATHS = 8192
 _REMEMBERED_FOLDERS = 256
 
@@ -28,15 +32,17 @@ class _Line:
 class IgnoreFile:
     """One file's lines. Each file stands alone, so a `!` line cannot undo another file's rule."""
 
-    def __init__(self, path: str, content: bytes, fold_case: bool = False) -> None:
+    def __init__(self, path: str, content: bytes | None, fold_case: bool = False) -> None:
+        """`content` is None if there is no such file."""
         self.path = path
         self.root, name = os.path.split(path)
-        self.content = content
+        self.exists = content is not None
+        self.content = content or b""
         self._fold_case = fold_case
         self._itself = spelling(name, fold_case), Entry(f"its own name, {name}", path)
         self._lines: list[_Line] = []
         try:
-            self._globs = GlobSet(self._read(decode(content, path)[0]))
+            self._globs = GlobSet(self._read(decode(self.content, path)[0]))
         except ValueError as error:
             line = self._lines[-1]
             problem = f"{shortened(shown(line.text), 200)} is not a gitignore pattern: {error}."
@@ -50,6 +56,26 @@ class IgnoreFile:
         if relative == self._itself[0]:
             return self._itself[1]
         return self._hiding(relative, folder) if relative and self._lines else None
+
+    @cached_property
+    def lapses(self) -> list[Lapse]:
+        """The first lines that look as if they hide something, and may not."""
+        found = (
+            Lapse(f"{self.path}:{line.number}: {shortened(shown(line.text), 200)} {doubt}.")
+            for line in self._lines
+            if not line.text.startswith("!")
+            and (doubt := ignore_line_doubt(line.text) or self._absolute(line.text))
+            and not self._names_a_file(line.text)
+        )
+        return list(islice(found, _MAX_LAPSES))
+
+    def _names_a_file(self, text: str) -> bool:
+        path = os.path.normpath(f"{self.root}/{text}")
+        return os.path.lexists(path) and self.match(path, os.path.isdir(path)) is not None
+
+    def _absolute(self, text: str) -> str | None:
+        whole = text.startswith(self.root + "/")
+        return "is a full path, but patterns start at the file's own folder" if whole else None
 
     def _hiding_line(self, relative: str, folder: bool) -> Entry | None:
         above, _, name = relative.rpartition("/")

@@ -92,7 +92,7 @@ def load(
     ignore_paths = [*_ignore_paths(locations, global_layers, shared + project_layers, members)]
     ignore_paths += around.ignore_paths(global_layers) if around else ()
     ignore_files = {
-        path: IgnoreFile(path, read(path) or b"", fold_case=sys.platform == "darwin")
+        path: IgnoreFile(path, read(path), fold_case=sys.platform == "darwin")
         for path in dict.fromkeys(ignore_paths)
     }
     return Snapshot(

@@ -15,6 +15,7 @@ from ..schema.declaration import Key
 from ..schema.entry_checks import check_projects, doubts
 from ..schema.layers import Layer, flatten
 from ..schema.models import SETTINGS, SandboxFile, setting_at
+from ..schema.spellings import read_spelled
 from ..schema.unknown_keys import UnknownKey, closest
 from ..schema.validation import validate
 
@@ -79,23 +80,30 @@ def to_layer(file: ConfigFile, document: Document, home: str) -> Layer:
         read = playpen.read_global if file.scope is Scope.GLOBAL else playpen.read_project
         values, warnings = read(document)
     else:
-        values, warnings = _read_ours(document, file.scope)
+        values, warnings = _read_ours(document, file.scope, home)
     layer = Layer(file.path, values, file.scope, (), document)
     check_projects(layer, document, home)
-    return replace(layer, warnings=(*warnings, *doubts(layer)), ignored=tuple(warnings))
+    return replace(layer, warnings=(*warnings, *doubts(layer, home)), ignored=tuple(warnings))
 
 
 def narrowing_layer(file: ConfigFile, document: Document, home: str) -> Layer:
     """Another project's file. Only what it says about named sandboxes matters here."""
     if file.dialect == SANDGATE and document.root is not None and isinstance(document.value, dict):
         wanted = {
-            k: v for k, v in document.value.items() if UnknownKey((k,), ("bySandbox",)).meant == "bySandbox"
+            k: v
+            for k, v in document.value.items()
+            if k.startswith("bySandbox.") or UnknownKey((k,), ("bySandbox",)).meant == "bySandbox"
         }
         document = replace(document, root=replace(document.root, value=wanted))
     return to_layer(file, document, home)
 
 
-def _read_ours(document: Document, scope: Scope) -> tuple[dict[Key, Any], list[str]]:
+def _read_ours(document: Document, scope: Scope, home: str) -> tuple[dict[Key, Any], list[str]]:
+    data, warnings = read_spelled(document, lambda plain: _checked(plain, scope, home))
+    return flatten(data), warnings
+
+
+def _checked(document: Document, scope: Scope, home: str) -> tuple[dict[str, Any], list[str]]:
     data, warnings = validate(document, SandboxFile)
     values = flatten(data)
     for key in values:
@@ -110,4 +118,5 @@ def _read_ours(document: Document, scope: Scope) -> tuple[dict[Key, Any], list[s
             raise document.error(
                 ("presets", name), f"There is no preset {shown(name)}. {advice}", at_key=True
             )
-    return values, warnings
+    check_projects(Layer(document.path, values), document, home)
+    return data, warnings

@@ -10,6 +10,7 @@ from ...host.links import followed, with_targets
 from ...host.survey import survey
 from ...locations import Locations
 from ...policy.file_rules import FileRules, HostRules
+from ...policy.lapse import Lapse
 from ...policy.patterns import PathRule
 from ...policy.project_files import configured_folder
 from ...policy.rule_set import RuleSet
@@ -71,6 +72,7 @@ def build_files(
         host=_host(snapshot, merged, ignore_paths, agent_paths, write),
     )
     files = with_repository(files, snapshot, merged, named=members is not None)
+    warnings += _idle_ignores(snapshot, ignore_paths, files)
     if members is None:
         warnings += _lost_project(files, merged, locations.project)
     return files, list(dict.fromkeys(warnings + unfollowed + unfollowed_reads))
@@ -152,6 +154,22 @@ def _project_configs(snapshot: Snapshot, own: RuleSet, ignore_paths: list[str]) 
         if root and is_only_config and found.setdefault(real, root) != root:
             taken.add(real)
     return {real: root for real, root in found.items() if real not in taken}
+
+
+def _idle_ignores(snapshot: Snapshot, named: Sequence[str], files: FileRules) -> list[str]:
+    in_force = [file for file in snapshot.ignore_files.values() if file in files.ignores]
+    # A name is also looked for at the top of the repository around the project, and either will do.
+    at_top = {os.path.basename(file.path): file for file in in_force if file.path not in named}
+    here = {os.path.basename(path) for path in named}
+    found: list[str] = []
+    for file in in_force:
+        name = os.path.basename(file.path)
+        elsewhere = name in at_top and at_top[name].exists if file.path in named else name in here
+        if not (file.exists or elsewhere):
+            missing = f"ignoreFiles names {visible(file.path)}, which is not there, so it hides nothing."
+            found.append(Lapse(f"{missing} Create it, or correct the name."))
+        found += file.lapses
+    return found
 
 
 def _lost_project(files: FileRules, merged: Merged, project: str) -> list[str]:

@@ -15,7 +15,7 @@ from ..load import named
 from ..load.snapshot import Snapshot
 from ..schema.fields import bare_host
 from ..schema.grants import list_for
-from ..schema.layers import ALLOWED_DOMAINS, DENIED_DOMAINS, UNIX_SOCKETS, Layer, Merged
+from ..schema.layers import ALLOWED_DOMAINS, DENIED_DOMAINS, DENIED_VARIABLES, UNIX_SOCKETS, Layer, Merged
 from .file_rules import allowances, audit_path, build_files, follow
 
 
@@ -67,6 +67,7 @@ def build(
             *_prefixes(merged.entries(("escalatedPrefixes",)), escalated=True),
         ),
         pass_env=merged.entries(("passEnv",)),
+        deny_env=merged.entries(DENIED_VARIABLES),
         sandbox_user_shell=settings.sandbox_user_shell,
         prompt_timeout=settings.permission_prompt_timeout_seconds,
         status_line=settings.status_line,

@@ -3,31 +3,37 @@
 import os
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
+from ...policy.lapse import Lapse
 from ...policy.patterns import PathRule, within
 from ..jsonc.parser import Document, KeyPath, dotted
 from ..jsonc.text import shown
 from .fields import bare_host
+from .idle_entries import path_doubt
 from .layers import UNIX_SOCKETS, Layer, nest
 from .models import LIST_FORMATS
 
 _MAX_DOUBTS = 20
 
 FROM_ROOT = re.compile(r"/|(~|\$HOME|\$\{HOME\})(/|$)")
-_OTHER_GLOB = re.compile(r"\?|\{[^{},]*,[^{}]*\}|\[\w-\w|\*[^*/]*\[|\][^*/\]]*\*|^!")
-_UNEXPANDED = re.compile(r"~[^/]|\$(?!HOME(/|$)|\{HOME\}(/|$))[{A-Z]")
 _URL_WITH_PATH = re.compile(r"://[^/]*/.")
+_DENY_LISTS = ("denyRead", "denyWrite")
 
 
-def doubts(layer: Layer) -> list[str]:
-    found = (
-        f"{layer.source}: {name} entry {shown(text)} {doubt}."
-        for name, text in _entries(nest(layer.values))
-        if (doubt := _doubt(name, text))
-    )
-    return list(islice(found, _MAX_DOUBTS))
+def doubts(layer: Layer, home: str) -> list[str]:
+    # A project's files lie in its `.pi`. A global file's relative entries have no one folder.
+    base = layer.source.rpartition("/.pi/")[0] or home
+    found: list[str] = []
+    for name, text in _entries(nest(layer.values)):
+        if doubt := _doubt(name, text):
+            warning = f"{layer.source}: {name} entry {shown(text)} {doubt}."
+            if name not in _DENY_LISTS:
+                found.append(warning)
+            # A name such as `[id].tsx` is odd, but means just what it says.
+            elif not os.path.lexists(PathRule.parse(text, "", base=base, home=home).anchor) or "*" in text:
+                found.append(Lapse(warning))
+    return sorted(found, key=lambda warning: not isinstance(warning, Lapse))[:_MAX_DOUBTS]
 
 
 def _entries(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
@@ -48,17 +54,7 @@ def _doubt(name: str, text: str) -> str | None:
         return f"is a URL. Rules see only hosts, so it stands for all of {shown(bare_host(text))}"
     if holds not in ("path", "deny-path") or name == UNIX_SOCKETS[-1]:
         return None
-    if text != text.strip():
-        return "starts or ends with a space, which counts as part of the name"
-    if _UNEXPANDED.match(text):
-        return "is taken literally. Only ~ and $HOME are expanded"
-    if holds == "deny-path" and _OTHER_GLOB.search(text):
-        return "matches ?, [ ], { } and ! literally. Only * and **/ are wildcards"
-    if holds == "deny-path" and re.search(r"\\[^*]", text) and not re.match(r"[A-Za-z]:", text):
-        return "has a backslash, which counts as part of the name. Separate folders with /"
-    if holds == "deny-path" and ", " in text:
-        return "is one entry, commas and all. Give each path its own quotes"
-    return None
+    return path_doubt(text, denies=holds == "deny-path")
 
 
 def project_root(project: dict[str, Any], home: str) -> str:

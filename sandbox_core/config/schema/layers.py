@@ -20,6 +20,7 @@ DENY_WRITE = ("filesystem", "denyWrite")
 IGNORE_FILES = ("filesystem", "ignoreFiles")
 ALLOWED_DOMAINS = ("network", "allowedDomains")
 DENIED_DOMAINS = ("network", "deniedDomains")
+DENIED_VARIABLES = ("credentials", "envVars")
 UNIX_SOCKETS = ("network", "allowUnixSockets")
 
 # The source of what a project's files have lost, and still applies.

@@ -17,6 +17,7 @@ from .sections import (
     ALLOWED_TOOLS,
     UNKNOWN_TOOLS,
     Container,
+    Credentials,
     Filesystem,
     NamedSandbox,
     Narrowing,
@@ -117,6 +118,7 @@ class SandboxFile(Section):
         Allows("Pass the variable {} to commands"),
         more="`*` is a wildcard.",
     )
+    credentials: Credentials = section(Credentials, "Credentials", "What commands must not get.")
     presets: dict[Text, bool] = setting(
         {},
         "Presets",
@@ -172,7 +174,8 @@ class SandboxFile(Section):
     )
 
 
-SETTINGS: dict[Key, Setting] = dict(describe(SandboxFile, "").leaves())
+ROOT = describe(SandboxFile, "")
+SETTINGS: dict[Key, Setting] = dict(ROOT.leaves())
 # A list means the same wherever it stands, as in a named sandbox, so these go by the last name of a key.
 LIST_FORMATS = {key[-1]: each.hints.get("format") for key, each in SETTINGS.items() if each.kind is Kind.LIST}
 

@@ -98,6 +98,16 @@ class Network(Section):
     )
 
 
+class Credentials(Section):
+    env_vars: fields.Variables = setting(
+        [],
+        "Denied variables",
+        "Variables that commands never get, whatever else passes them.",
+        Narrows(),
+        more="See [other spellings](#other-spellings).",
+    )
+
+
 class Tool(Section):
     capabilities: Annotated[list[Capability], BeforeValidator(fields.listed)] = part(
         ..., "Capabilities", "What the tool does. An empty list is for a tool that only directs others."

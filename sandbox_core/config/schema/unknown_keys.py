@@ -16,11 +16,13 @@ from .declaration import Kind
 from .models import SETTINGS
 from .trust_rules import Narrows
 
+# Other tools' files have had keys like this one all along, and those files must load.
+_SHARED = "credentials"
 # Ignoring one of these, wherever it stands, would lose a rule that its author relies on.
 _HOMES = {
     key[-1]: key
     for key, setting in SETTINGS.items()
-    if setting.kind is Kind.LIST and isinstance(setting.declared.trust, Narrows)
+    if setting.kind is Kind.LIST and isinstance(setting.declared.trust, Narrows) and key[0] != _SHARED
 }
 _SYNONYMS = {"allowed": "allow", "denied": "deny", "blocked": "deny", "block": "deny", "hosts": "domains"}
 # Two slips turn a short key into another word, so only keys this long may have them.
@@ -32,12 +34,13 @@ _LONGEST_KEY = 64
 class UnknownKey:
     keys: KeyPath
     known: tuple[str, ...]
+    value: Any = None
 
     @property
     def meant(self) -> str | None:
         """The real key that this one nearly is."""
         name = str(self.keys[-1])
-        if near := closest(name, self.known):
+        if near := closest(name, tuple(key for key in self.known if key != _SHARED)):
             return near
         misplaced = closest(name, tuple(_HOMES))
         return misplaced and ".".join(_HOMES[misplaced])
@@ -58,7 +61,7 @@ def unknown_keys(value: Any, annotation: Any, keys: KeyPath = ()) -> Iterator[Un
             if name in fields:
                 yield from unknown_keys(item, fields[name].annotation, (*keys, name))
             elif name != "$schema":
-                yield UnknownKey((*keys, name), tuple(fields))
+                yield UnknownKey((*keys, name), tuple(fields), item)
 
 
 def closest(name: str, candidates: tuple[str, ...]) -> str | None:
@@ -68,13 +71,13 @@ def closest(name: str, candidates: tuple[str, ...]) -> str | None:
     for slips in range(3):
         for candidate in candidates:
             if slips < 2 or len(candidate) >= _LONG_KEY:
-                spellings = ((name.lower(), candidate.lower()), (_stem(name), _stem(candidate)))
+                spellings = ((name.lower(), candidate.lower()), (stem(name), stem(candidate)))
                 if any(_within(a, b, slips) for a, b in spellings):
                     return candidate
     return None
 
 
-def _stem(key: str) -> str:
+def stem(key: str) -> str:
     letters = re.sub(r"[\W_]", "", key.lower())
     return re.sub("|".join(_SYNONYMS), lambda word: _SYNONYMS[word[0]], letters)
 

@@ -11,10 +11,10 @@ from ...policy.text import shortened
 from ..jsonc.parser import Document, dotted
 from ..jsonc.text import shown
 from .fields import Section
+from .protections import ignored
 from .unknown_keys import unknown_keys
 
 MAX_UNKNOWN_KEYS = 1000
-_LISTED_KEYS = 20
 
 _WANTED = {
     "bool": "true or false",
@@ -52,16 +52,9 @@ def validate(
         first = failure.errors()[0]
         keys = tuple(key for key in first["loc"] if key != "[key]")
         raise document.error(keys, f"{dotted(keys) or 'The file'} {_complaint(first)}.") from None
-    return checked.model_dump(mode="json", by_alias=True, exclude_unset=True), _ignored(
-        document.path, [dotted(key.keys) for key in unknown]
+    return checked.model_dump(mode="json", by_alias=True, exclude_unset=True), ignored(
+        document.path, [(key.keys, key.value) for key in unknown]
     )
-
-
-def _ignored(path: str, names: list[str]) -> list[str]:
-    if not names:
-        return []
-    more = f" and {len(names) - _LISTED_KEYS} more" if len(names) > _LISTED_KEYS else ""
-    return [f"{path}: ignored {', '.join(names[:_LISTED_KEYS])}{more}, which Sandgate does not know."]
 
 
 def _complaint(error: ErrorDetails) -> str:

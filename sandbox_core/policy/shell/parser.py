@@ -50,7 +50,7 @@ _PIECE = re.compile(
     r"""|(?P<bare>[^ \t\n'"\\$`;&|<>()]+)""",
     re.DOTALL,
 )
-_EXPANDS = re.compile(r"[*?[]|(?:^|[=:])~|\{.*(?:,|\.\.)")
+_EXPANDS = re.compile(r"[*?[]|(?:^|[=:])~|^[^{]*\{.*(?:,|\.\.)", re.DOTALL)
 
 
 def parse(line: str) -> list[Stage]:

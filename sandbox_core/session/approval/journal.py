@@ -6,7 +6,7 @@ from typing import Any
 
 from ...audit.entry import AuditEntry
 from ...audit.log import AuditLog
-from ...protocol.events import Audited
+from ...protocol.events import Audited, StatusChanged
 from ...protocol.requests import Role
 from ..clients.peers import Peers
 
@@ -20,10 +20,20 @@ class Journal:
         self._lock = threading.Lock()
         self._log = AuditLog(path)
         self._unsent: list[AuditEntry] = []
+        self._lost_elsewhere = 0
+        self._announced: str | None = None
 
     @property
-    def problem(self) -> str | None:
-        return self._log.problem
+    def lost(self) -> int:
+        return self._lost_elsewhere + self._log.lost
+
+    @property
+    def loss(self) -> str | None:
+        """What to tell the user, once entries have been lost."""
+        count = f"{self.lost:,} {'entry' if self.lost == 1 else 'entries'}"
+        if problem := self._log.problem:
+            return f"{problem} It has lost {count}. Make room there, or set auditLog to another file."
+        return f"The audit log lost {count} while it could not be written." if self.lost else None
 
     def record(self, **fields: Any) -> None:
         entry = AuditEntry(time=time.time(), **fields)
@@ -37,11 +47,15 @@ class Journal:
             batch, self._unsent = self._unsent, []
         if batch:
             self._peers.tell((Role.PANEL,), Audited(entries=batch))
+        if (loss := self.loss) != self._announced:
+            self._announced = loss
+            self._peers.tell((Role.PANEL,), StatusChanged())
 
     def move_to(self, path: str) -> None:
         with self._lock:
             if path != self.path:
                 self._log.close()
+                self._lost_elsewhere = self.lost
                 self.path, self._log = path, AuditLog(path)
 
     def close(self) -> None:

@@ -36,6 +36,9 @@ class Peer:
     status_turn: threading.Lock = field(default_factory=threading.Lock)
     # What an agent switched for itself alone, by the names of `Options`.
     switched: dict[str, Any] = field(default_factory=dict)
+    # What its footers have said already: lapses, and how many entries the audit log had lost.
+    lapses_told: frozenset[str] = frozenset()
+    losses_told: int = 0
 
     def tell(self, event: Event) -> None:
         self.connection.send(event.to_wire())

@@ -23,10 +23,12 @@ from ...protocol.requests import Run
 from ...wording.decisions import RERUN_ONCE
 from ...wording.refusals import Refusal, footer
 from ..approval.gatekeeper import CommandGatekeeper, HeldRequest
+from ..approval.journal import Journal
 from ..clients.peers import Peer
 from ..clients.request import OpenRequest
 from .backend_pool import BackendPool
 from .jobs import MAX_JOBS, Job, Jobs
+from .news import untold_lapses, untold_loss
 from .rehearsal import Rehearsals
 from .streams import Streams
 from .withholding import Withholding
@@ -45,6 +47,7 @@ class CommandRunner:
     jobs: Jobs
     backends: BackendPool
     new_gatekeeper: Callable[[Peer, str], CommandGatekeeper]
+    journal: Journal
     _spare: SpareStarter = field(default_factory=SpareStarter)
 
     def run(self, call: OpenRequest, params: Run) -> RunResult:
@@ -100,6 +103,8 @@ class _Run:
             if self._withholding:
                 opened = list(self._gatekeeper.settings_opened)
                 lines += self._withholding.account(opened, failed, self._runner.locations.global_config)
+            lines += untold_lapses(self._call.peer, self._gatekeeper.policy)
+            lines += untold_loss(self._call.peer, self._runner.journal)
             result.footer = footer(lines)
         return result
 

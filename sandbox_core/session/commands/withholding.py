@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
-from ...host.environment import is_passed, is_withheld
+from ...host.environment import is_denied, is_passed, is_withheld
 from ...host.requests import path_request
 from ...host.settings_files import read_settings
 from ...host.settings_formats import Settings
@@ -61,7 +61,9 @@ class Withholding:
         names = [
             name for name, value in self._env.items() if failed and is_withheld(self._policy, name, value)
         ]
-        if names:
+        if denied := [name for name in names if is_denied(self._policy, name)]:
+            yield withheld.denied_variables(denied)
+        if names := [name for name in names if name not in denied]:
             yield withheld.variables(names, self._line, self._short(config))
 
     def _sought(self) -> Iterator[str]:

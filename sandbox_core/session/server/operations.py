@@ -12,6 +12,7 @@ from ...wording import servers
 from ...wording.decisions import EXTENTS
 from ..approval import rules
 from ..approval.gatekeeper import HeldRequest
+from ..commands.news import untold_loss
 from ..status import session_status
 from .call import Call, Operations
 
@@ -103,16 +104,20 @@ def _refuse_command(call: Call, asked: requests.RefuseCommand) -> None:
                 held.refuse("user")
 
 
+def _logged(call: Call, message: str) -> Report:
+    return Report(message=" ".join([message, *untold_loss(call.peer, call.session.journal)]))
+
+
 @OPERATIONS.handler(in_order=True)
 def _grant(call: Call, asked: requests.GrantRule) -> Report:
     call.session.grant(call.peer, [asked.grant], asked.scope)
-    return Report(message=f"Allowed {asked.action} {asked.rule} {EXTENTS[asked.scope]}.")
+    return _logged(call, f"Allowed {asked.action} {asked.rule} {EXTENTS[asked.scope]}.")
 
 
 @OPERATIONS.handler(in_order=True)
 def _revoke(call: Call, asked: requests.RevokeRule) -> Report:
     call.session.revoke(call.peer, asked.grant, asked.scope)
-    return Report(message=f"Revoked {asked.action} {asked.rule} {EXTENTS[asked.scope]}.")
+    return _logged(call, f"Revoked {asked.action} {asked.rule} {EXTENTS[asked.scope]}.")
 
 
 @OPERATIONS.handler()

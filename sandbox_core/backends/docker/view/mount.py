@@ -41,7 +41,9 @@ def choose_mounting(engine: Engine, locations: Locations) -> Mounting:
     program = shutil.which("fusermount3", path=engine.search_path)
     if program is None or not os.access("/dev/fuse", os.R_OK | os.W_OK):
         raise ViewError("FUSE is missing. Install fuse3, and make /dev/fuse readable and writable.")
-    if os.getuid() == 0 or re.search(rb"^\s*user_allow_other\s*$", _content("/etc/fuse.conf"), re.MULTILINE):
+    if os.getuid() == 0 or re.search(
+        rb"^[ \t]*user_allow_other[ \t\r]*$", _content("/etc/fuse.conf"), re.MULTILINE
+    ):
         return Mounting(program, allow_other=True, late=False)
     if engine.facts.rootless or _is_shared(locations.session_dir):
         return Mounting(program, allow_other=False, late=not engine.facts.rootless)

@@ -34,6 +34,13 @@ async def test_status_promises_no_host_to_a_container_without_a_network(world, s
         await panel.sees("off the container has none")
 
 
+async def test_a_lapse_and_a_gap_in_the_log_stand_above_every_tab(world, session):
+    session.set_status(lapses=["fs.denyRead is not in force.", "Another."], audit_loss="It has lost 3.")
+    async with open_panel(world) as panel:
+        await panel.press("right")
+        await panel.sees("fs.denyRead is not in force. Status has 1 more.", "It has lost 3.")
+
+
 async def test_help_starts_with_the_tab_in_front(world, session):
     async with open_panel(world) as panel:
         await panel.press("right", "question_mark")

@@ -128,8 +128,9 @@ def test_denying_all_homes_leaves_the_project_open(configs):
     )
     found = outcomes(configs, "write a", "read ~/.gitconfig", "read ~/notes", "write .env", "write .pi/a")
     assert found == ["allow", "allow", "ask", "deny", "deny"]
-    (warning,) = configs.policy().warnings
+    warning, lapse = configs.policy().warnings
     assert "ignored network.allowNetwork" in warning
+    assert "network.allowNetwork is not in force" in lapse
 
 
 @pytest.mark.parametrize(

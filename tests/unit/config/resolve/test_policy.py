@@ -33,6 +33,7 @@ EVERYTHING = {
     "approvedPrefixes": ["cargo test", ["git", "log", "a b"]],
     "escalatedPrefixes": ["docker ps"],
     "passEnv": ["CI_*"],
+    "credentials": {"envVars": ["CI_KEY"]},
     "review": {
         "reviewer": "auto_review",
         "model": "small",

@@ -102,7 +102,6 @@ def test_a_deny_entry_that_may_not_do_what_was_meant_is_named(configs, entry):
 def test_ordinary_entries_raise_no_doubt(configs):
     entries = [
         "pages/[slug]/*.tsx",
-        "C:\\Users\\me",
         "$HOME/x",
         "${HOME}",
         "**/.env.*",

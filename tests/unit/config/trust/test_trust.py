@@ -77,7 +77,12 @@ def test_every_key_is_either_listed_here_or_cannot_widen():
         "review.timeoutSeconds",
         "network.deniedDomains",
     }
-    harmless |= {"filesystem.denyRead", "filesystem.denyWrite", "filesystem.ignoreFiles"}
+    harmless |= {
+        "filesystem.denyRead",
+        "filesystem.denyWrite",
+        "filesystem.ignoreFiles",
+        "credentials.envVars",
+    }
     assert {".".join(key) for key in default_values()} - set(WIDENINGS) == harmless
 
 
