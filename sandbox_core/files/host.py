@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 
 from ..errors import FileError
 from ..gatekeeper import Gatekeeper
+from ..host.links import usual_spelling
 from ..host.requests import path_request
 from ..policy.decide import decide
 from ..policy.patterns import within
@@ -162,7 +163,8 @@ class HostFiles:
 
         def visible(name: str, folder: bool) -> bool:
             written = os.path.join(root.written, name) if root.written else None
-            request = Request(Action.READ, os.path.join(root.target, name), written, False, folder)
+            target = usual_spelling(os.path.join(root.target, name))
+            request = Request(Action.READ, target, written, False, folder)
             decision = decide(policy, request)
             ordinary = decision.outcome is Outcome.ASK and decision.ground is Ground.DEFAULT
             return decision.allowed or (approved_once and ordinary)

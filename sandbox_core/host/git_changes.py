@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..policy.git_folder import is_config
 from ..policy.model import Policy
-from ..policy.patterns import within
+from ..policy.patterns import folded, same_depth, within
 from ..policy.protected import protection
 from ..policy.scratch import is_scratch
 from ..policy.text import visible
@@ -24,7 +24,8 @@ def is_judged(policy: Policy, path: str) -> bool:
         return not within(policy.project, folder) and protection(policy, folder) is None
     if name not in JUDGED_NAMES or not is_config(policy, f"{folder}/config"):
         return False
-    return "/.git/" not in path or protection(policy, path.rpartition("/.git/")[0] or "/") is None
+    tree, found, _ = folded(path).rpartition("/.git/")
+    return not found or protection(policy, same_depth(path, tree or "/")) is None
 
 
 def judge(policy: Policy, path: str, old: bytes | None, new: bytes | None) -> Change:

@@ -2,12 +2,38 @@
 
 import contextlib
 import os
+import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
+from ..errors import UsageError
 from ..policy.patterns import PathRule, within
 
 _MAX_LINKS = 40
+
+# What macOS joins to its system volume from the data volume, as /usr/share/firmlinks lists it.
+_FIRMLINKS = (
+    "AppleInternal|Applications|Library|Users|Volumes|cores|opt|private|usr/(?:local|libexec/cups|share/snmp)"
+    "|System/Library/(?:Assets|AssetsV2|Caches|PreinstalledAssets|PreinstalledAssetsV2|Speech)"
+)
+_MACOS_PREFIX = rf"/\.nofollow|/\.resolve/[^/]+|/System/Volumes/Data(?=/(?:{_FIRMLINKS})(?:/|\Z))"
+_MACOS_PREFIXES = re.compile(rf"(?:(?:{_MACOS_PREFIX})(?=/|\Z))+", re.IGNORECASE)
+
+
+def usual_spelling(path: str) -> str:
+    """macOS has other names for every path, which are no symlinks. `path` is absolute and normal."""
+    if sys.platform == "darwin" and (prefix := _MACOS_PREFIXES.match(path)):
+        return path[prefix.end() :] or "/"
+    return path
+
+
+def real_path(path: str) -> str:
+    """The name by which the policy knows a file. Raises UsageError if none can be told."""
+    real = usual_spelling(os.path.realpath(path))
+    if sys.platform == "darwin" and within(real.lower(), "/.vol"):
+        raise UsageError("A path under /.vol names a file by its number. Use the file's own path.")
+    return real
 
 
 class _Resolver:
@@ -21,7 +47,7 @@ class _Resolver:
         if folder == path or depth > _MAX_LINKS:
             return path, ()
         real_folder, links = self.resolve(folder, depth)
-        here = os.path.normpath(os.path.join(real_folder, name))
+        here = usual_spelling(os.path.normpath(os.path.join(real_folder, name)))
         try:
             target = os.readlink(here)
         except OSError:
@@ -37,7 +63,7 @@ def with_targets(rules: Iterable[PathRule]) -> list[PathRule]:
     for rule in rules:
         found.append(rule)
         real, links = resolver.resolve(rule.anchor)
-        if links:
+        if links or real != rule.anchor:
             names = dict.fromkeys([*_names_on_the_way(rule.anchor, links), real])
             found += [rule.moved_to(name) for name in names if name != rule.anchor]
     return found

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from ..errors import UsageError
 from ..policy.paths import DEVICES
 from ..policy.types import Action, Request
+from .links import real_path, usual_spelling
 
 _MAX_SYMLINKS = 40
 
@@ -19,12 +20,12 @@ def path_request(
     """
     if not path or "\0" in path:
         raise UsageError("A path cannot be empty or contain NUL.")
-    written = "/" + os.path.normpath(path).lstrip("/")
+    written = usual_spelling("/" + os.path.normpath(path).lstrip("/"))
     if on_host:
         written, target = on_host(written), on_host(_resolved(path, on_host))
     else:
         # `/dev/stdout` means the command's, not ours.
-        target = written if by_shell and written in DEVICES else os.path.realpath(path)
+        target = written if by_shell and written in DEVICES else real_path(path)
     return Request(
         action,
         target,

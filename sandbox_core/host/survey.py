@@ -32,7 +32,6 @@ _RUN_BY_GIT = "git runs it, or the programs that it names, outside the sandbox"
 
 def survey(locations: Locations, presets: Mapping[str, bool]) -> HostRules:
     """`presets` switches entries of `PRESETS` off; each is on otherwise."""
-    fold_case = sys.platform == "darwin"
     git_reads, git_controls = git.user_config(locations.home, locations.project, locations.environ)
 
     known_secrets = list(_secrets(locations))
@@ -51,7 +50,7 @@ def survey(locations: Locations, presets: Mapping[str, bool]) -> HostRules:
     plain = [replace(rule, note="a tool's settings") for rule in shown if rule not in unsafe]
 
     def restricting(rules: Iterable[PathRule]) -> RuleSet:
-        return RuleSet(dict.fromkeys(with_targets(rules)), fold_case=fold_case)
+        return RuleSet(dict.fromkeys(with_targets(rules)), fold_case=True)
 
     return HostRules(
         own=restricting(_own(locations)),

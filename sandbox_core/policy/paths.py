@@ -7,7 +7,7 @@ from .dependencies import is_spared, noting_spared
 from .file_rules import Fence
 from .git_folder import ignored_by_accident, is_config, matches_by_accident
 from .model import Policy
-from .patterns import PathRule, parents, spelling, within
+from .patterns import PathRule, folded, parents, same_depth, spelling, within
 from .project_files import configured_folder, leads_to_config
 from .protected import PROTECTED_NAMES, protection
 from .quiet import quiet_read, quiet_write
@@ -146,7 +146,8 @@ def _read_denial(policy: Policy, request: Request, allows: list[PathRule]) -> tu
     restated = False
     for name in _names(request):
         for ignore in files.ignores:
-            if within(name, ignore.root) and (line := ignore.match(name, request.folder)):
+            inside = files.deny_read.spelled_under(name, ignore.root)
+            if inside and (line := ignore.match(inside, request.folder)):
                 if ignored_by_accident(ignore, line, name):
                     continue
                 reason = f"An ignore file hides it with {line.text}."
@@ -179,7 +180,8 @@ def _named(name: str, allows: list[PathRule], request: Request) -> bool:
 
 
 def _restates_default(policy: Policy, rule: PathRule, path: str) -> bool:
-    fold_case = policy.files.deny_read.fold_case
+    as_written = rule.respelled(False).covers(spelling(path, False))
+    fold_case = policy.files.deny_read.fold_case or not as_written
     path = spelling(path, fold_case)
     matched = path[: rule.respelled(fold_case).matched_length(path)]
     return any(within(spelling(place, fold_case), matched) for place in (policy.project, policy.home))
@@ -196,7 +198,7 @@ def _hidden_below(policy: Policy, request: Request) -> Decision | None:
 def _fence(policy: Policy, path: str) -> Fence | None:
     if not policy.files.fences:
         return None
-    around = [fence for fence in policy.files.fences if within(path, fence.root)]
+    around = [fence for fence in policy.files.fences if policy.files.deny_read.spelled_under(path, fence.root)]
     return max(around, key=lambda fence: len(fence.root)) if around else None
 
 
@@ -219,19 +221,20 @@ def _fences_touched(policy: Policy, request: Request) -> Iterator[Fence]:
     if fence := _fence(policy, request.target):
         yield fence
     if request.subtree:
-        yield from (fence for fence in policy.files.fences if within(fence.root, request.target))
+        under = policy.files.deny_read.spelled_under
+        yield from (fence for fence in policy.files.fences if under(fence.root, request.target))
 
 
 def _secret(policy: Policy, request: Request, allows: list[PathRule]) -> Decision | None:
     secrets, path = policy.files.host.secrets, request.target
     rule = secrets.match(path) or (next(iter(secrets.below(path)), None) if request.subtree else None)
     if rule:
-        text, root, what = rule.text, min(rule.anchor, path, key=len), rule.note or "credentials"
+        text, root, what = rule.text, same_depth(path, rule.anchor), rule.note or "credentials"
     elif not request.by_shell and within(path, "/proc"):
         text, root, what = "/proc", "/proc", "other processes' environments"
     else:
         return None
-    if any(within(spelling(allow.anchor, False), spelling(root, False)) for allow in allows):
+    if any(within(folded(allow.anchor), folded(root)) for allow in allows):
         return None
     reason = f"It is a secret: {text} holds {what}. Only an entry that names it allows it."
     return Decision(Outcome.ASK, text, BUILT_IN, reason, Ground.SECRET)

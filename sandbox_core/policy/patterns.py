@@ -16,6 +16,14 @@ MAX_ENTRY_LENGTH = 4096
 
 _HOME = re.compile(r"(~|\$HOME|\$\{HOME\})(?=/|$)")
 _WILDCARD = re.compile(r"(/(?:\*\*+/)+|(?<!\\)\*+)")
+# Unicode's default ignorable code points, which ext4 and HFS+ skip when they compare names.
+_IGNORABLE = re.compile(
+    "[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f"
+    "\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a"
+    "\U000e0000-\U000e0fff]"
+)
+# FAT and Windows drop them.
+_FINAL_DOTS = re.compile(r"(?<=[^/.])\.++(?=/|\Z)")
 
 
 def within(path: str, folder: str) -> bool:
@@ -35,6 +43,23 @@ def parents(path: str) -> list[str]:
 def composed(text: str) -> str:
     """One spelling for accents, which editors and file systems store in two."""
     return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def folded(text: str) -> str:
+    """One spelling for all that some volume takes for the same name. Its length may differ."""
+    if text.isascii():
+        return text.lower()
+    # FAT and NTFS compare in upper case, where a dotless i is an I.
+    return composed(unicodedata.normalize("NFD", _IGNORABLE.sub("", text)).casefold().upper().casefold())
+
+
+def without_final_dots(path: str) -> str:
+    return _FINAL_DOTS.sub("", path) if "./" in path or path.endswith(".") else path
+
+
+def same_depth(path: str, folder: str) -> str:
+    """As many names of `path` as `folder` has: that folder, as the path spells it."""
+    return "/".join(path.split("/")[: folder.count("/") + 1]) if folder != "/" else folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +152,7 @@ class PathRule:
 
 
 def spelling(path: str, fold_case: bool) -> str:
-    return composed(path).lower() if fold_case else composed(path)
+    return folded(path) if fold_case else composed(path)
 
 
 def as_entry(path: str, *, project: str, home: str) -> str:

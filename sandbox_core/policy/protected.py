@@ -1,37 +1,20 @@
 """Paths that something outside the sandbox will later run, known by their names at any depth.
 
-Names are compared without case, since some volumes ignore it. Those with a fixed place, such as
+Names are compared as the most lenient volume would. Those with a fixed place, such as
 shell start-up files, come from the survey of the host instead.
 """
 
 from dataclasses import dataclass
 
 from .model import Policy
-from .patterns import within
+from .patterns import folded, same_depth, within, without_final_dots
+from .protected_names import PROTECTED_CHILDREN as PROTECTED_CHILDREN
+from .protected_names import PROTECTED_NAMES as PROTECTED_NAMES
 
-_EDITOR = "an editor runs the tasks and programs that it names"
-_AGENT = "a coding agent runs what it names, outside the sandbox"
 GIT_CONFIG = "git runs the programs that its config names, outside the sandbox"
 GIT_HOOK = "git runs its hooks outside the sandbox"
 GIT_POINTER = "it tells git where to find config and hooks, which run outside the sandbox"
 
-PROTECTED_NAMES = {
-    ".pi": "pi loads extensions and settings from it, outside the sandbox",
-    ".mcp.json": _AGENT,
-    ".codex": _AGENT,
-    ".envrc": "direnv runs it when you enter the folder",
-    ".nvim.lua": _EDITOR,
-    ".exrc": _EDITOR,
-    ".dir-locals.el": _EDITOR,
-}
-PROTECTED_CHILDREN = {
-    ".vscode": (("tasks.json", "launch.json", "settings.json", "mcp.json"), _EDITOR),
-    ".zed": (("tasks.json", "debug.json", "settings.json"), _EDITOR),
-    ".idea": (("runconfigurations", "workspace.xml", "watchertasks.xml"), _EDITOR),
-    ".claude": (("settings.json", "settings.local.json", "hooks"), _AGENT),
-    ".cursor": (("mcp.json", "hooks.json"), _AGENT),
-    ".gemini": (("settings.json",), _AGENT),
-}
 # Inside `.git`, each of its `worktrees/NAME`, and each submodule's folder under `modules`.
 PROTECTED_IN_GIT = {
     "config": GIT_CONFIG,
@@ -46,7 +29,9 @@ DEPENDENCY_FOLDERS = frozenset({"node_modules", "site-packages"})
 # Below the home folder. Package managers clone into these, and uv marks its cache with a `.git` file.
 PACKAGE_CACHES = (".cache", ".npm", ".cargo/registry", ".cargo/git", "go/pkg", "Library/Caches")
 
-_TRIGGERS = frozenset({".git", *PROTECTED_NAMES, *PROTECTED_CHILDREN})
+# The short name that FAT and NTFS give `.git`.
+_GIT = (".git", "git~1")
+_TRIGGERS = frozenset({*_GIT, *PROTECTED_NAMES, *PROTECTED_CHILDREN})
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +48,8 @@ def protection(
     """The innermost protection on writing `path`. The flags are those of `Request`."""
     fixed = policy.files.host.protected
     rule = fixed.match(path) or (next(iter(fixed.below(path)), None) if subtree else None)
-    by_place = Protection(min(rule.anchor, path, key=len), rule.note) if rule else None
-    by_name = _by_name(policy, path, folder, subtree) if "/." in path else None
+    by_place = Protection(same_depth(path, rule.anchor), rule.note) if rule else None
+    by_name = _by_name(policy, path, folder, subtree)
     if by_place and by_name:
         return max(by_place, by_name, key=lambda found: len(found.root))
     return by_place or by_name
@@ -74,7 +59,7 @@ def protection_by_name(
     path: str, *, folder: bool = False, subtree: bool = False, project_depth: int = 0
 ) -> Protection | None:
     """Dependency folders among the first `project_depth` names do not count: the user works there."""
-    names = path.casefold().removesuffix(STAGING_SUFFIX).split("/")
+    names = without_final_dots(folded(path)).removesuffix(STAGING_SUFFIX).split("/")
     if _TRIGGERS.isdisjoint(names):
         return None
     found = None
@@ -101,7 +86,7 @@ def _after_trigger(name: str, rest: list[str], folder: bool, subtree: bool) -> t
     """How many of the following names belong to the protected root, and why it is protected."""
     if name in PROTECTED_NAMES:
         return 0, PROTECTED_NAMES[name]
-    if name == ".git":
+    if name in _GIT:
         return _in_git(rest, folder, subtree)
     children, why = PROTECTED_CHILDREN[name]
     if rest:

@@ -2,10 +2,10 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
-from .patterns import PathRule, parents, spelling
+from .patterns import PathRule, composed, folded, parents, same_depth, within, without_final_dots
 
 _FEW_ANCHORS = 100
 _FEW_GLOBS = 24
@@ -17,15 +17,27 @@ _Gram = tuple[str, str, str, str]
 
 
 class RuleSet:
-    """`fold_case` is for deny lists on file systems that ignore case."""
+    """For rules that restrict, other spellings of a name count too.
 
-    def __init__(self, rules: Iterable[PathRule] = (), *, fold_case: bool = False) -> None:
+    With `fold_case` they always do. Otherwise `ignores_case` says whether they do for a path. It may
+    look at the disk, and is asked only when the spelling makes the difference.
+    """
+
+    def __init__(
+        self,
+        rules: Iterable[PathRule] = (),
+        *,
+        fold_case: bool = False,
+        ignores_case: Callable[[str], bool] | None = None,
+    ) -> None:
         self.rules = tuple(rules)
         self.fold_case = fold_case
+        self.ignores_case = ignores_case
+        self._folds = fold_case or ignores_case is not None
         self._plain: dict[str, list[PathRule]] = {}
         globs: list[_Pair] = []
         for rule in self.rules:
-            compared = rule.respelled(fold_case)
+            compared = rule.respelled(self._folds)
             if rule.pieces:
                 globs.append((compared, rule))
             else:
@@ -45,14 +57,43 @@ class RuleSet:
         return len(self.rules)
 
     def plus(self, *rules: PathRule) -> "RuleSet":
-        return RuleSet((*self.rules, *rules), fold_case=self.fold_case)
+        return RuleSet((*self.rules, *rules), fold_case=self.fold_case, ignores_case=self.ignores_case)
 
     def matches(self, path: str) -> list[PathRule]:
         """Every rule that covers `path`: plain ones first, deepest first."""
         if not self.rules:
             return []
-        if self.fold_case or not path.isascii():
-            path = spelling(path, self.fold_case)
+        if not self._folds:
+            return self._matches(composed(path))
+        found = self._matches(compared := folded(path))
+        if (trimmed := without_final_dots(compared)) != compared:
+            found += [rule for rule in self._matches(trimmed) if rule not in found]
+        if not path.isascii():
+            # Folding can join a letter to the accent after it, and so part a name from its own glob.
+            found += [rule for rule in self._as_written.matches(path) if rule not in found]
+        if not found or self.fold_case:
+            return found
+        exact = [rule for rule in found if rule.respelled(False).covers(composed(path))]
+        return found if len(exact) == len(found) or self.folds_at(path) else exact
+
+    def folds_at(self, path: str) -> bool:
+        return self.fold_case or (self.ignores_case is not None and self.ignores_case(path))
+
+    def spelled_under(self, path: str, folder: str) -> str | None:
+        """If `path` lies in `folder` under a spelling that counts here: the path with the folder's own."""
+        if within(path, folder):
+            return path
+        if not self._folds:
+            return None
+        start = same_depth(path, folder)
+        same = without_final_dots(folded(start)) == without_final_dots(folded(folder))
+        return folder + path[len(start) :] if same and self.folds_at(start) else None
+
+    @cached_property
+    def _as_written(self) -> "RuleSet":
+        return RuleSet(self.rules)
+
+    def _matches(self, path: str) -> list[PathRule]:
         found: list[PathRule] = []
         if path.startswith(self._starts):
             plain, lengths, end = self._plain, self._anchor_lengths, len(path)
@@ -82,13 +123,20 @@ class RuleSet:
 
     def below(self, folder: str) -> list[PathRule]:
         """The rules anchored at or below `folder`. Globs anchored above it may match there too."""
-        return self._by_folder.get(spelling(folder, self.fold_case), [])
+        found = self._by_folder.get(self._folder_key(folder), [])
+        if not found or self.fold_case or not self._folds:
+            return found
+        exact = self._as_written.below(folder)
+        return found if len(exact) == len(found) or self.folds_at(folder) else exact
+
+    def _folder_key(self, folder: str) -> str:
+        return without_final_dots(folded(folder)) if self._folds else composed(folder)
 
     @cached_property
     def _by_folder(self) -> dict[str, list[PathRule]]:
         index: dict[str, list[PathRule]] = {}
         for rule in self.rules:
-            anchor = spelling(rule.anchor, self.fold_case)
+            anchor = self._folder_key(rule.anchor)
             for folder in (anchor, *parents(anchor)):
                 index.setdefault(folder, []).append(rule)
         return index

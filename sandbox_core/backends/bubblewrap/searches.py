@@ -1,6 +1,6 @@
 """Which folders must be searched before they can be bound natively, and for what. This is pure."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,10 +22,11 @@ class FolderSearch:
     # Without the guard: it looks for what must be read-only, protected names included.
     for_writes: bool = False
     project_depth: int = 0
+    ignores_case: Callable[[str], bool] | None = None
 
     @cached_property
     def _rules(self) -> RuleSet:
-        return RuleSet(self.globs)
+        return RuleSet(self.globs, ignores_case=self.ignores_case)
 
     @property
     def subject(self) -> str:
@@ -35,7 +36,7 @@ class FolderSearch:
     def matches(self, path: str, folder: bool) -> bool:
         if self._rules.matches(path):
             return True
-        if self.for_writes and "/." in path:
+        if self.for_writes:
             content = f"{path}/{ANY_NAME}" if folder else path
             return protection_by_name(content, project_depth=self.project_depth) is not None
         return any(within(path, ignore.root) and ignore.match(path, folder) for ignore in self.ignores)
@@ -56,13 +57,15 @@ def searches_for(policy: Policy, plan: Plan, matched: Iterable[str]) -> Iterator
     writable += [path for path, access in stops if access is MountAccess.WRITE]
     if plan.access_at(policy.project) is MountAccess.WRITE:
         writable.append(policy.project)
+    ignores_case = policy.files.deny_write.ignores_case
     for folder in writable:
         globs = tuple(_reaching(policy.files.deny_write, folder))
         if is_vast(policy, folder):
-            yield from (FolderSearch(root, globs, for_writes=True) for root in _roots(folder, globs, ()))
+            for root in _roots(folder, globs, ()):
+                yield FolderSearch(root, globs, for_writes=True, ignores_case=ignores_case)
         elif folder != policy.private_temp:
             depth = policy.project.count("/") + 1 if within(folder, policy.project) else 0
-            yield FolderSearch(folder, globs, for_writes=True, project_depth=depth)
+            yield FolderSearch(folder, globs, for_writes=True, project_depth=depth, ignores_case=ignores_case)
 
 
 def is_vast(policy: Policy, folder: str) -> bool:
@@ -88,6 +91,7 @@ def _for_reads(policy: Policy, folder: str) -> Iterator[FolderSearch]:
             root,
             tuple(rule for rule in globs if _overlap(rule.anchor, root)),
             tuple(ignore for ignore in ignores if _overlap(ignore.root, root)),
+            ignores_case=files.deny_read.ignores_case,
         )
 
 

@@ -1,11 +1,11 @@
 """Everything that was on disk at one moment: the layers and the ignore files."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ...host.volumes import ignores_case
 from ...locations import Locations
 from ...policy.types import Scope
 from ..jsonc.text import read_bytes
@@ -92,7 +92,7 @@ def load(
     ignore_paths = [*_ignore_paths(locations, global_layers, shared + project_layers, members)]
     ignore_paths += around.ignore_paths(global_layers) if around else ()
     ignore_files = {
-        path: IgnoreFile(path, read(path), fold_case=sys.platform == "darwin")
+        path: IgnoreFile(path, read(path), fold_case=ignores_case(path))
         for path in dict.fromkeys(ignore_paths)
     }
     return Snapshot(

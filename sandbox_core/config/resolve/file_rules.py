@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ...host.links import followed, with_targets
 from ...host.survey import survey
+from ...host.volumes import ignores_case
 from ...locations import Locations
 from ...policy.file_rules import FileRules, HostRules
 from ...policy.lapse import Lapse
@@ -101,7 +102,7 @@ def audit_path(merged: Merged, locations: Locations) -> str | None:
 
 
 def _restricting(rules: Iterable[PathRule]) -> RuleSet:
-    return RuleSet(with_targets(rules), fold_case=sys.platform == "darwin")
+    return RuleSet(with_targets(rules), fold_case=sys.platform == "darwin", ignores_case=ignores_case)
 
 
 def _in_other_projects(

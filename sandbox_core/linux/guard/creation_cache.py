@@ -7,7 +7,7 @@ names it, a glob, an ignore file or a protected name. Any such path gets a decis
 from ...gatekeeper import Gatekeeper
 from ...policy.decide import decide
 from ...policy.model import Policy
-from ...policy.patterns import spelling
+from ...policy.patterns import folded
 from ...policy.protected import protection_by_name
 from ...policy.rule_set import RuleSet
 from ...policy.types import Action, Request
@@ -51,9 +51,10 @@ class CreationCache:
             return False
         return (
             path.isascii()
+            and not path.endswith(".")
             and path.lower() not in self._anchors
             and not (self._globs.rules and self._globs.matches(path))
-            and not ("/." in path and protection_by_name(path, project_depth=len(path)))
+            and not protection_by_name(path, project_depth=len(path))
         )
 
     def _index(self) -> None:
@@ -66,5 +67,5 @@ class CreationCache:
             *(fence.root for fence in files.fences),
             *(rule.anchor for rule in rules),
         )
-        self._anchors = frozenset(spelling(anchor, True) for anchor in anchors)
+        self._anchors = frozenset(folded(anchor) for anchor in anchors)
         self._globs = RuleSet((rule for rule in rules if rule.pieces), fold_case=True)
