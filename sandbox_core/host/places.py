@@ -128,6 +128,11 @@ PROTECTED = {
         ~/.config/autostart ~/.config/systemd ~/.config/environment.d ~/.local/share/systemd
         ~/.xprofile ~/.xinitrc ~/Library/LaunchAgents
     """,
+    "a coding agent runs what it names, outside the sandbox": """
+        ~/.config/opencode ~/.config/crush ~/.config/amp ~/.copilot ~/.codex ~/.gemini ~/.claude/settings.json
+        ~/.claude/hooks ~/.claude/agents ~/.claude/skills ~/.claude/commands ~/.claude/plugins
+    """,
+    "a git hook runs it, or what it names, outside the sandbox": "~/.config/husky",
     "your shell runs the programs in it, outside the sandbox": "~/.local/bin ~/bin",
 }
 
@@ -136,27 +141,50 @@ SECRETS = {
     "private keys": "~/.gnupg /etc/ssl/private /etc/pki/tls/private ~/.config/age ~/.config/sops",
     "cloud credentials": """
         ~/.aws ~/.azure ~/.config/gcloud ~/.kube ~/.docker/config.json ~/.oci ~/.vault-token ~/.s3cfg
-        ~/.terraform.d/credentials.tfrc.json ~/.config/rclone ~/.config/doctl
+        ~/.terraform.d/credentials.tfrc.json ~/.config/rclone ~/.config/doctl ~/.terraformrc ~/.rclone.conf
+        ~/.config/containers/auth.json ~/.boto
     """,
     "passwords": """
         ~/.netrc ~/.git-credentials ~/.config/git/credentials ~/.pgpass ~/.my.cnf ~/.password-store
         ~/.local/share/keyrings ~/Library/Keychains ~/.config/op /etc/shadow /etc/gshadow
         /etc/shadow- /etc/gshadow- /etc/apt/auth.conf /etc/apt/auth.conf.d /etc/krb5.keytab
+        ~/.op ~/.mylogin.cnf ~/.pg_service.conf ~/.local/share/kwalletd /Library/Keychains
     """,
     "access tokens": """
         ~/.npmrc ~/.yarnrc.yml ~/.pypirc ~/.cargo/credentials ~/.cargo/credentials.toml ~/.gem/credentials
         ~/.m2/settings-security.xml
         ~/.m2/settings.xml ~/.gradle/gradle.properties ~/.config/gh/hosts.yml ~/.config/glab-cli ~/.config/hub
         ~/.config/pypoetry/auth.toml ~/.local/share/uv/credentials ~/.cache/huggingface/token
+        ~/.cache/huggingface/stored_tokens ~/.local/share/gem/credentials
     """,
     "an agent's credentials": """
         ~/.claude/.credentials.json ~/.claude.json ~/.codex/auth.json ~/.gemini/oauth_creds.json
-        ~/.config/github-copilot ~/.local/share/opencode/auth.json
+        ~/.config/github-copilot ~/.local/share/opencode/auth.json ~/.local/share/opencode/mcp-auth.json
+        ~/.codex/.credentials.json ~/.gemini/mcp-oauth-tokens.json
     """,
     "cookies and saved passwords": """
         ~/.mozilla ~/.config/google-chrome ~/.config/chromium ~/.config/BraveSoftware ~/Library/Cookies
+        ~/.config/mozilla ~/.thunderbird ~/.config/microsoft-edge ~/.config/vivaldi ~/.config/opera
+        ~/.config/google-chrome-beta ~/.config/google-chrome-unstable ~/snap/firefox ~/snap/chromium
+        ~/.var/app/org.mozilla.firefox ~/.var/app/com.google.Chrome ~/.var/app/org.chromium.Chromium
+        ~/.var/app/com.brave.Browser ~/Library/Safari ~/Library/Containers/com.apple.Safari
+        ~/Library/HTTPStorages ~/Library/Thunderbird ~/.librewolf
     """,
-    "past commands, which often contain tokens": "~/.bash_history ~/.zsh_history ~/.local/share/fish",
+    "past commands, which often contain tokens": """
+        ~/.bash_history ~/.zsh_history ~/.local/share/fish ~/.zhistory ~/.zsh_sessions ~/.bash_sessions
+    """,
+}
+# In `~/Library/Application Support`, by what they hold.
+MACOS_SECRETS = {
+    "private keys": ("sops",),
+    "passwords": ("1Password", "Bitwarden", "Bitwarden CLI"),
+    "cloud credentials": ("doctl",),
+    "access tokens": ("pypoetry/auth.toml", "glab-cli"),
+    "cookies and saved passwords": (
+        *("Google/Chrome", "Google/Chrome Beta", "Google/Chrome Dev", "Google/Chrome Canary", "Chromium"),
+        *("BraveSoftware", "Microsoft Edge", "Vivaldi", "com.operasoftware.Opera", "Arc"),
+        *("Firefox", "librewolf", "zen"),
+    ),
 }
 AGENT_SECRETS = ("auth.json", "models.json", "mcp-auth.json")
 

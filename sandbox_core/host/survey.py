@@ -11,11 +11,13 @@ from ..locations import Locations
 from ..policy.file_rules import HostRules
 from ..policy.git_folder import excludes_folder
 from ..policy.patterns import PathRule, within
-from ..policy.protected import PROTECTED_CHILDREN, PROTECTED_NAMES, protection_by_name
+from ..policy.protected import PROTECTED_NAMES, protection_by_name
 from ..policy.rule_set import RuleSet
 from ..policy.types import BUILT_IN
 from . import git, places
+from .git_hooks import HookSurvey
 from .links import with_targets
+from .moved_places import moved_secrets, moved_start_up, moves_in
 from .settings_files import is_safe_as_it_is, settings_format
 from .toolchain_setup import Setup
 from .toolchains import TOOLCHAINS
@@ -158,6 +160,10 @@ def _own(locations: Locations) -> Iterator[PathRule]:
 def _secrets(locations: Locations) -> Iterator[PathRule]:
     for note, table in places.SECRETS.items():
         yield from _listed(locations, table, note)
+    for note, names in places.MACOS_SECRETS.items():
+        support = f"{locations.home}/Library/Application Support"
+        yield from _rules(locations, (f"{support}/{name}" for name in names), note)
+    yield from moved_secrets(locations, moves_in(locations.environ, locations.home, locations.project))
     for folder in dict.fromkeys((locations.agent_dir, f"{locations.home}/.pi/agent")):
         yield from _rules(
             locations, (f"{folder}/{name}" for name in places.AGENT_SECRETS), "pi's credentials"
@@ -174,21 +180,8 @@ def _protected(locations: Locations, git_controls: list[str]) -> Iterator[PathRu
     # What its name already protects keeps the finer rules of `protected.py`, such as for sample hooks.
     unnamed = (path for path in git_controls if os.path.islink(path) or not protection_by_name(path))
     yield from _rules(locations, (path for path in unnamed if not path.startswith("/dev/")), _RUN_BY_GIT)
-    yield from _linked_protected_names(locations)
-
-
-def _linked_protected_names(locations: Locations) -> Iterator[PathRule]:
-    """A protected name that is a symlink can also be written through its target."""
-    names = dict(PROTECTED_NAMES)
-    for folder, (children, why) in PROTECTED_CHILDREN.items():
-        names.update({f"{folder}/{child}": why for child in children})
-    for hook in glob.glob(".git/hooks/*", root_dir=locations.project):
-        names[hook] = _RUN_BY_GIT
-    for name, why in names.items():
-        path = os.path.join(locations.project, name)
-        real = os.path.realpath(path)
-        if real != path and not real.endswith(".sample") and not within(locations.project, real):
-            yield from _rules(locations, (path,), why)
+    yield from HookSurvey(locations).rules
+    yield from moved_start_up(locations, moves_in(locations.environ, locations.home, locations.project))
 
 
 def _runtime(

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from .file_rules import IgnoreRules
 from .model import Policy
 from .patterns import PathRule
-from .protected import GIT_CONFIG, GIT_HOOK, protection
+from .protected import GIT_CONFIG, GIT_HOOK, GIT_POINTER, protection
+from .protected_names import AGENT, HOOK_MANAGER
 from .types import Entry
 
 # What git keeps at the top of its folder. Anything else there is someone's file like any other.
@@ -28,6 +29,12 @@ def is_config(policy: Policy, path: str) -> bool:
         return False
     found = protection(policy, path)
     return found is not None and found.why == GIT_CONFIG
+
+
+def is_gits_own(policy: Policy, path: str) -> bool:
+    """Whether it is a git folder's config or pointer, which no checkout writes."""
+    found = protection(policy, path)
+    return is_config(policy, path) or (found is not None and found.why == GIT_POINTER)
 
 
 def is_symlink_probe(policy: Policy, path: str, target: str) -> bool:
@@ -57,6 +64,18 @@ def excludes_folder(private_temp: str) -> str:
 def hooks_folder(policy: Policy, path: str) -> str | None:
     found = protection(policy, path)
     return found.root if found and found.why == GIT_HOOK else None
+
+
+def granted_together(policy: Policy, path: str) -> str | None:
+    """The folder of hooks, skills or plugins around a path. One of those gives as much as twenty."""
+    found = protection(policy, path)
+    is_folder_of_them = found is not None and found.why in (GIT_HOOK, HOOK_MANAGER, AGENT)
+    # An agent's folder in the home folder also holds its login and its history.
+    return (
+        found.root
+        if found and is_folder_of_them and not policy.files.host.secrets.below(found.root)
+        else None
+    )
 
 
 def grant_warning(policy: Policy, path: str) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from .git_folder import grant_warning, hooks_folder
+from .git_folder import grant_warning, granted_together
 from .model import Policy
 from .paths import decide_read, decide_write
 from .patterns import PathRule, as_entry, parents, within
@@ -35,9 +35,8 @@ def propose_path(policy: Policy, request: Request, is_repository: Callable[[str]
     if chosen in steps and chosen != policy.project:
         narrower = reversed(steps[: steps.index(chosen) + 1])
         chosen = next((step for step in narrower if not holds_programs(policy, step, request.action)), path)
-    # A hook manager writes them all, and one hook gives as much as twenty.
     if request.action is Action.WRITE:
-        chosen = hooks_folder(policy, path) or chosen
+        chosen = granted_together(policy, path) or chosen
     chosen = chosen if chosen in steps else path
 
     def entry(step: str) -> str:

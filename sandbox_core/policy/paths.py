@@ -198,7 +198,9 @@ def _hidden_below(policy: Policy, request: Request) -> Decision | None:
 def _fence(policy: Policy, path: str) -> Fence | None:
     if not policy.files.fences:
         return None
-    around = [fence for fence in policy.files.fences if policy.files.deny_read.spelled_under(path, fence.root)]
+    around = [
+        fence for fence in policy.files.fences if policy.files.deny_read.spelled_under(path, fence.root)
+    ]
     return max(around, key=lambda fence: len(fence.root)) if around else None
 
 

@@ -91,7 +91,7 @@ def cautions(prompt: Prompt) -> list[Caution]:
         found.append(
             Caution("It runs outside the sandbox, with all your files, keys and network.", grave=True)
         )
-    if prompt.ground is Ground.PROTECTED and Answer.ONCE in prompt.answers and prompt.rule:
+    if prompt.ground is Ground.PROTECTED and Answer.ONCE in prompt.answers and prompt.rule and prompt.detail:
         found.append(
             Caution("Once allows this change. A wider answer allows any change to the file.", grave=False)
         )

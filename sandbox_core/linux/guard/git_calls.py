@@ -17,7 +17,7 @@ from ...policy.patterns import within
 from ...policy.rule_set import RuleSet
 from ...policy.types import Action, Ground, Request
 from ..syscalls import AT_FDCWD, failure
-from . import judged
+from . import checkouts, judged
 from .call import TrappedCall
 from .places import Place, locate_open_file
 
@@ -38,7 +38,9 @@ def open_for_git(call: TrappedCall, place: Place, flags: int, mode: int) -> int 
 
 
 def left_alone(call: TrappedCall, place: Place) -> bool:
-    """Whether git is to believe that it removed or wrote a hidden file. Refused, it would stop half way."""
+    """Whether git is to believe that it removed or wrote a file. Refused, it would stop half way."""
+    if not place.is_folder and checkouts.is_refused(call, place):
+        return True
     if place.found is not None and _is_pruned_by_mistake(call, place):
         return True
     if place.found is None or not _is_hidden_from_git(call, place, place.is_folder):
@@ -53,6 +55,9 @@ def admit_checkout(call: TrappedCall, place: Place, requests: tuple[Request, ...
     Otherwise the checkout would lack a tracked file, and the next commit would delete it.
     """
     policy = call.gatekeeper.policy
+    if requests and requests[0].new_folder and checkouts.is_protected(call, requests[0]):
+        # An empty folder runs nothing. What goes in it asks.
+        call.approved += requests
     if place.found is None and requests and _is_hidden_from_git(call, place, requests[0].folder):
         unhidden = replace(policy, files=replace(policy.files, deny_read=RuleSet(), ignores=()))
         if within(place.path, policy.project) and all(decide(unhidden, each).allowed for each in requests):

@@ -148,7 +148,8 @@ def _obstacles_inside(
                 return [request]
             if outcome is Outcome.ASK and not question and request not in call.approved:
                 # One that was allowed once must not stand in for those after it.
-                question = [] if call.gatekeeper.check(request).allowed else [request]
+                is_allowed = call.gatekeeper.check(request, call.caller.program()).allowed
+                question = [] if is_allowed else [request]
     return question
 
 

@@ -74,6 +74,7 @@ class Approvals:
                 raise UsageError(f"This prompt takes one of {', '.join(prompt.answers)}, not {answer}.")
             if answer in (Answer.ABORT, Answer.ONCE):
                 for held in cast(list[HeldRequest], self._queue.take(prompt_id)):
+                    held.answered = True
                     if answer is Answer.ONCE:
                         held.approve_once("user", ALLOWED_ONCE)
                     else:
@@ -91,6 +92,8 @@ class Approvals:
                 grants = [Grant(first.request.action, rule, prompt.escalated)]
                 for held in waiters:
                     held.gatekeeper.taken_apart.update(filter(None, [prompt.toolchain]))
+            for held in waiters:
+                held.answered = True
             try:
                 grant(grants, Scope(answer.value))
             except SaveError as error:
@@ -166,7 +169,7 @@ class Approvals:
         policy = gatekeeper.policy
         proposal = rules.propose(policy, request, held.suggested)
         answers = [Answer.ABORT]
-        if request.action is Action.COMMAND or request.change or not proposal.rule:
+        if request.action is Action.COMMAND or request.change or held.batch or not proposal.rule:
             answers.append(Answer.ONCE)
         if proposal.rule:
             answers += [Answer.SESSION, Answer.PROJECT, Answer.GLOBAL]
@@ -190,6 +193,8 @@ class Approvals:
             project_file=sharing(self._locations).project_config,
             global_file=self._locations.global_config,
         )
+        if held.batch:
+            prompt.reason += f" {held.batch.offer(policy)}"
         if offer:
             prompt.toolchain, prompt.rule = offer.toolchain, offer.own.rule
             prompt.opens = [Opened(action=opened.action, rule=opened.rule) for opened in offer.grants]

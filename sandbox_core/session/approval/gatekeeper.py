@@ -19,6 +19,7 @@ from ...wording import decisions, refusals, withheld
 from ...wording.refusals import MAX_FOOTER_LINES, Refusal
 from ..clients.peers import Peer
 from . import rules
+from .batches import ALLOWED_IN_BATCH, Batch, Batches, batch_of
 from .config_writes import ConfigWrites
 from .journal import Journal
 from .policies import Policies
@@ -41,6 +42,9 @@ class HeldRequest:
     # The agent's own idea of a prefix.
     suggested: Sequence[str] | None = None
     future: Future[Decision] = field(default_factory=Future)
+    batch: Batch | None = None
+    # The user answered its own prompt, and no other grant happened to cover it.
+    answered: bool = False
 
     @property
     def peer(self) -> Peer:
@@ -102,6 +106,7 @@ class CommandGatekeeper:
         self._answered: dict[Hashable, Decision] = {}
         # By folder: a hook manager that was refused one hook goes on to the next.
         self._refused_hooks: dict[str | None, Decision] = {}
+        self._batches = Batches(clock)
         self._held: set[HeldRequest] = set()
         self._held_since = 0.0
         self._held_before = 0.0
@@ -110,6 +115,7 @@ class CommandGatekeeper:
     @property
     def policy(self) -> Policy:
         try:
+            self._policies.follow_hooks()
             self._policy = self._policies.of(self.peer)
         except SandgateError as error:
             if self._policy.locked != error.message:
@@ -122,7 +128,10 @@ class CommandGatekeeper:
         if request.action is Action.WRITE and request.target in self.settings_opened:
             decision = replace(decision, outcome=Outcome.DENY, reason=withheld.WRITE_BACK)
         if decision.outcome is Outcome.ASK and decision.quiet is None:
-            return self._answered.get(_key(request)) or self._refused_hooks.get(decision.rule, decision)
+            earlier = self._answered.get(_key(request)) or self._refused_hooks.get(decision.rule)
+            return earlier or self._as_its_batch(request, decision, program)
+        if decision.allowed and request.action is Action.WRITE:
+            self._policies.findings.before_write(request.target)
         if decision.allowed and request.by_shell and request.action in (Action.READ, Action.WRITE):
             # One line for each rule that a command uses, not for each of its ten thousand files.
             key: Hashable = (request.action, decision.rule)
@@ -150,13 +159,31 @@ class CommandGatekeeper:
                 self._held_since = self._clock()
             self._held.add(held)
         held.future.add_done_callback(lambda _: self._release(held))
+        held.batch = batch_of(self._policy, held.request, held.decision, held.program)
+        self._pass_on(held)
+        return held.future
+
+    def _pass_on(self, held: HeldRequest) -> None:
+        """To the user, unless its batch has an answer or is waiting for one."""
+        if held.future.done():
+            return
         if self._closed:
             held.refuse("nobody", decisions.COMMAND_ENDED)
         elif self.refusing:
             held.refuse(self.refusing)
+        elif (outcome := self._batches.outcome(held.batch)) is not Outcome.ASK:
+            held.settle(_batched(held.decision, outcome), "user")
+        elif held.batch and (first := self._batches.first_to_ask(held.batch, held.future)) is not held.future:
+            first.add_done_callback(lambda _: self._pass_on(held))
         else:
             self._put_to_user(held)
-        return held.future
+
+    def _as_its_batch(self, request: Request, decision: Decision, program: str | None) -> Decision:
+        outcome = self._batches.outcome(batch_of(self._policy, request, decision, program))
+        if outcome is not Outcome.ASK:
+            decision = _batched(decision, outcome)
+            self._note((_key(request), outcome), request, decision, "user", program)
+        return decision
 
     def noticed(self, request: Request) -> None:
         if len(self.notices) < MAX_NOTICES:
@@ -191,6 +218,10 @@ class CommandGatekeeper:
             return False
         if by == "timeout":
             self.refusing = by
+        if held.batch and held.answered:
+            self._batches.answered(held.batch, decision.allowed)
+        if decision.allowed and held.request.action is Action.WRITE:
+            self._policies.findings.before_write(held.request.target)
         # A panel may open later, so the lack of one is not remembered.
         lasting = remember or (not decision.allowed and by in ("user", "timeout"))
         if lasting and len(self._answered) < MAX_NOTED:
@@ -263,6 +294,11 @@ class CommandGatekeeper:
             program=program,
             client=self.peer.name,
         )
+
+
+def _batched(decision: Decision, outcome: Outcome) -> Decision:
+    answer = ALLOWED_IN_BATCH if outcome is Outcome.ALLOW else decisions.REFUSED_BY["user"]
+    return replace(decision, outcome=outcome, reason=f"{decision.reason} {answer}")
 
 
 def _key(request: Request) -> Hashable:

@@ -1,7 +1,9 @@
 """Each client's policy: the config files, with its flags and the session's grants and switches."""
 
 import threading
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,6 +16,9 @@ from ...policy.model import Policy
 from ...policy.types import Grant, Level, Scope
 from ...protocol.requests import Role
 from ..clients.peers import Peer, Peers
+from .findings import Findings
+
+_CACHED_POLICIES = 32
 
 
 class Policies:
@@ -28,6 +33,10 @@ class Policies:
         self._grants: dict[Grant, bool] = {}
         self.switched: dict[str, Any] = {}
         self._cache: WeakKeyDictionary[Peer, Policy] = WeakKeyDictionary()
+        self.findings = Findings(locations)
+        self._with_findings = lru_cache(_CACHED_POLICIES)(self.findings.added_to)
+        # Policies have findings that the sandboxes and the waiting prompts have not been told of.
+        self._unapplied = False
 
     def options_of(self, peer: Peer | None) -> Options:
         """A switch overrides the flags of those who were there. Later flags override the switch."""
@@ -51,7 +60,7 @@ class Policies:
             return cached
         with self.lock:
             paths = peer.agent_paths if peer else ()
-            policy = self.store.policy(self.options_of(peer), tuple(self._grants), paths)
+            policy = self._with_findings(self.store.policy(self.options_of(peer), tuple(self._grants), paths))
             if peer:
                 self._cache[peer] = policy
             return policy
@@ -60,9 +69,28 @@ class Policies:
         with self.lock:
             self._cache = WeakKeyDictionary()
 
+    def note_environment(self, environ: Mapping[str, str], cwd: str) -> None:
+        """The next `refresh` tells the sandboxes."""
+        if self.findings.note_environment(environ, cwd):
+            self._take_findings()
+
+    def follow_hooks(self, thorough: bool = False) -> bool:
+        """Protect where hooks have moved to, at once. True if a `refresh` is due."""
+        if self.findings.hooks_moved(thorough):
+            self._take_findings()
+        return self._unapplied
+
+    def _take_findings(self) -> None:
+        with self.lock:
+            self._with_findings.cache_clear()
+            self.invalidate()
+            self._unapplied = True
+
     def refresh(self, force: bool) -> list[str] | None:
         """What changed in the files, or None."""
         with self.lock:
+            force = self.follow_hooks(thorough=True) or force
+            self._unapplied = False
             changes = self.store.refresh(force=force)
             if changes is not None:
                 self.invalidate()

@@ -13,7 +13,7 @@ from typing import Protocol
 
 from ...audit.entry import Decider
 from ...errors import PromptClosedError
-from ...policy.types import Action, Request
+from ...policy.types import Action, Ground, Request
 from ...protocol.events import PromptClosed, PromptShown
 from ...protocol.replies import Prompt
 from ...protocol.requests import Role
@@ -65,7 +65,7 @@ class PromptQueue:
         request = waiter.request
         # "Once" must approve one run, so commands never merge.
         alone = object() if request.action is Action.COMMAND else None
-        shown = request.change or prompt.detail
+        shown = request.change or prompt.detail or (prompt.ground is Ground.PROTECTED and prompt.reason)
         key: Hashable = (request.action, request.target, request.address, shown, prompt.rerun, alone)
         if prompt.toolchain:
             # A tool's threads reach for its caches and its registry at the same moment.
