@@ -114,14 +114,20 @@ class HookSurvey:
         for name in HOOK_SETTINGS_AT_TOP if tree != self._locations.home else ():
             if tree == self._locations.project or os.path.lexists(f"{tree}/{name}"):
                 self._protect(f"{tree}/{name}", HOOK_MANAGER)
-        for entry in self._list(tree, most=None):
-            if why := PROTECTED_NAMES.get(name := folded(entry.name)):
-                self._look_below(entry.path, tree, why)
-            elif name in PROTECTED_CHILDREN:
-                children, why = PROTECTED_CHILDREN[name]
-                listed = [child.name for child in self._list(entry.path) if folded(child.name) in children]
-                for child in dict.fromkeys((*listed, *(children if entry.is_symlink() else ()))):
-                    self._look_below(f"{entry.path}/{child}", tree, why)
+        names = [entry.name for entry in self._list(tree)]
+        if len(names) == MAX_NAMES:
+            names = [
+                name for name in (*PROTECTED_NAMES, *PROTECTED_CHILDREN) if os.path.lexists(f"{tree}/{name}")
+            ]
+        for name in names:
+            path = f"{tree}/{name}"
+            if why := PROTECTED_NAMES.get(folded(name)):
+                self._look_below(path, tree, why)
+            elif folded(name) in PROTECTED_CHILDREN:
+                children, why = PROTECTED_CHILDREN[folded(name)]
+                listed = [child.name for child in self._list(path) if folded(child.name) in children]
+                for child in dict.fromkeys((*listed, *(children if os.path.islink(path) else ()))):
+                    self._look_below(f"{path}/{child}", tree, why)
 
     def _look_below(self, top: str, tree: str, why: str) -> None:
         """Skills and hooks are often links to files that are kept elsewhere."""
@@ -146,7 +152,7 @@ class HookSurvey:
         """The work tree's scripts that a hook or a setting starts by their path."""
         lines = self._read(file)[:MAX_SCRIPT_CHARACTERS].splitlines()
         words = _WORD.findall(" ".join(line for line in lines if not line.lstrip().startswith("#")))
-        starts = [word for word in words if word != "command" and word != "args" and not word.startswith("-")]
+        starts = [word for word in words if word not in ("command", "args") and not word.startswith("-")]
         for before, word in dict.fromkeys(itertools.pairwise(["", *starts])):
             is_interpreted = _INTERPRETER.fullmatch(os.path.basename(before))
             if not (is_interpreted or "/" in word or "." in word) or "\0" in word:
@@ -171,10 +177,10 @@ class HookSurvey:
         self._others[path] = _stamp(path)
         return small_text(path)
 
-    def _list(self, folder: str, most: int | None = MAX_NAMES) -> list[os.DirEntry[str]]:
+    def _list(self, folder: str) -> list[os.DirEntry[str]]:
         self._others[folder] = _stamp(folder)
         with contextlib.suppress(OSError), os.scandir(folder) as entries:
-            return sorted(itertools.islice(entries, most), key=lambda entry: entry.name)
+            return sorted(itertools.islice(entries, MAX_NAMES), key=lambda entry: entry.name)
         return []
 
 

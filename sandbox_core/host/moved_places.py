@@ -66,7 +66,9 @@ _MOVED_IN_PART = {
     "CHROME_CONFIG_HOME": ("~/.config", ("google-chrome", "chromium")),
 }
 _LISTS = ("KUBECONFIG",)
-_MOVES = [(name, usual, ("",)) for usual, names in _MOVED_BY.items() for name in names.split()]
+_MOVES: list[tuple[str, str, tuple[str, ...]]] = [
+    (name, usual, ("",)) for usual, names in _MOVED_BY.items() for name in names.split()
+]
 _MOVES += [(name, usual, starts) for name, (usual, starts) in _MOVED_IN_PART.items()]
 VARIABLES = frozenset(name for name, _, _ in _MOVES)
 
