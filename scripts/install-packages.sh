@@ -12,7 +12,7 @@ case "$1" in
             /usr/bin/python3:python3 openssl:openssl ssh:openssh-client /usr/sbin/sshd:openssh-server
             dockerd:docker.io busybox:busybox-static lsof:lsof javac:default-jdk-headless
             /usr/lib/python3.11/test/test_os.py:libpython3.11-testsuite ss:iproute2 chromium:chromium
-            /usr/share/doc/postgresql:postgresql"
+            /usr/share/doc/postgresql:postgresql lowntfs-3g:ntfs-3g"
         ;;
     bench) wanted="socat:socat" ;;
     day)

@@ -14,6 +14,7 @@ from ...errors import BackendError
 from ...faults import logged
 from ...policy.model import Policy
 from ...policy.patterns import parents, within
+from .caseless import caseless_folders
 from .copies import Copies
 from .features import Features
 from .plan import Copy, Disk, Found, Plan, closing_anchors, make_plan, opening_rules, with_copies
@@ -152,7 +153,12 @@ class Layouts:
         while True:
             found |= look_at(self._ancestors(found) - found.keys())
             plan = make_plan(policy, Disk(found, links, frozenset(unsearched), stand_ins), self._features)
-            wanted = searches_for(policy, plan, stops)
+            wanted = list(searches_for(policy, plan, stops))
+            caseless = caseless_folders(policy, plan, wanted) if self._features == Features() else set()
+            if caseless := {folder for folder in caseless - unsearched if _is_real(folder)}:
+                unsearched |= caseless
+                found |= look_at(caseless)
+                continue
             pending = {search for search in wanted if search not in versions and _is_real(search.root)}
             if not pending:
                 return plan, versions
