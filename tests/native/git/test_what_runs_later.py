@@ -98,7 +98,8 @@ def test_a_grant_covers_the_whole_folder_of_skills(user, project):
 )
 def test_git_asks_once_and_finishes(user, branches, script):
     done = user.run(f"{script}; git status -s; cat .husky/pre-commit", "once")
-    assert (done.stdout, done.stderr, len(user.asked)) == (".husky/pre-commit\nmore\n", "", 1)
+    assert (done.stdout, len(user.asked)) == (".husky/pre-commit\nmore\n", 1), done.stderr
+    assert not done.stderr
 
 
 def test_a_refused_switch_finishes_and_leaves_those_files(user, world, branches):
