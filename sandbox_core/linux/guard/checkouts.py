@@ -28,7 +28,7 @@ def is_protected(call: TrappedCall, request: Request) -> bool:
 
 def is_refused(call: TrappedCall, place: Place) -> bool:
     """Asks first, if need be. The footer names what was refused."""
-    for request in place.requests():
+    for request in place.requests() if protection(call.gatekeeper.policy, place.path) else ():
         if request in call.approved or not is_protected(call, request):
             continue
         if (decision := call.gatekeeper.check(request, "git")).outcome is not Outcome.ASK:
