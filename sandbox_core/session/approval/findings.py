@@ -1,5 +1,7 @@
 """What a session comes to restrict as it runs: hooks that move, and places that a client's variables name."""
 
+import contextlib
+import os
 import threading
 import time
 from collections.abc import Iterable, Mapping
@@ -69,6 +71,14 @@ class Findings:
             return policy
         host = replace(host, secrets=secrets, protected=protected)
         return replace(policy, files=replace(policy.files, host=host))
+
+
+def environment_of(pid: int) -> dict[str, str]:
+    """The variables that a client started with, where the system shows them."""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb") as file:
+        pairs = (entry.partition("=") for entry in os.fsdecode(file.read()).split("\0"))
+        return {name: value for name, _, value in pairs}
+    return {}
 
 
 def _with(rules: RuleSet, more: Iterable[PathRule]) -> RuleSet:

@@ -87,6 +87,7 @@ class CommandGatekeeper:
         # A command's environment as the user has it, and its folder. A file tool has neither.
         self.env: Mapping[str, str] | None = None
         self.cwd = ""
+        self._noted_env = self.env
         # Finds the host that a tool goes to when no setting names one. It waits for the tool.
         self.rehearse: Callable[[Policy, ToolRun], Request | None] | None = None
         # The tools' settings files of which it was given a copy.
@@ -115,6 +116,9 @@ class CommandGatekeeper:
     @property
     def policy(self) -> Policy:
         try:
+            if self.env is not self._noted_env:
+                self._policies.note_environment(self.env or {}, self.cwd)
+                self._noted_env = self.env
             self._policies.follow_hooks()
             self._policy = self._policies.of(self.peer)
         except SandgateError as error:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from ...config.edit.editor import ConfigEditor
 from ...config.flags import Options
@@ -16,7 +16,7 @@ from ...policy.model import Policy
 from ...policy.types import Grant, Level, Scope
 from ...protocol.requests import Role
 from ..clients.peers import Peer, Peers
-from .findings import Findings
+from .findings import Findings, environment_of
 
 _CACHED_POLICIES = 32
 
@@ -34,6 +34,7 @@ class Policies:
         self.switched: dict[str, Any] = {}
         self._cache: WeakKeyDictionary[Peer, Policy] = WeakKeyDictionary()
         self.findings = Findings(locations)
+        self._heard: WeakSet[Peer] = WeakSet()
         self._with_findings = lru_cache(_CACHED_POLICIES)(self.findings.added_to)
         # Policies have findings that the sandboxes and the waiting prompts have not been told of.
         self._unapplied = False
@@ -59,6 +60,10 @@ class Policies:
         if peer and (cached := self._cache.get(peer)):
             return cached
         with self.lock:
+            # The file tools send no environment, so the client's own is read.
+            if peer and peer not in self._heard:
+                self._heard.add(peer)
+                self.note_environment(environment_of(peer.pid), self.store.locations.project)
             paths = peer.agent_paths if peer else ()
             policy = self._with_findings(self.store.policy(self.options_of(peer), tuple(self._grants), paths))
             if peer:
