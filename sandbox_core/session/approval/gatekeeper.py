@@ -87,7 +87,7 @@ class CommandGatekeeper:
         # A command's environment as the user has it, and its folder. A file tool has neither.
         self.env: Mapping[str, str] | None = None
         self.cwd = ""
-        self._noted_env = self.env
+        self._noted_env: Mapping[str, str] | None = None
         # Finds the host that a tool goes to when no setting names one. It waits for the tool.
         self.rehearse: Callable[[Policy, ToolRun], Request | None] | None = None
         # The tools' settings files of which it was given a copy.
