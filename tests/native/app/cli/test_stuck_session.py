@@ -75,3 +75,13 @@ def test_a_session_that_was_only_stopped_carries_on(world):
     finally:
         os.kill(pid, signal.SIGCONT)
     assert (client.returncode, world.session_pids()) == (-signal.SIGTERM, [pid])
+
+
+def test_ctrl_c_on_a_terminal(window, stick):
+    shown = window("sandgate", "run", "--", "sh", "-c", "echo started; sleep 300")
+    shown.expect("started")
+    stick()
+    shown.type("\x03")
+    shown.expect("The session did not answer")
+    assert shown.wait() == -signal.SIGINT
+    assert shown.mode() == shown.mode_before
