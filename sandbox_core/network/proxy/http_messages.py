@@ -31,7 +31,7 @@ _HOP_BY_HOP = frozenset(
 # Without these, a body would be read as the next message.
 _FRAMING = frozenset({b"content-length", b"transfer-encoding"})
 # One header, with the lines that continue it.
-_FIELD = re.compile(rb"[^\n]*\n(?:[ \t][^\n]*\n)*")
+_FIELD = re.compile(rb"(?m)^[^\n]*\n(?:[ \t][^\n]*\n)*")
 
 
 @dataclass(frozen=True)
