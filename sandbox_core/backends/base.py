@@ -11,9 +11,10 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from ..errors import UsageError
+from ..errors import BackendError, UsageError
 from ..files.base import FileTools
 from ..gatekeeper import Gatekeeper
+from ..limits.meter import Meter
 from ..network.base import Server, Traffic
 from ..policy.model import Policy
 from ..policy.types import Request
@@ -38,6 +39,15 @@ class Command:
     umask: int = 0o022
     # The soft limit on descriptors. None leaves the session's, which it has raised for itself.
     open_files: int | None = None
+    # Open `cgroup.procs` files, through which it joins its cgroups before it runs.
+    cgroups: tuple[int, ...] = ()
+    # RLIMIT_NPROC, where that is lower than the session's.
+    most_tasks: int | None = None
+
+    @property
+    def descriptors(self) -> list[int]:
+        """What travels beside its order."""
+        return [self.stdin, self.stdout, self.stderr, *self.cgroups]
 
 
 @dataclass(frozen=True)
@@ -77,6 +87,10 @@ class Process(ABC):
     @abstractmethod
     def kill(self) -> None:
         """End all of its processes at once, held or not."""
+
+    def meter(self) -> Meter:
+        """For measuring it against `limits`. The caller closes it. Every native backend has one."""
+        raise BackendError("This backend cannot measure a command.")
 
     def outlived_access(self, policy: Policy) -> list[str]:
         """Sentences that name access which it still has, though `policy` no longer gives it."""

@@ -10,6 +10,7 @@ import time
 from collections.abc import Sequence
 
 from ..errors import BackendError
+from ..limits.meter import Meter
 from .base import Command, Process
 from .start.interpreter import start_helper
 from .start.order import encode_order
@@ -119,8 +120,7 @@ class DirectProcess(Process):
             on_failure.callback(self._starter.close)
             if wrapper and not os.access(wrapper[0], os.X_OK):
                 raise BackendError(f"Cannot start the command: {wrapper[0]} is missing.")
-            streams = (command.stdin, command.stdout, command.stderr)
-            self._starter.run(encode_order(command, wrapper=wrapper), streams)
+            self._starter.run(encode_order(command, wrapper=wrapper), command.descriptors)
             on_failure.pop_all()
         threading.Thread(target=self._follow, name="direct", daemon=True).start()
 
@@ -131,6 +131,11 @@ class DirectProcess(Process):
 
     def kill(self) -> None:
         self.signal(signal.SIGKILL)
+
+    def meter(self) -> Meter:
+        from ..limits.group_meter import GroupMeter  # psutil is installed only on macOS
+
+        return GroupMeter(self._starter.child.pid)
 
     def _follow(self) -> None:
         self.exited.set_result(self._starter.wait())

@@ -73,7 +73,8 @@ class Watch:
                     if self.stopped.done():
                         meter.kill_strays()
         except Exception:  # noqa: BLE001
-            if not process.ended.done():
+            # One that is just ending may already have lost its sandbox.
+            if not wait([process.ended], _CGROUP_PAUSE).done:
                 log_fault("watching a command's limits")
                 self._stop(None)
                 process.kill()

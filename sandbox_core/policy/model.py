@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from .file_rules import FileRules
 from .lapse import Lapse
+from .limits import Limits
 from .settings import BackendSettings, ReviewSettings
 from .types import DEFAULT, Approval, Capability, Entry, Level, NetworkMode, Outcome
 
@@ -74,6 +75,7 @@ class Policy:
     audit_log: str | None = None
     sandbox_name: str | None = None
     sandbox_names: tuple[str, ...] = ()
+    limits: Limits = field(default_factory=Limits)
     backend: BackendSettings = field(default_factory=BackendSettings)
     review: ReviewSettings = field(default_factory=ReviewSettings)
     # Where each scalar came from, by its dotted key in sandbox.json, such as "network.mode".

@@ -119,14 +119,29 @@ def describe_backend(status: Status, policy: Policy, pool: BackendPool) -> None:
         backend = chosen.backend
         info.name, info.holds = backend.name, _holds(backend)
         info.details, info.actions = backend.details(), backend.actions()
-        if chosen.passed_over:
-            status.warnings.append(f"Using {backend.name}, which is weaker. {chosen.passed_over}")
         info.weaknesses = backend.weaknesses(policy)
+        _describe_limits(info, policy, pool)
         # With no session, nothing should be started; a container would be.
         if policy.confined and not policy.locked and not policy.backend.kind.in_container:
+            if pool.enforcing(policy).backend is not backend:
+                return describe_backend(status, policy, pool)
             backend.prepare(policy)
+        if chosen.passed_over:
+            lasting = "until the cause is fixed and the session is restarted with `sandgate stop`"
+            status.warnings.append(f"Using {backend.name}, which is weaker, {lasting}. {chosen.passed_over}")
     except SandgateError as error:
         info.problem = error.message
+
+
+def _describe_limits(info: BackendInfo, policy: Policy, pool: BackendPool) -> None:
+    if not policy.limits:
+        return
+    if policy.backend.kind.in_container:
+        info.weaknesses.append("`limits` does not apply in a container. Use container.memory there.")
+    elif policy.confined:
+        info.details["Limits"] = pool.limiter.describe(policy.limits)
+    else:
+        info.details["Limits"] = "not applied while the sandbox is off"
 
 
 def _holds(backend: Backend) -> list[Action]:

@@ -10,8 +10,11 @@ from concurrent.futures import Executor, Future
 
 from ...errors import BackendError
 from ...faults import logged
+from ...limits.meter import Meter
+from ...limits.proc_meter import RootMeter
 from ...linux import syscalls
 from ...linux.guard.isolation import Isolation
+from ...linux.guard.proc import root_mount_in
 from ...linux.guard.service import Guard
 from ...network.base import CommandNetwork
 from ...policy.model import Policy
@@ -46,6 +49,9 @@ class SandboxProcess(Process):
 
     def kill(self) -> None:
         self._sandbox.kill(self)
+
+    def meter(self) -> Meter:
+        return self._sandbox.meter()
 
     def outlived_access(self, policy: Policy) -> list[str]:
         return self._sandbox.outlived_access(self, policy)
@@ -82,6 +88,7 @@ class BwrapSandbox:
         self._progress: int | None = None
         self._guard: Guard | None = None
         self._live_mounts: LiveMounts | None = None
+        self._space: MountSpace | None = None
         self._binder: Binder | None = None
         self._launcher = runtime.private if plan.private_network else runtime.shared
         job = bwrap.job_for(plan, runtime.bubblewrap, runtime.mirror)
@@ -151,7 +158,7 @@ class BwrapSandbox:
                 self._gate.attach(gatekeeper)
             if self._guard:
                 self._guard.attach(gatekeeper, network if self.plan.private_network else None)
-            self._channel.send(channel.RUN, order, streams)
+            self._channel.send(channel.RUN, order, command.descriptors)
             self.process = process
         return process
 
@@ -197,6 +204,14 @@ class BwrapSandbox:
         sentences += self._runtime.groups.outlived_access(process.member)
         return sentences + (self._guard.outlived_access(policy) if self._guard else [])
 
+    def meter(self) -> Meter:
+        assert self._space
+        with self._space.lock:
+            if self._space.closed:
+                raise BackendError(_BROKE)
+            root = root_mount_in(self._space.table().splitlines())
+            return RootMeter(os.open(self._space.proc, os.O_RDONLY), root)
+
     def _folder_gone(self, path: str) -> None:
         if self._live_mounts:
             try:
@@ -236,7 +251,7 @@ class BwrapSandbox:
         return kind != channel.CLOSED
 
     def _take_mounts(self, descriptors: list[int], *, complete: bool) -> None:
-        space = MountSpace(self._launcher, self._runtime.mirror, descriptors)
+        space = self._space = MountSpace(self._launcher, self._runtime.mirror, descriptors)
         self._live_mounts = LiveMounts(self.plan, space, self._gate, complete=complete)
         self._binder = Binder(
             self.plan,

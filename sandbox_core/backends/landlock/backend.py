@@ -127,10 +127,9 @@ class LandlockBackend(Backend):
             network = self._network.attach(gatekeeper, command.env, guarded=True, shared=shared)
             on_failure.callback(network.close)
             order = encode_order(command, network.env)
-            streams = (command.stdin, command.stdout, command.stderr)
             ruleset = build_ruleset(reads, self._version, command.stdin)
             try:
-                started = spawner.launch(order, streams, ruleset, self._trap, deny_filter())
+                started = spawner.launch(order, command.descriptors, ruleset, self._trap, deny_filter())
             finally:
                 os.close(ruleset)
             on_failure.callback(started.channel.close)

@@ -6,6 +6,8 @@ import threading
 
 from ...errors import BackendError
 from ...faults import log_fault
+from ...limits.meter import Meter
+from ...limits.proc_meter import TreeMeter
 from ...linux.guard.outlived import for_each, outlived_writes
 from ...linux.guard.proc import all_processes, ancestors
 from ...linux.guard.service import Guard
@@ -40,6 +42,9 @@ class LandlockProcess(Process):
     def kill(self) -> None:
         with self._lock, contextlib.suppress(OSError):
             self._channel.shutdown(socket.SHUT_WR)
+
+    def meter(self) -> Meter:
+        return TreeMeter(self._supervisor)
 
     def outlived_access(self, policy: Policy) -> list[str]:
         split = set(plan_reads(policy).split)

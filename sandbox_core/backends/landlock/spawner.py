@@ -3,10 +3,10 @@
 For each request it forks a supervisor, which forks the command. With no PID namespace to rely on,
 the supervisor adopts all that the command leaves behind, and kills it once the session hangs up or dies.
 
-A request is one byte and six descriptors: the command's channel to the session, a file with its order
-and seccomp filters, a Landlock ruleset, and stdin, stdout and stderr. On that channel the session hears
-the supervisor's pid, then `L` with the listener or `failed REASON`, then `exited STATUS`. It may send
-signal numbers.
+A request is one byte and some descriptors: the command's channel to the session, a file with its order
+and seccomp filters, a Landlock ruleset, stdin, stdout and stderr, and any cgroups. On that channel the
+session hears the supervisor's pid, then `L` with the listener or `failed REASON`, then `exited STATUS`.
+It may send signal numbers.
 """
 
 import contextlib
@@ -19,10 +19,10 @@ from collections.abc import Callable
 
 from ...linux import syscalls
 from ...linux.guard.proc import descendants
-from ..start.child import NOT_STARTED, Order, become, reset_signals
+from ..start.child import MAX_DESCRIPTORS, NOT_STARTED, Order, become, reset_signals
 from ..start.terminal import fork_on_terminal, wait_for
 
-DESCRIPTORS_IN_REQUEST = 6
+_FEWEST_DESCRIPTORS, _MOST_DESCRIPTORS = 6, 3 + MAX_DESCRIPTORS
 # It has ended, or has run a program that is not ours to signal.
 _OUT_OF_REACH = (ProcessLookupError, PermissionError)
 
@@ -173,12 +173,12 @@ def serve(requests: socket.socket, signals: int) -> None:
                 return
             supervisors.discard(pid)
         if requests.fileno() in ready:
-            message, descriptors, _, _ = socket.recv_fds(requests, 1, DESCRIPTORS_IN_REQUEST)
+            message, descriptors, flags, _ = socket.recv_fds(requests, 1, _MOST_DESCRIPTORS)
             if not message:
                 return
             for descriptor in descriptors:
                 os.set_inheritable(descriptor, False)
-            if len(descriptors) == DESCRIPTORS_IN_REQUEST:
+            if len(descriptors) >= _FEWEST_DESCRIPTORS and not flags & socket.MSG_CTRUNC:
                 # With too many processes, the session sees its channel close.
                 with contextlib.suppress(BlockingIOError):
                     supervisors.add(fork_supervisor(requests, signals, descriptors))

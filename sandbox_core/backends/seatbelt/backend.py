@@ -12,6 +12,7 @@ from ...checks import Check
 from ...errors import BackendError, SandgateError
 from ...faults import logged
 from ...gatekeeper import Gatekeeper
+from ...limits.meter import Meter
 from ...locations import Locations
 from ...network.base import Traffic
 from ...network.service import NetworkService
@@ -88,6 +89,9 @@ class SeatbeltProcess(Process):
 
     def kill(self) -> None:
         self._child.kill()
+
+    def meter(self) -> Meter:
+        return self._child.meter()
 
     def outlived_access(self, policy: Policy) -> list[str]:
         before, now = self._policy.files, policy.files

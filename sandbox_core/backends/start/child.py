@@ -20,6 +20,8 @@ else:
     import _signal as signal  # `signal` makes an enum of every result, which takes most of its time
 
 NOT_STARTED, NOT_RUNNABLE, NOT_FOUND = 125, 126, 127
+# Three streams, and a cgroup for each of two controllers.
+MAX_DESCRIPTORS = 5
 
 _SIGNALS = tuple(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
 _NOT_HERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
@@ -27,7 +29,7 @@ _SAMPLE_BYTES = 80
 
 
 class Order:
-    """What `encode_order()` made, with the command's stdin, stdout and stderr."""
+    """What `encode_order()` made, with the command's stdin, stdout and stderr, and then its cgroups."""
 
     argv: list[bytes]
     cwd: bytes
@@ -35,10 +37,10 @@ class Order:
     umask: int
     limits: dict[int, tuple[int, int]]
 
-    def __init__(self, encoded: bytes, streams: "Sequence[int]") -> None:
+    def __init__(self, encoded: bytes, descriptors: "Sequence[int]") -> None:
         self.argv, self.cwd, self.env, self.umask, self.limits, wants_terminal = marshal.loads(encoded)
-        self.streams = streams
-        self.terminal = next(filter(os.isatty, streams), None) if wants_terminal else None
+        self.streams, self.cgroups = descriptors[:3], descriptors[3:]
+        self.terminal = next(filter(os.isatty, self.streams), None) if wants_terminal else None
 
 
 def reset_signals() -> None:
@@ -76,6 +78,9 @@ def become(
         for number, stream in enumerate(order.streams):
             os.dup2(stream, number)
             os.close(stream)
+        for cgroup in order.cgroups:
+            os.write(cgroup, b"0")
+            os.close(cgroup)
         os.umask(order.umask)
         if when_ready:
             when_ready()

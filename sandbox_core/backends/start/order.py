@@ -25,7 +25,12 @@ def encode_order(command: Command, more_env: Mapping[str, str] = {}, wrapper: Se
 
 def _limits(command: Command) -> dict[int, tuple[int, int]]:
     """The soft and hard value of each limit that a command must not simply inherit."""
-    if command.open_files is None:
-        return {}
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    return {resource.RLIMIT_NOFILE: (min(command.open_files, hard), hard)}
+    limits = {}
+    if command.open_files is not None:
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        limits[resource.RLIMIT_NOFILE] = (min(command.open_files, hard), hard)
+    if (most := command.most_tasks) is not None:
+        inherited = resource.getrlimit(resource.RLIMIT_NPROC)
+        soft, hard = (most if old == resource.RLIM_INFINITY else min(old, most) for old in inherited)
+        limits[resource.RLIMIT_NPROC] = (soft, hard)
+    return limits

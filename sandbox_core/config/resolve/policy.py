@@ -17,6 +17,7 @@ from ..schema.fields import bare_host
 from ..schema.grants import list_for
 from ..schema.layers import ALLOWED_DOMAINS, DENIED_DOMAINS, DENIED_VARIABLES, UNIX_SOCKETS, Layer, Merged
 from .file_rules import allowances, audit_path, build_files, follow
+from .limits import lowest_limits
 
 
 def merge(snapshot: Snapshot, name: str | None, above: Iterable[Layer] = ()) -> Merged:
@@ -51,6 +52,7 @@ def build(
         members = named.members(name, definitions[name], snapshot.member_layers, locations.home)
     files, warnings = build_files(snapshot, merged, members, options.add_dirs, agent_paths)
     review, command = settings.review, settings.bubblewrap_command
+    limits, limit_sources, capped = lowest_limits(merged, merge(snapshot, name))
     return Policy(
         project=locations.project,
         home=locations.home,
@@ -74,14 +76,15 @@ def build(
         audit_log=audit_path(merged, locations),
         sandbox_name=name,
         sandbox_names=tuple(definitions),
+        limits=limits,
         backend=BackendSettings(
             kind_named(settings.backend),
             os.path.join(locations.home, command[2:]) if command.startswith("~/") else command,
             ContainerSettings(**settings.container.model_dump()),
         ),
         review=ReviewSettings(review.reviewer == "auto_review", **review.model_dump(exclude={"reviewer"})),
-        sources={".".join(key): source for key, source in merged.sources.items()},
-        warnings=tuple(warnings),
+        sources={".".join(key): source for key, source in merged.sources.items()} | limit_sources,
+        warnings=(*warnings, *capped),
     )
 
 

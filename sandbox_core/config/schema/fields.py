@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.alias_generators import to_camel
 
 from ...errors import UsageError
+from ...policy.limits import MAX_PROCESSES, size_in_bytes
 from ...policy.network_hosts import parse_host_entry
 from ...policy.patterns import MAX_ENTRY_LENGTH
 from ...policy.types import Level
@@ -120,6 +121,18 @@ def _not_a_switch(value: Any) -> Any:
     return value
 
 
+def _size(value: Any) -> Any:
+    size_in_bytes(str(value))
+    return value.strip()
+
+
+def _process_count(value: Any) -> Any:
+    number = int(value) if isinstance(value, str) and re.fullmatch(r" *[0-9]{1,9} *", value) else value
+    if type(number) not in (int, float) or not 1 <= number <= MAX_PROCESSES or number % 1:
+        raise ValueError(f"must be a whole number from 1 to {MAX_PROCESSES}. For no limit, leave it out")
+    return number
+
+
 Text = Annotated[str, AfterValidator(_text)]
 LiteralPath = Annotated[Text, AfterValidator(_literal)]
 Url = Annotated[Text, AfterValidator(_url)]
@@ -127,6 +140,8 @@ AnyLevel = Annotated[Level, BeforeValidator(_short_level)]
 Number = Annotated[float, Field(ge=0, le=1e9), BeforeValidator(_not_a_switch)]
 Positive = Annotated[float, Field(gt=0, le=1e9), BeforeValidator(_not_a_switch)]
 Memory = Annotated[str, AfterValidator(_matching(_MEMORY_SIZE, "a size such as 512m or 4g"))]
+Size = Annotated[str, BeforeValidator(_size)]
+ProcessCount = Annotated[int, BeforeValidator(_process_count)]
 ContainerName = Annotated[str, AfterValidator(_matching(_CONTAINER_NAME, "letters, digits, _, . and -"))]
 Image = Annotated[str, AfterValidator(_matching(r"\w[\w./:@-]*", "an image such as node:22"))]
 Variable = Annotated[str, AfterValidator(_matching(r"[\w*.-]+", "a variable's name"))]

@@ -16,6 +16,7 @@ from .fields import LiteralPath, Prefixes, Section, Text, Texts
 from .sections import (
     ALLOWED_TOOLS,
     UNKNOWN_TOOLS,
+    CommandLimits,
     Container,
     Credentials,
     Filesystem,
@@ -128,6 +129,7 @@ class SandboxFile(Section):
         more='As in `{"node": false}`; see [presets](#presets).',
     )
     review: Review = section(Review, "Automatic review", "A model that sees requests before you do.")
+    limits: CommandLimits = section(CommandLimits, "Limits", "What one command may use, outside a container.")
     backend: BackendName = setting(
         BackendName(AUTO.name),
         "Backend",

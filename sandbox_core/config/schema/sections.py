@@ -11,6 +11,7 @@ from .declaration import SettingFlag, part, section, setting
 from .fields import Hosts, LiteralPath, LocalPaths, Positive, Section, Text, Texts
 from .trust_rules import (
     Allows,
+    Lowers,
     Narrows,
     NoAccess,
     Ordered,
@@ -147,6 +148,19 @@ class Review(Section):
         "Review timeout",
         "Seconds until a review fails and you are asked.",
         NoAccess(),
+    )
+
+
+class CommandLimits(Section):
+    memory: fields.Size | None = setting(
+        None,
+        "Memory",
+        "The most memory for a command with its children, such as 4g. Unset is no limit.",
+        Lowers(),
+        more="See [limits](limits.md).",
+    )
+    processes: fields.ProcessCount | None = setting(
+        None, "Processes", "The most processes and threads that a command has. Unset is no limit.", Lowers()
     )
 
 

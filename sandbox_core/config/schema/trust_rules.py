@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ...policy.limits import amount
 from ..jsonc.parser import KeyPath, dotted
 from ..jsonc.text import shown
 
@@ -57,6 +58,18 @@ class PartlyOrdered(Waits):
 
     def is_safer(self, value: Any, current: Any) -> bool:
         return value in self._stricter.get(current, ())
+
+
+class Lowers(Waits):
+    """A limit, of which there is none unless it is set."""
+
+    summary = "A higher one"
+
+    def is_safer(self, value: Any, current: Any) -> bool:
+        return value is not None and (current is None or amount(value) <= amount(current))
+
+    def question(self, key: KeyPath, value: Any, what: str) -> str:
+        return f"Raise {dotted(key)} to {what}, or to your global limit if that is lower"
 
 
 class NoAccess(Waits):

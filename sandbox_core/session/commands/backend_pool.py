@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from ...backends import select
 from ...backends.base import Backend
 from ...errors import BackendError, SessionError
+from ...limits.limiter import Limiter
 from ...locations import Locations
+from ...policy.model import Policy
 from ...policy.settings import BackendSettings
 
 UNUSED_SECONDS = 60
@@ -24,6 +26,7 @@ class Chosen:
 class BackendPool:
     def __init__(self, locations: Locations, clock: Callable[[], float] = time.monotonic) -> None:
         self._locations = locations
+        self.limiter = Limiter(locations.environ)
         self._clock = clock
         self._lock = threading.RLock()
         self._running: dict[BackendSettings, Backend] = {}
@@ -39,6 +42,19 @@ class BackendPool:
                 chosen = self._chosen.get(settings.identity()) or self._choose(settings)
                 self._chosen[settings.identity()] = chosen
         self._last_used[chosen.backend] = self._clock()
+        return chosen
+
+    def enforcing(self, policy: Policy) -> Chosen:
+        """If a stand-in cannot enforce the policy, the cause is what keeps the stronger backend out."""
+        chosen = self.get(policy.backend)
+        if chosen.passed_over and (objection := _objection(chosen.backend, policy)):
+            # The user may have applied the fix by now.
+            with self._lock:
+                self._chosen.pop(policy.backend.identity(), None)
+                chosen = self.get(policy.backend)
+            if chosen.passed_over:
+                name = chosen.backend.name
+                raise BackendError(f"{objection}\nOnly {name} works here so far: {chosen.passed_over}")
         return chosen
 
     def running(self) -> list[Backend]:
@@ -70,6 +86,7 @@ class BackendPool:
             self._closed, self._chosen = True, {}
             while self._running:
                 self._running.popitem()[1].close()
+        self.limiter.close()
 
     def _choose(self, settings: BackendSettings) -> Chosen:
         if self._closed:
@@ -84,3 +101,11 @@ class BackendPool:
                     continue
             return Chosen(self._running[candidate.identity()], failures[0] if failures else None)
         raise BackendError(failures[0])
+
+
+def _objection(backend: Backend, policy: Policy) -> str | None:
+    try:
+        backend.prepare(policy)
+    except BackendError as error:
+        return error.message
+    return None

@@ -29,6 +29,7 @@ from ..clients.request import OpenRequest
 from .backend_pool import BackendPool
 from .jobs import MAX_JOBS, Job, Jobs
 from .news import untold_lapses, untold_loss
+from .limiting import Limiting, StoppedJobs
 from .rehearsal import Rehearsals
 from .streams import Streams
 from .withholding import Withholding
@@ -48,6 +49,7 @@ class CommandRunner:
     backends: BackendPool
     new_gatekeeper: Callable[[Peer, str], CommandGatekeeper]
     journal: Journal
+    stopped_jobs: StoppedJobs = field(default_factory=StoppedJobs)
     _spare: SpareStarter = field(default_factory=SpareStarter)
 
     def run(self, call: OpenRequest, params: Run) -> RunResult:
@@ -84,6 +86,8 @@ class _Run:
         self._env = runner.locations.environ if params.env is None else params.env
         self._gatekeeper.env, self._gatekeeper.cwd = self._env, self._cwd
         self._error_text = ""
+        # Why a limit stopped it, if one did.
+        self._stopped: str | None = None
         # None outside the sandbox.
         self._withholding: Withholding | None = None
         if not os.path.isabs(self._cwd):
@@ -105,6 +109,7 @@ class _Run:
                 lines += self._withholding.account(opened, failed, self._runner.locations.global_config)
             lines += untold_lapses(self._call.peer, self._gatekeeper.policy)
             lines += untold_loss(self._call.peer, self._runner.journal)
+            lines += filter(None, (*self._runner.stopped_jobs.take(), self._stopped))
             result.footer = footer(lines)
         return result
 
@@ -124,7 +129,7 @@ class _Run:
         if escalated or exempt or not policy.confined:
             return self._attempt(None)
 
-        backend = self._runner.backends.get(policy.backend).backend
+        backend = self._runner.backends.enforcing(policy).backend
         result = self._attempt(backend)
         for note in backend.failure_notes(policy, self._line) if result.status else ():
             self._gatekeeper.remark(note)
@@ -143,7 +148,7 @@ class _Run:
         return gatekeeper.submit(held).result()
 
     def _may_repeat(self, result: RunResult) -> bool:
-        return not (result.timed_out or result.aborted)
+        return not (result.timed_out or result.aborted or self._stopped)
 
     def _repeat(self, backend: Backend | None) -> RunResult:
         self._gatekeeper.refusals.clear()
@@ -194,13 +199,14 @@ class _Run:
         guessing = backend is not None and not (
             backend.abilities.holds_reads and backend.abilities.holds_writes
         )
+        limiting = Limiting(self._runner.backends.limiter, self._gatekeeper)
         streams = Streams(call, keep_errors=guessing)
         try:
             try:
                 command = self._command(backend, streams)
                 process = call.start(
                     lambda: (
-                        backend.start(command, self._gatekeeper)
+                        limiting.start(backend, command)
                         if backend
                         else self._runner.start_unconfined(command)
                     )
@@ -212,9 +218,12 @@ class _Run:
                 call.cancel()
                 process.kill()
 
-            self._runner.jobs.add(Job(self._gatekeeper, process, backend, abort))
+            job = Job(self._gatekeeper, process, backend, abort)
+            self._runner.jobs.add(job)
             with call.on_cancel(process.kill):
                 result = self._wait(process)
+            if stopped := limiting.conclude(self._runner.stopped_jobs, job):
+                self._stopped, result.status = stopped, _KILLED
         finally:
             streams.finish()
         self._error_text = os.fsdecode(streams.error_tail)

@@ -55,7 +55,7 @@ class CommandLoop:
             raise SystemExit from None
         if child == 0:
             become(order, parent_has_terminal=True)
-        close_all(order.streams)
+        close_all([*order.streams, *order.cgroups])
         self._first = child
 
     def _take_terminal(self, terminal: int) -> None:
