@@ -1,16 +1,20 @@
 """The doctor's checks of the config, the session and the agents. Backends have probes of their own."""
 
+import contextlib
 import shutil
 from collections.abc import Iterator
 
 from .agents.registry import all_agents
 from .backends.registry import kind_named
+from .backends.select import probe_all
 from .checks import Check
 from .config.flags import Options, parse_flags
 from .config.store import ConfigStore
 from .errors import ConfigError, SandgateError
+from .limits.limiter import Limiter
 from .locations import Locations, make_private_folder
 from .policy.home import open_home_warning
+from .policy.model import Policy
 from .policy.settings import BackendSettings
 from .policy.text import visible
 from .protocol.client import Client
@@ -19,7 +23,27 @@ from .protocol.client import Client
 def try_basics(locations: Locations, flags: list[str]) -> tuple[list[Check], BackendSettings]:
     """The checks that concern no backend, and the settings with which to try the backends."""
     config, settings = _try_config(locations, parse_flags(flags, locations.ceiling))
-    return [config, _try_session(locations), *_try_agents(locations)], settings
+    limits = _try_limits(locations, _policy(locations, flags))
+    return [config, _try_session(locations), *limits, *_try_agents(locations)], settings
+
+
+def try_backends(locations: Locations, flags: list[str], settings: BackendSettings) -> dict[str, list[Check]]:
+    """Each backend's own checks, and whether it can enforce this project's rules."""
+    return probe_all(locations, settings, _policy(locations, flags))
+
+
+def _policy(locations: Locations, flags: list[str]) -> Policy | None:
+    """None for a broken config, which has a check of its own."""
+    try:
+        return ConfigStore(locations).policy(parse_flags(flags, locations.ceiling))
+    except ConfigError:
+        return None
+
+
+def _try_limits(locations: Locations, policy: Policy | None) -> Iterator[Check]:
+    if policy and policy.limits and policy.confined and not policy.backend.kind.in_container:
+        with contextlib.closing(Limiter(locations.environ)) as limiter:
+            yield Check("Limits", True, f"{limiter.describe(policy.limits)}.", required=False)
 
 
 def _try_config(locations: Locations, options: Options) -> tuple[Check, BackendSettings]:

@@ -4,6 +4,8 @@ A backend's package has a `declaration` module with its `KIND`, and a `backend` 
 
     create(locations, settings) -> Backend     raises BackendError, naming the fix, if it cannot work here
     probe(locations, settings) -> list[Check]  really tries each mechanism, and needs no session
+
+One that cannot enforce every policy also has `check_policy(policy)`, which raises BackendError.
 """
 
 from abc import ABC, abstractmethod

@@ -8,7 +8,9 @@ from typing import Protocol, cast
 from ..checks import Check
 from ..errors import BackendError
 from ..locations import Locations
+from ..policy.model import Policy
 from ..policy.settings import AUTO, BackendKind, BackendSettings, ContainerSettings
+from ..policy.text import visible
 from .base import Backend
 from .containers import ContainerManager
 from .registry import CONTAINER, KINDS
@@ -52,9 +54,25 @@ def probe(locations: Locations, settings: BackendSettings) -> list[Check]:
     return _module(settings.kind).probe(locations, settings)
 
 
-def probe_all(locations: Locations, settings: BackendSettings) -> dict[str, list[Check]]:
+def probe_all(
+    locations: Locations, settings: BackendSettings, policy: Policy | None = None
+) -> dict[str, list[Check]]:
     """The doctor's checks for every backend of this OS, strongest first."""
-    return {kind.name: probe(locations, replace(settings, kind=kind)) for kind in on_this_platform()}
+    return {
+        kind.name: [*probe(locations, replace(settings, kind=kind)), *_objections(kind, policy)]
+        for kind in on_this_platform()
+    }
+
+
+def _objections(kind: BackendKind, policy: Policy | None) -> list[Check]:
+    """A backend that works here may still refuse to run anything under this policy."""
+    check_policy = getattr(_module(kind), "check_policy", None)
+    try:
+        if check_policy and policy and policy.confined:
+            check_policy(policy)
+    except BackendError as error:
+        return [Check("your rules", False, visible(error.message))]
+    return []
 
 
 def container_manager(locations: Locations, settings: ContainerSettings) -> ContainerManager:

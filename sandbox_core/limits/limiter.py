@@ -64,8 +64,8 @@ class Watch:
 
     def _follow(self, process: Limited) -> None:
         try:
-            if self._cgroup:
-                self._watch(process, lambda: Reading(self._cgroup and self._cgroup.exceeded(), _CGROUP_PAUSE))
+            if cgroup := self._cgroup:
+                self._watch(process, lambda: Reading(cgroup.exceeded(), _CGROUP_PAUSE))
                 self.has_stopped()
             else:
                 with contextlib.closing(process.meter()) as meter:

@@ -29,7 +29,7 @@ AS_ON_MACOS = f"""
 import importlib, pkgutil, re, sys
 # These choose their own ways by the platform, and would miss their macOS parts here.
 import asyncio, ctypes, shutil, ssl, subprocess, sysconfig, urllib.request, uuid, zoneinfo
-import filelock, httpx, pydantic, textual.app, watchfiles
+import filelock, httpx, psutil, pydantic, textual.app, watchfiles
 
 for module, pattern in {LINUX_NAMES!r}.items():
     for holder in filter(None, (importlib.import_module(module), sys.modules.get("_" + module))):

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from sandbox_core.backends import select
 from sandbox_core.checks import Check
-from sandbox_core.doctor import try_basics
+from sandbox_core.doctor import try_backends, try_basics
 
 from ..arguments import locations_of
 from ..output import Output
@@ -15,7 +15,7 @@ def main(args: list[str]) -> int:
     options = parse("doctor", args)
     locations = locations_of(options)
     basics, settings = try_basics(locations, options.flags)
-    backends = select.probe_all(locations, settings)
+    backends = try_backends(locations, options.flags, settings)
     wanted = [candidate.kind.name for candidate in select.candidates(settings)]
     chosen = next((name for name in wanted if name in backends and _usable(backends[name])), None)
     healthy = chosen is not None and _usable(basics)
@@ -38,7 +38,9 @@ def main(args: list[str]) -> int:
         )
         show_checks(output, checks, matters=name in needed)
     output.line()
-    if not healthy or chosen is None:
+    if chosen is None and len(wanted) > 1 and _usable(basics):
+        output.field("", f"Nothing can run yet. The fix under {wanted[0]} is enough.", "bold red")
+    elif not healthy or chosen is None:
         output.field("", "Nothing can run until what is marked ✗ is fixed.", "bold red")
     elif chosen == wanted[0] and all(check.passed for check in backends[chosen]):
         output.field("", f"Ready. Commands run in {chosen}.", "bold green")

@@ -9,9 +9,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 
-from sandbox_core.backends.select import probe_all
 from sandbox_core.checks import Check
-from sandbox_core.doctor import try_basics
+from sandbox_core.doctor import try_backends, try_basics
 from sandbox_core.locations import Locations
 
 from ..kit.bar import Hint
@@ -26,7 +25,7 @@ BASICS = "Basics"
 
 def _probe(locations: Locations) -> dict[str, list[Check]]:
     basics, settings = try_basics(locations, [])
-    return {BASICS: basics, **probe_all(locations, settings)}
+    return {BASICS: basics, **try_backends(locations, [], settings)}
 
 
 class DoctorTab(PanelTab):

@@ -28,7 +28,7 @@ from ...policy.model import Policy
 from ...policy.network import shares_host_network
 from ...policy.settings import BackendSettings
 from ..base import Abilities, Backend, Command, Process
-from . import bwrap
+from . import apparmor, bwrap
 from .copies import Copies
 from .git_excludes import with_excludes
 from .pool import Pool
@@ -162,6 +162,8 @@ def probe(locations: Locations, settings: BackendSettings) -> list[Check]:
         with contextlib.closing(Runtime(locations, settings.bubblewrap_command)) as runtime:
             detail = "Commands get their own files, processes and network."
             checks += [Check("namespaces", True, detail), runtime.fuse, runtime.listener]
+            if runtime.bubblewrap == apparmor.PRIVATE_COPY:
+                checks.append(apparmor.check_private_copy())
     except SandgateError as error:
         problem, fix = (
             (error.problem, error.fix) if isinstance(error, bwrap.Unavailable) else (str(error), "")

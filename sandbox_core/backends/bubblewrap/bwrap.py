@@ -15,6 +15,7 @@ from ...errors import BackendError
 from ...linux.guard import filters
 from ...locations import Locations
 from ...policy.patterns import parents, within
+from . import apparmor
 from .helper import channel, mounts
 from .helper.namespaces import HOLDER
 from .plan import Mount, MountAccess, Plan
@@ -37,12 +38,6 @@ _INSTALL = {
     "nixos": "nix profile install nixpkgs#bubblewrap",
     "gentoo": "sudo emerge sys-apps/bubblewrap",
 }
-_APPARMOR_FIX = (
-    "AppArmor does not let bubblewrap use user namespaces. Give it Ubuntu's own profile:\n"
-    "  sudo apt install apparmor-profiles\n"
-    "  sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/\n"
-    "  sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
-)
 _NAMESPACE_FIX = (
     "This machine does not let you make user namespaces. See that `sysctl user.max_user_namespaces` is "
     "above 0, and that `kernel.unprivileged_userns_clone` is 1 if it exists. In a container, run it "
@@ -61,8 +56,6 @@ _FIX_BY_KIND = {
 }
 # bubblewrap itself gives only words. The first match counts.
 _FIX_BY_SYMPTOM = {
-    "setting up uid map: Permission denied": _APPARMOR_FIX,
-    "Failed RTM_NEWADDR": _APPARMOR_FIX,
     "namespace": _NAMESPACE_FIX,
     "not implemented": _OLD_KERNEL_FIX,
     "execvp /bin/sh": "Commands need /bin/sh and its libraries. Remove the denyRead entry that covers them.",
@@ -75,7 +68,13 @@ class Unavailable(BackendError):
         self.problem, self.fix = problem, fix
 
 
+class Restricted(Unavailable):
+    """AppArmor is in the way."""
+
+
 def install_fix() -> str:
+    if apparmor.restricts() and shutil.which("apt", path=os.defpath):
+        return apparmor.fix()
     try:
         release = platform.freedesktop_os_release()
     except OSError:
@@ -106,11 +105,29 @@ def find(locations: Locations, command: str) -> str:
 def failure(complaint: str, kind: bytes = channel.FAILED) -> Unavailable:
     """`kind` is that of the helper's message."""
     complaint = " ".join(complaint.split()).removeprefix("bwrap: ").rstrip(".") or "it gave no reason"
+    problem = f"bubblewrap (bwrap) could not build the sandbox: {complaint}."
     if kind == channel.BUBBLEWRAP_FAILED:
+        if apparmor.is_to_blame(complaint):
+            return Restricted(problem, apparmor.fix())
         fix = next((fix for symptom, fix in _FIX_BY_SYMPTOM.items() if symptom in complaint), _OTHER_FIX)
     else:
         fix = _FIX_BY_KIND.get(kind, _OTHER_FIX)
-    return Unavailable(f"bubblewrap (bwrap) could not build the sandbox: {complaint}.", fix)
+    return Unavailable(problem, fix)
+
+
+def first_that_works(bubblewrap: str, *, named: bool) -> tuple[str, int, int]:
+    """This bubblewrap or the copy that AppArmor allows, with the namespaces that it made.
+
+    Someone who has `named` one wants no other.
+    """
+    try:
+        return bubblewrap, *make_namespaces(bubblewrap)
+    except Restricted as error:
+        if named and bubblewrap != apparmor.PRIVATE_COPY:
+            raise Restricted(error.problem, f"Remove the bubblewrapCommand setting. {error.fix}") from None
+        if not apparmor.has_private_copy():
+            raise
+    return apparmor.PRIVATE_COPY, *make_namespaces(apparmor.PRIVATE_COPY)
 
 
 def make_namespaces(bubblewrap: str) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from ...linux.guard.group import GuardGroup
 from ...linux.guard.probe import NAME as LISTENER
 from ...linux.guard.probe import probe_guard
 from ...locations import Locations, make_private_folder
+from ...policy.settings import BackendSettings
 from . import bwrap
 from .access_groups import AccessGroups
 from .features import WITHOUT_VARIABLE, Features, wanted_features
@@ -34,9 +35,9 @@ class Runtime:
         if not syscalls.SUPPORTED:
             raise bwrap.Unavailable(f"{syscalls.MACHINE} is not supported.", "Use x86-64 or arm64.")
         wanted = wanted_features(locations.environ)
-        self.bubblewrap = bwrap.find(locations, command)
+        found, named = bwrap.find(locations, command), command != BackendSettings.bubblewrap_command
         with contextlib.ExitStack() as cleanup:
-            user, network = bwrap.make_namespaces(self.bubblewrap)
+            self.bubblewrap, user, network = bwrap.first_that_works(found, named=named)
             cleanup.callback(close_all, [user, network])
             self.mirror = _make_mount_point(locations)
             cleanup.callback(_remove, self.mirror)

@@ -11,11 +11,11 @@ from concurrent.futures import Executor, Future
 from ...errors import BackendError
 from ...faults import logged
 from ...limits.meter import Meter
-from ...limits.proc_meter import RootMeter
 from ...linux import syscalls
 from ...linux.guard.isolation import Isolation
 from ...linux.guard.proc import root_mount_in
 from ...linux.guard.service import Guard
+from ...linux.meters import RootMeter
 from ...network.base import CommandNetwork
 from ...policy.model import Policy
 from ..base import Command, Process

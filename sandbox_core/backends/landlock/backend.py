@@ -37,6 +37,10 @@ def probe(locations: Locations, settings: BackendSettings) -> list[Check]:
     return [_probe_landlock(), probe_guard(required=True, must_borrow=False)]
 
 
+def check_policy(policy: Policy) -> None:
+    require_enforceable(policy)
+
+
 def create(locations: Locations, settings: BackendSettings) -> Backend:
     for check in probe(locations, settings):
         if not check.passed:

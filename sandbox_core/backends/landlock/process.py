@@ -7,10 +7,10 @@ import threading
 from ...errors import BackendError
 from ...faults import log_fault
 from ...limits.meter import Meter
-from ...limits.proc_meter import TreeMeter
 from ...linux.guard.outlived import for_each, outlived_writes
 from ...linux.guard.proc import all_processes, ancestors
 from ...linux.guard.service import Guard
+from ...linux.meters import TreeMeter
 from ...network.base import CommandNetwork
 from ...policy.decide import decide
 from ...policy.model import Policy

@@ -17,10 +17,7 @@ from ...policy.patterns import PathRule, parents, within
 from ...policy.types import Action, Outcome, Request
 
 MAX_GLOB_SEARCH = 50_000
-_FIX = (
-    "Install bubblewrap (`sandgate doctor` says how) and use that backend, or {}. "
-    "To stop only writes, denyWrite works here."
-)
+_FIX = "Use the bubblewrap backend, which can, or {}. To stop only writes, denyWrite works here."
 
 
 @dataclass

@@ -42,7 +42,7 @@ def limit(request, world, parents):
 def test_children_that_together_take_too_much_memory_are_stopped(world, limit):
     limit(memory="100m")
     done = world.shell(f"for n in 1 2 3; do (setsid {holding(45)} &); done; sleep 15; echo survived")
-    assert (done.returncode, done.stdout) == (137, "")
+    assert (done.returncode, done.stdout) == (-signal.SIGKILL, "")
     assert "Stopped the command: it used more than 100m of memory" in done.stderr
     assert MEMORY in done.stderr and PROCESSES not in done.stderr
     after = world.shell(holding(45, "print(1)"))
@@ -52,7 +52,7 @@ def test_children_that_together_take_too_much_memory_are_stopped(world, limit):
 def test_too_many_processes_are_stopped_with_their_orphans(world, limit):
     limit(processes=30, memory="300m")
     done = world.shell("for n in $(seq 100); do (setsid sleep 15 &); done; sleep 15; echo survived")
-    assert (done.returncode, done.stdout) == (137, "")
+    assert (done.returncode, done.stdout) == (-signal.SIGKILL, "")
     assert PROCESSES in done.stderr and MEMORY not in done.stderr
 
 

@@ -1,4 +1,4 @@
-"""Measuring through Linux's /proc.
+"""Measuring a command through Linux's /proc.
 
 Pages that a file backs are left out: the kernel drops those before it would kill anything in a cgroup.
 """
@@ -10,8 +10,8 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterator
 
-from ..linux.guard.proc import all_processes, process_fields, root_mount
-from .meter import Member, Meter
+from ..limits.meter import Member, Meter
+from .guard.proc import all_processes, process_fields, root_mount
 
 _THREADS = re.compile(rb"^Threads:\s+(\d+)", re.MULTILINE)
 _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)", re.MULTILINE)
