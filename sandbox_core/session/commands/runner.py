@@ -28,8 +28,8 @@ from ..clients.peers import Peer
 from ..clients.request import OpenRequest
 from .backend_pool import BackendPool
 from .jobs import MAX_JOBS, Job, Jobs
-from .news import untold_lapses, untold_loss
 from .limiting import Limiting, StoppedJobs
+from .news import untold_lapses, untold_loss
 from .rehearsal import Rehearsals
 from .streams import Streams
 from .withholding import Withholding

@@ -87,7 +87,7 @@ def test_each_command_has_limits_of_its_own(world, limit):
 def test_node_and_java_start_under_200m(world, parents):
     world.configure(limits={"memory": "200m", "processes": 200})
     done = world.shell("node -e 'setTimeout(() => console.log(1), 300)' && java -version")
-    assert (done.returncode, done.stdout, "[sandgate]" in done.stderr) == (0, "1\n", False)
+    assert (done.returncode, done.stdout, "[sandgate]" in done.stderr) == (0, "1\n", False), done.stderr
 
 
 def test_the_status_says_which_way(world, parents):
@@ -99,7 +99,7 @@ def test_the_status_says_which_way(world, parents):
 
 def test_without_limits_nothing_is_set_up(world, parents):
     world.shell("sleep 15 >/dev/null 2>&1 &")
-    assert (cgroups.below(parents), "Limits" in world.status().backend.details) == ([], False)
+    assert (cgroups.below(parents), "Limits" in world.status()["backend"]["details"]) == ([], False)
 
 
 def test_a_command_keeps_no_descriptor_of_its_cgroup(world, limit):
@@ -122,7 +122,7 @@ def test_a_folder_that_is_no_cgroup_leaves_the_limits_measured(world):
     world.env["SANDGATE_CGROUP"] = str(world.outside)
     world.configure(limits={"memory": "50m"})
     assert MEMORY in world.shell(holding(100)).stderr
-    assert "measured and stopped" in world.status().backend.details["Limits"]
+    assert "measured and stopped" in world.status()["backend"]["details"]["Limits"]
     assert os.listdir(world.outside) == []
 
 

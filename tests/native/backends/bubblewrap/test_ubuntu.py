@@ -1,4 +1,4 @@
-"""A first run on Ubuntu 24.04, with a stand-in bubblewrap that fails as Ubuntu's does. AppArmor never runs."""
+"""A first run on Ubuntu 24.04, with a stand-in bubblewrap that fails as Ubuntu's does."""
 
 import json
 import shutil
@@ -32,7 +32,7 @@ def commands_in(text):
 def test_with_no_rule_in_the_way_the_first_run_is_sandboxed(world, allowed):
     done = world.shell(f"echo ran; touch {world.outside}/escaped")
     assert (done.stdout, (world.outside / "escaped").exists()) == ("ran\n", False)
-    assert world.status().backend.name == "landlock"
+    assert world.status()["backend"]["name"] == "landlock"
 
 
 def test_a_rule_that_needs_bubblewrap_names_apparmor_and_the_fix_needs_no_restart(world, allowed):
@@ -42,10 +42,10 @@ def test_a_rule_that_needs_bubblewrap_names_apparmor_and_the_fix_needs_no_restar
     assert "“.env”" in done.stderr and done.stderr.count("AppArmor does not let") == 1
     assert "nstall bubblewrap" not in done.stderr and "bwrap-userns-restrict" not in done.stderr
     assert commands_in(done.stderr) == commands_in(apparmor.fix())
-    assert "AppArmor" in world.status().backend.problem
+    assert "AppArmor" in world.status()["backend"]["problem"]
     allowed.touch()
     assert world.shell("cat .env; echo ran").stdout == "ran\n"
-    assert world.status().backend.name == "bubblewrap"
+    assert world.status()["backend"]["name"] == "bubblewrap"
 
 
 def test_doctor_does_not_promise_a_fallback_that_would_refuse(world, allowed):
