@@ -59,12 +59,12 @@ def probe_all(
 ) -> dict[str, list[Check]]:
     """The doctor's checks for every backend of this OS, strongest first."""
     return {
-        kind.name: [*probe(locations, replace(settings, kind=kind)), *_objections(kind, policy)]
+        kind.name: [*probe(locations, replace(settings, kind=kind)), *objections(kind, policy)]
         for kind in on_this_platform()
     }
 
 
-def _objections(kind: BackendKind, policy: Policy | None) -> list[Check]:
+def objections(kind: BackendKind, policy: Policy | None) -> list[Check]:
     """A backend that works here may still refuse to run anything under this policy."""
     check_policy = getattr(_module(kind), "check_policy", None)
     try:

@@ -1,17 +1,19 @@
 """Answers for a project that has no session, from its files alone."""
 
+import contextlib
 from collections.abc import Sequence
 
 from ..backends import select
 from ..config.flags import parse_flags
 from ..config.store import ConfigStore
 from ..errors import ConfigError, SandgateError
+from ..limits.limiter import Limiter
 from ..locations import Locations
 from ..policy.model import Policy
 from ..protocol.replies import BackendInfo, Explanation, Status
 from ..protocol.requests import Explain
 from .approval.rules import explain
-from .status import broken_status, declared_backend, policy_status
+from .status import broken_status, declared_backend, describe_limits, policy_status
 
 
 def load(locations: Locations, flags: Sequence[str] = ()) -> Policy:
@@ -31,6 +33,8 @@ def status(locations: Locations, flags: Sequence[str] = ()) -> Status:
         return broken_status(locations, store, error)
     found = policy_status(locations, store, policy)
     found.backend = _probed_backend(locations, policy, found.warnings)
+    with contextlib.closing(Limiter(locations.environ)) as limiter:
+        describe_limits(found.backend, policy, limiter)
     return found
 
 
@@ -42,6 +46,9 @@ def _probed_backend(locations: Locations, policy: Policy, warnings: list[str]) -
         for candidate in select.candidates(policy.backend):
             failed = [check for check in select.probe(locations, candidate) if not check.passed]
             fatal = [f"{check.detail} {check.fix}".strip() for check in failed if check.required]
+            if not fatal and (objections := select.objections(candidate.kind, policy)):
+                problems = ["\n".join((objections[0].detail, *problems))]
+                break
             if not fatal:
                 info.name = candidate.kind.name
                 info.weaknesses = [f"{check.name}: {check.detail}" for check in failed]

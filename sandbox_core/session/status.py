@@ -8,6 +8,7 @@ from ..backends.base import Backend
 from ..config.load.worktrees import sharing
 from ..config.store import ConfigStore
 from ..errors import SandgateError
+from ..limits.limiter import Limiter
 from ..locations import Locations
 from ..policy.dependencies import spares_dependencies
 from ..policy.home import open_home_warning
@@ -120,7 +121,7 @@ def describe_backend(status: Status, policy: Policy, pool: BackendPool) -> None:
         info.name, info.holds = backend.name, _holds(backend)
         info.details, info.actions = backend.details(), backend.actions()
         info.weaknesses = backend.weaknesses(policy)
-        _describe_limits(info, policy, pool)
+        describe_limits(info, policy, pool.limiter)
         # With no session, nothing should be started; a container would be.
         if policy.confined and not policy.locked and not policy.backend.kind.in_container:
             if pool.enforcing(policy).backend is not backend:
@@ -133,13 +134,13 @@ def describe_backend(status: Status, policy: Policy, pool: BackendPool) -> None:
         info.problem = error.message
 
 
-def _describe_limits(info: BackendInfo, policy: Policy, pool: BackendPool) -> None:
+def describe_limits(info: BackendInfo, policy: Policy, limiter: Limiter) -> None:
     if not policy.limits:
         return
     if policy.backend.kind.in_container:
         info.weaknesses.append("`limits` does not apply in a container. Use container.memory there.")
     elif policy.confined:
-        info.details["Limits"] = pool.limiter.describe(policy.limits)
+        info.details["Limits"] = limiter.describe(policy.limits)
     else:
         info.details["Limits"] = "not applied while the sandbox is off"
 

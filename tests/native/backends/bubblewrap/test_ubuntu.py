@@ -52,6 +52,8 @@ def test_doctor_does_not_promise_a_fallback_that_would_refuse(world, allowed):
     world.configure(filesystem={"denyRead": [".env"]})
     done = world.sandgate("doctor", "--json")
     assert (done.returncode, json.loads(done.stdout)["backend"]) == (1, None)
+    problem = json.loads(world.sandgate("status", "--json").stdout)["backend"]["problem"]
+    assert "“.env”" in problem and "AppArmor" in problem
 
 
 def test_the_printed_commands_lead_to_bubblewrap_and_leave_the_systems_alone(world, allowed):
