@@ -87,7 +87,7 @@ def test_each_command_has_limits_of_its_own(world, limit):
 def test_node_and_java_start_under_200m(world, parents):
     world.configure(limits={"memory": "200m", "processes": 200})
     done = world.shell("node -e 'setTimeout(() => console.log(1), 300)' && java -version")
-    assert (done.returncode, done.stdout, "[sandgate]" in done.stderr) == (0, "1\n", False), done.stderr
+    assert (done.returncode, done.stdout, "Stopped" in done.stderr) == (0, "1\n", False), done.stderr
 
 
 def test_the_status_says_which_way(world, parents):

@@ -55,6 +55,7 @@ EVERYTHING = {
         "name": "box",
     },
     "auditLog": "~/audit.jsonl",
+    "limits": {"memory": "4g", "processes": 2000},
 }
 
 
