@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -15,6 +15,7 @@ from ..policy.project_files import configured_folder
 from ..policy.types import Grant
 from . import notices
 from .flags import Options
+from .load.ignore_files import IgnoreFile
 from .load.reader import Reader, WallClock
 from .load.snapshot import Snapshot, load
 from .load.sources import ConfigFile, config_files, project_files
@@ -23,6 +24,7 @@ from .saving import save_lock
 from .schema.grants import check_grant
 from .schema.layers import Merged
 from .trust.baseline import Baseline, Baselines, baseline_path
+from .trust.ignore_baseline import IgnoreBaselines
 from .trust.record import TrustRecord, wish_set
 from .trust.vetting import Vetted, vet
 
@@ -46,6 +48,7 @@ class ConfigStore:
         self._snapshot: Snapshot | None = None
         self._record = TrustRecord()
         self._baselines = Baselines(locations, self._reader.read)
+        self._ignored = IgnoreBaselines(locations)
         self._vetted = Vetted()
         self._vetting_used = False
         self._policies = lru_cache(_CACHED_POLICIES)(self._make)
@@ -92,7 +95,11 @@ class ConfigStore:
 
     @property
     def unusable_records(self) -> list[str]:
-        return [*filter(None, [self._record.problem]), *self._baselines.problems]
+        return [
+            *filter(None, [self._record.problem]),
+            *self._baselines.problems,
+            *self._ignored.problems.values(),
+        ]
 
     def untrusted(self) -> tuple[list[str], str] | None:
         """How the project's files would loosen the policy, and a digest of exactly that."""
@@ -133,6 +140,10 @@ class ConfigStore:
         self._update_baseline(
             lambda baseline: replace(baseline, parked=baseline.parked - self._vetted.applied)
         )
+
+    @property
+    def _ignore_files(self) -> Iterable[IgnoreFile]:
+        return self._snapshot.ignore_files.values() if self._snapshot else ()
 
     def _good(self) -> Snapshot:
         if self._snapshot is not None and self._snapshot.projects_moved():
@@ -183,6 +194,7 @@ class ConfigStore:
         if self._enforcing:
             try:
                 self._save_baseline(lambda baseline: baseline)
+                self._save_ignored()
             except SaveError as error:
                 self._unsaved = error.message
         return ["The config is valid again.", *changes] if was_broken else changes
@@ -197,13 +209,15 @@ class ConfigStore:
             return contents[path]
 
         before, baselines = self._snapshot, Baselines(self.locations, read)
-        after = load(self.locations, read, baselines.kept)
+        ignored = IgnoreBaselines(self.locations, read)
+        after = load(self.locations, read, baselines.kept, ignored.with_lost_lines)
         record = TrustRecord.load(self.locations, read)
         vetted = vet(after, record, baselines)
         changes = (
             notices.changes(before, after) + _trust_changes(self._vetted, vetted, record) if before else []
         )
         self._snapshot, self._record, self._baselines, self._vetted = after, record, baselines, vetted
+        self._ignored = ignored
         self._last_good = {path: content for path, content in contents.items() if configured_folder(path)}
         self._vetting_used = False
         self._policies.cache_clear()
@@ -235,6 +249,13 @@ class ConfigStore:
             self._baselines.saved(self.locations.project, replace(wanted, is_stored=True))
         return True
 
+    def _save_ignored(self) -> None:
+        if unsaved := self._ignored.unsaved(self._ignore_files):
+            with save_lock(self.locations):
+                # What another process accepted meanwhile must not be put back.
+                for root, files in () if self.stale() else unsaved.items():
+                    self._reader.read(self._ignored.save(root, files))
+
     def _accept(self, vetted: Vetted) -> None:
         record = TrustRecord.load(self.locations)
         if vetted.waiting or record.problem:
@@ -246,6 +267,8 @@ class ConfigStore:
             accepted = stored.without(lost, vetted.waiting)
             if accepted != stored:
                 accepted.save(folder)
+        for root, files in self._ignored.unsaved(self._ignore_files, accepting=True).items():
+            self._ignored.save(root, files)
 
 
 def _trust_changes(before: Vetted, after: Vetted, record: TrustRecord) -> list[str]:
@@ -254,6 +277,6 @@ def _trust_changes(before: Vetted, after: Vetted, record: TrustRecord) -> list[s
         sentences.append("The project's settings were trusted, and now apply.")
     if after.waiting.keys() - before.waiting.keys():
         sentences.append("What the project's config widens waits for your trust.")
-    if after.lost - before.lost:
+    if after.lost - before.lost or set(after.lost_lines) - set(before.lost_lines):
         sentences.append("What the project's config lost still applies, until you accept that.")
     return sentences

@@ -71,7 +71,7 @@ def _facts(value: object, name: str) -> Iterator[_Fact]:
     if ranks := _RANKED.get(name):
         yield from ((name, rank) for rank in ranks[: ranks.index(value) + 1])
     elif name == "files.ignores" and isinstance(value, tuple):  # Each reload makes new objects.
-        yield from ((name, (file.root, getattr(file, "content", file))) for file in value)
+        yield from ((name, (file.root, getattr(file, "versions", file))) for file in value)
     elif isinstance(value, RuleSet | tuple):
         yield from ((name, _meaning(entry)) for entry in value)
     elif is_dataclass(value):

@@ -1,7 +1,7 @@
 """Ignore files, read as git reads a `.gitignore`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -20,6 +20,9 @@ MAX_LINES = 10_000
 _MAX_LAPSES = 3
 _REMEMBERED_PATHS = 8192
 _REMEMBERED_FOLDERS = 256
+
+# A file's lines, without comments and blank ones.
+Patterns = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -50,12 +53,31 @@ class IgnoreFile:
         self._for_files = self._globs.subset(n for n, line in enumerate(self._lines) if not line.only_folders)
         self._hiding = lru_cache(_REMEMBERED_PATHS)(self._hiding_line)
         self._entered = lru_cache(_REMEMBERED_FOLDERS)(self._enter)
+        self.patterns: Patterns = tuple(line.text for line in self._lines)
+        self._earlier: tuple[IgnoreFile, ...] = ()
+
+    @classmethod
+    def of(cls, path: str, patterns: Iterable[str], fold_case: bool = False) -> "IgnoreFile":
+        # The comment keeps an odd first pattern from being taken for a sign of the encoding.
+        return cls(path, "\n".join(["# kept", *patterns]).encode(errors="replace"), fold_case)
+
+    def keep(self, earlier: Iterable[Patterns]) -> None:
+        """Go on hiding what these versions of the file hid."""
+        self._earlier = tuple(self.of(self.path, patterns, self._fold_case) for patterns in earlier)
+
+    @property
+    def versions(self) -> tuple[Patterns, ...]:
+        """All that apply, with the present one last."""
+        return tuple(file.patterns for file in (*self._earlier, self))
 
     def match(self, path: str, folder: bool) -> Entry | None:
         relative = spelling(path[len(self.root) :].strip("/"), self._fold_case)
         if relative == self._itself[0]:
             return self._itself[1]
-        return self._hiding(relative, folder) if relative and self._lines else None
+        for file in (self, *self._earlier) if relative else ():
+            if file._lines and (line := file._hiding(relative, folder)):
+                return line
+        return None
 
     @cached_property
     def lapses(self) -> list[Lapse]:

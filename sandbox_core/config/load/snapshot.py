@@ -54,7 +54,10 @@ class Snapshot:
 
 
 def load(
-    locations: Locations, read: Callable[[str], bytes | None] = read_bytes, kept: Kept = lambda *_: ()
+    locations: Locations,
+    read: Callable[[str], bytes | None] = read_bytes,
+    kept: Kept = lambda *_: (),
+    with_lost_lines: Callable[[IgnoreFile], IgnoreFile] = lambda file: file,
 ) -> Snapshot:
     home = locations.home
     files = config_files(locations)
@@ -92,7 +95,7 @@ def load(
     ignore_paths = [*_ignore_paths(locations, global_layers, shared + project_layers, members)]
     ignore_paths += around.ignore_paths(global_layers) if around else ()
     ignore_files = {
-        path: IgnoreFile(path, read(path), fold_case=ignores_case(path))
+        path: with_lost_lines(IgnoreFile(path, read(path), fold_case=ignores_case(path)))
         for path in dict.fromkeys(ignore_paths)
     }
     return Snapshot(

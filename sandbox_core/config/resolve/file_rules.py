@@ -166,7 +166,7 @@ def _idle_ignores(snapshot: Snapshot, named: Sequence[str], files: FileRules) ->
     for file in in_force:
         name = os.path.basename(file.path)
         elsewhere = name in at_top and at_top[name].exists if file.path in named else name in here
-        if not (file.exists or elsewhere):
+        if not (file.exists or elsewhere or any(file.versions)):
             missing = f"ignoreFiles names {visible(file.path)}, which is not there, so it hides nothing."
             found.append(Lapse(f"{missing} Create it, or correct the name."))
         found += file.lapses

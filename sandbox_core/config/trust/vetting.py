@@ -12,12 +12,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..jsonc.text import shown
+from ..load.ignore_files import Patterns
 from ..load.snapshot import Snapshot
 from ..resolve.file_rules import is_dot
 from ..schema.declaration import Key
 from ..schema.layers import ALLOW_READ, ALLOW_WRITE, KEPT, Layer, whole
 from ..schema.models import setting_at
 from .baseline import Baseline, Baselines
+from .ignore_baseline import losses
 from .limits import Limit, as_layers, limits_of
 from .record import TrustRecord, Wish, wishes
 from .reference import Reference
@@ -35,19 +37,20 @@ class Vetted:
     # The next baseline of the project's own files, and the wishes in them that apply.
     limits: frozenset[Limit] = frozenset()
     applied: frozenset[Wish] = frozenset()
+    # A sentence for each way in which an ignore file came to hide less, and those files as they are now.
+    lost_lines: tuple[str, ...] = ()
+    ignore_files: tuple[tuple[str, Patterns], ...] = ()
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps([sorted(self.waiting), sorted(self.lost)]).encode()).hexdigest()[:32]
+        shown_changes = [sorted(self.waiting), sorted(self.lost), *self.ignore_files]
+        return hashlib.sha256(json.dumps(shown_changes).encode()).hexdigest()[:32]
 
     def removals(self) -> list[str]:
         """A sentence for each loss. The wish for another value speaks for the one that it replaces."""
         replaced = {wish.key for wish in self.waiting}
-        return [
-            limit.question()
-            for limit in sorted({limit for _, limit in self.lost})
-            if limit.key not in replaced
-        ]
+        limits = sorted({limit for _, limit in self.lost})
+        return [*(limit.question() for limit in limits if limit.key not in replaced), *self.lost_lines]
 
 
 def vet(snapshot: Snapshot, record: TrustRecord, baselines: Baselines) -> Vetted:
@@ -57,7 +60,13 @@ def vet(snapshot: Snapshot, record: TrustRecord, baselines: Baselines) -> Vetted
         folder = _Folder(inherited, record, main.root, baselines[main.root])
         vetted = folder.vet(snapshot.shared_layers, replace(vetted, layers=()))
     root = snapshot.locations.project
-    return _Folder(inherited, record, root, baselines[root]).vet(snapshot.project_layers, vetted)
+    vetted = _Folder(inherited, record, root, baselines[root]).vet(snapshot.project_layers, vetted)
+    loosened = [file for file in snapshot.ignore_files.values() if len(file.versions) > 1]
+    return replace(
+        vetted,
+        lost_lines=tuple(sentence for file in loosened for sentence in losses(file, root)),
+        ignore_files=tuple((file.path, file.patterns) for file in loosened),
+    )
 
 
 @dataclass(frozen=True)
