@@ -1,5 +1,7 @@
 """Changes to the whole session. Each that loosens it asks first."""
 
+from textual import events
+
 from sandbox_core.errors import SessionError
 from sandbox_core.policy.types import Level
 from sandbox_core.protocol.discovery import live_sessions
@@ -9,6 +11,7 @@ from sandbox_core.protocol.requests import Reload, StopSession, Switch, Trust
 from ..text import counted
 from .activity.stop_dialog import offer_to_stop
 from .backend_progress import ProgressDialog
+from .kit.bar import KeyBar
 from .kit.choices import Choice
 from .kit.dialog import ChoiceDialog, confirm
 from .kit.sheet import GAP, Row, bullet
@@ -16,6 +19,8 @@ from .kit.text import dim, safe
 from .state.context import Context
 from .state.link import NO_SESSION
 
+# No letter, since the dialog opens by itself and someone may be typing.
+_TRUST_KEY = "ctrl+t"
 _LEVEL_NOTES = {Level.READ: "no writes", Level.WRITE: "by the rules", Level.YOLO: "no sandbox"}
 _UNCONFINED = [
     Row(safe("The agent will have all your files, keys and network, and nothing will ask.", "bold")),
@@ -103,7 +108,14 @@ class _TrustDialog(ChoiceDialog):
 
     def __init__(self, context: Context, digest: str, rows: list[Row], choices: list[Choice]) -> None:
         super().__init__(context, "Trust this project?", rows, choices, unsolicited=True)
+        self.keys = KeyBar([(_TRUST_KEY, "trust"), ("enter", "choose"), ("escape", "close")])
         self._digest = digest
+
+    def press(self, event: events.Key) -> None:
+        if event.key != _TRUST_KEY:
+            super().press(event)
+        elif self.context.key_delay.admits(event.time):
+            self.close("trust")
 
     def on_mount(self) -> None:
         self.context.link.changed.subscribe(self, self._follow, immediate=True)

@@ -154,6 +154,16 @@ async def test_an_untrusted_project_shows_what_it_wants(world):
         assert (await agent.call("check", action="connect", target="example.com"))["decision"] == "allow"
 
 
+async def test_an_outside_edit_is_one_key_from_acceptance(world):
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
+        world.write(".pi/sandbox.json", '{"network": {"allowedDomains": ["example.com"]}}')
+        await panel.sees("Trust this project?", "example.com", "^t trust")
+        assert (await agent.call("check", action="connect", target="example.com"))["decision"] == "ask"
+        await panel.press("ctrl+t")
+        await panel.sees("May reach")
+        assert (await agent.call("check", action="connect", target="example.com"))["decision"] == "allow"
+
+
 async def test_a_session_that_died_is_replaced_and_the_panel_says_so(world):
     async with open_panel(world) as panel:
         link = panel.context.link
