@@ -7,6 +7,7 @@ file tools know nothing else of the session. Every method may be called from any
 from concurrent.futures import Future
 from typing import Protocol
 
+from .policy.decide import decide
 from .policy.model import Policy
 from .policy.types import Decision, Request
 
@@ -38,3 +39,26 @@ class Gatekeeper(Protocol):
 
     def remark(self, sentence: str) -> None:
         """Add a line to the footer, such as why a connection that bypassed the proxy failed."""
+
+
+class UnattendedGatekeeper:
+    """For Sandgate's own trial runs: it goes by one policy, asks nobody and records nothing."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+
+    def check(self, request: Request, program: str | None = None) -> Decision:
+        return decide(self.policy, request)
+
+    def ask(
+        self, request: Request, program: str | None = None, detail: str | None = None
+    ) -> Future[Decision]:
+        answer: Future[Decision] = Future()
+        answer.set_result(self.check(request))
+        return answer
+
+    def noticed(self, request: Request) -> None:
+        pass
+
+    def remark(self, sentence: str) -> None:
+        pass

@@ -174,6 +174,8 @@ class Session:
         """Housekeeping, a few times a second."""
         self.queue.expire()
         self.jobs.follow_handles()
+        if len(self.jobs) and self.policies.follow_hooks(thorough=True):
+            self.refresh()
         self.journal.send_batch()
         if self.peers.look_for_detached():
             self.peers.tell((Role.PANEL,), StatusChanged())

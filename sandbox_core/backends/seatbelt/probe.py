@@ -5,20 +5,19 @@ import os
 import socketserver
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 from ...checks import Check
 from ...errors import SandgateError
+from ...gatekeeper import UnattendedGatekeeper
 from ...host.survey import survey
 from ...locations import Locations
-from ...policy.decide import decide
 from ...policy.file_rules import FileRules
 from ...policy.model import NetworkRules, Policy
 from ...policy.patterns import PathRule
 from ...policy.rule_set import RuleSet
-from ...policy.types import BUILT_IN, Decision, Entry, Request
+from ...policy.types import BUILT_IN, Entry
 from ..base import Backend, Command
 
 _PATIENCE_SECONDS = 20
@@ -66,11 +65,12 @@ def _policy(locations: Locations, root: Path, port: int) -> Policy:
     return Policy(f"{root}/project", locations.home, f"{root}/temp", files, network=network)
 
 
-class _Trial:
+class _Trial(UnattendedGatekeeper):
     """Runs scripts that print `_WORD` if they get their way. It is also their gatekeeper, and never asks."""
 
     def __init__(self, backend: Backend, policy: Policy, fix: str) -> None:
-        self._backend, self.policy, self._fix = backend, policy, fix
+        super().__init__(policy)
+        self._backend, self._fix = backend, fix
 
     def works(
         self, name: str, claim: str, script: str, terminal: int | None = None, required: bool = True
@@ -103,22 +103,6 @@ class _Trial:
             process.kill()
             status = process.exited.result()
             return status, " ".join(os.pread(output.fileno(), 400, 0).decode(errors="replace").split())
-
-    def check(self, request: Request, program: str | None = None) -> Decision:
-        return decide(self.policy, request)
-
-    def ask(
-        self, request: Request, program: str | None = None, detail: str | None = None
-    ) -> Future[Decision]:
-        answer: Future[Decision] = Future()
-        answer.set_result(self.check(request))
-        return answer
-
-    def noticed(self, request: Request) -> None:
-        pass
-
-    def remark(self, sentence: str) -> None:
-        pass
 
 
 @contextlib.contextmanager

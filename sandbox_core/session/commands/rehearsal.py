@@ -14,9 +14,9 @@ from dataclasses import replace
 from typing import Any
 
 from ...backends.base import Backend, Command
+from ...gatekeeper import UnattendedGatekeeper
 from ...host.environment import command_environment
 from ...host.tool_runs import ToolRun
-from ...policy.decide import decide
 from ...policy.model import Policy
 from ...policy.network_hosts import is_socket_path
 from ...policy.types import Action, Decision, Outcome, Request
@@ -57,30 +57,17 @@ class Rehearsals:
         return listener.connection.result() if listener.connection.done() else None
 
 
-class _Listener:
+class _Listener(UnattendedGatekeeper):
     """A gatekeeper that refuses every connection and all that would ask."""
 
     def __init__(self, policy: Policy) -> None:
-        self.policy = policy
+        super().__init__(policy)
         self.connection: Future[Request] = Future()
 
     def check(self, request: Request, program: str | None = None) -> Decision:
-        decision = decide(self.policy, request)
+        decision = super().check(request)
         connects = request.action is Action.CONNECT
         if connects and not is_socket_path(request.target):
             with contextlib.suppress(InvalidStateError):  # Only the first counts.
                 self.connection.set_result(request)
         return decision if decision.allowed and not connects else replace(decision, outcome=Outcome.DENY)
-
-    def ask(
-        self, request: Request, program: str | None = None, detail: str | None = None
-    ) -> Future[Decision]:
-        answer: Future[Decision] = Future()
-        answer.set_result(self.check(request))
-        return answer
-
-    def noticed(self, request: Request) -> None:
-        pass
-
-    def remark(self, sentence: str) -> None:
-        pass

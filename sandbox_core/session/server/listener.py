@@ -50,8 +50,6 @@ class Server:
         try:
             while not session.stopping.wait(_TICK_SECONDS) and session.peers.idle_seconds() < idle_seconds:
                 session.tick()
-                if len(session.jobs) and session.policies.follow_hooks(thorough=True):
-                    session.refresh()
                 ticks += 1
                 if ticks % _TIDY_EVERY_TICKS == 0:
                     session.close_unused_backends()

@@ -110,7 +110,7 @@ def doctor(context: PiContext) -> Screen:
     if _in_container(context):
         lines += [Text(""), *paragraph(context.ask(BackendAction(action="doctor")).message)]
         return Screen("Doctor", lines)
-    for name, checks in probe_all(context.locations, context.policy.backend).items():
+    for name, checks in probe_all(context.locations, context.policy.backend, context.policy).items():
         if status.backend and not status.backend.problem and name != status.backend.name:
             continue
         lines += [Text(""), Text(name, "accent")]
