@@ -82,6 +82,8 @@ def test_every_key_is_either_listed_here_or_cannot_widen():
         "filesystem.denyWrite",
         "filesystem.ignoreFiles",
         "credentials.envVars",
+        "limits.memory",
+        "limits.processes",
     }
     assert {".".join(key) for key in default_values()} - set(WIDENINGS) == harmless
 
