@@ -54,8 +54,10 @@ def top_of(path: str) -> str | None:
 
 
 class PrivateTmp:
+    # One for all, since two backends of one project lay out the same folders.
+    _lock = threading.Lock()
+
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         # Replaced and never changed, since the guards read them without the lock.
         self._named: frozenset[str] = frozenset()
         self._prefixes: tuple[str, ...] = ()
