@@ -26,10 +26,11 @@ from ..saving import save_lock
 from ..schema.declaration import Key
 from ..schema.entry_checks import project_root
 from ..schema.grants import check_grant, list_for, meaning
-from ..schema.layers import ALLOW_READ, ALLOW_WRITE, KEPT, Layer
-from ..schema.models import SETTINGS
+from ..schema.layers import ALLOW_READ, ALLOW_WRITE, KEPT, Layer, nest
+from ..schema.models import SETTINGS, SandboxFile
 from ..schema.sections import Access
-from ..schema.spellings import entry_name
+from ..schema.spellings import LIMITS, entry_name
+from ..schema.validation import validate
 from ..trust.baseline import Baseline
 from ..trust.limits import as_layers
 from ..trust.record import TrustRecord, wish_set
@@ -85,6 +86,11 @@ class ConfigEditor:
         if value is None:
             self._edit(file, lambda document: spelled.delete(document, keys))
         else:
+            if keys[0] == LIMITS:
+                # A file with a bad limit still loads, so saving it would not fail.
+                validate(
+                    parse(json.dumps(nest({tuple(map(str, keys)): _plain(value)})), file.path), SandboxFile
+                )
             # Only a single setting is asked for outright. A list may carry entries that were waiting.
             meant = None if isinstance(value, list) else _at(keys)
             self._edit(file, lambda document: spelled.put(document, keys, _plain(value)), meant)

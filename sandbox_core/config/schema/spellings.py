@@ -1,7 +1,7 @@
-"""The other ways to spell a setting in sandbox.json: dotted keys, `filesystem.deny` and `credentials`.
+"""The keys of sandbox.json that are read leniently: dotted ones, `filesystem.deny`, `credentials`, `limits`.
 
-Other tools use these keys in their own ways, so nothing under one is an error. What can be understood
-applies, and the rest is reported.
+Other tools use these keys in their own ways, and files with them have always loaded, so nothing under one
+is an error. What can be understood applies, and the rest is reported.
 """
 
 import copy
@@ -18,6 +18,7 @@ from .layers import DENY_READ, nest
 from .models import ROOT
 from .protections import ignored
 
+LIMITS = "limits"
 _CREDENTIALS = "credentials"
 _FILES = (_CREDENTIALS, "files")
 _CONTAINERS = (Kind.SECTION, Kind.MAP)
@@ -38,7 +39,7 @@ class Spelling:
 
     @property
     def is_plain(self) -> bool:
-        return self.written == self.key and self.key[0] != _CREDENTIALS
+        return self.written == self.key and self.key[0] not in (_CREDENTIALS, LIMITS)
 
 
 def spellings(value: Any, setting: Setting = ROOT, written: Key = (), key: Key = ()) -> Iterator[Spelling]:

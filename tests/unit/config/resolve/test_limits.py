@@ -1,7 +1,11 @@
+import re
+
 import pytest
 
-from sandbox_core.errors import ConfigError
+from sandbox_core.errors import SandgateError
+from sandbox_core.policy.lapse import Lapse
 from sandbox_core.policy.limits import Limits
+from sandbox_core.policy.types import Scope
 from tests.support.configs import Configs
 
 
@@ -29,9 +33,25 @@ def test_a_size_as_people_type_it(configs, text):
     ],
 )
 def test_a_bad_value_names_the_setting_and_the_fix(configs, key, value, advice):
-    configs.put("global", {"limits": {key: value}})
-    with pytest.raises(ConfigError, match=rf"limits\.{key}.*{advice}"):
-        configs.policy()
+    """The file loads, as it did before there were limits, and the other limit holds."""
+    configs.put("global", {"limits": {"memory": "1g", "processes": 9, key: value}})
+    policy = configs.policy()
+    (lapse,) = policy.warnings
+    assert isinstance(lapse, Lapse) and re.search(rf"limits\.{key} is not fully in force.*{advice}", lapse)
+    kept = (None, 9) if key == "memory" else (1 << 30, None)
+    assert (policy.limits.memory_bytes, policy.limits.processes) == kept
+
+
+def test_a_bad_value_is_not_saved(configs):
+    with pytest.raises(SandgateError, match="with its unit"):
+        configs.editor.set(Scope.GLOBAL, ("limits", "memory"), "lots")
+    assert not configs.paths["global"].exists()
+
+
+@pytest.mark.parametrize("value", [5, "4g", ["4g"], {"cpu": 2}])
+def test_another_tools_limits_load_with_a_warning(configs, value):
+    configs.put("global", {"limits": value})
+    assert any("limits" in warning for warning in configs.policy().warnings)
 
 
 def test_a_project_lowers_or_adds_one_without_asking(configs):
