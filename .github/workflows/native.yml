@@ -50,7 +50,8 @@ jobs:
         if: ${{ !cancelled() && runner.os == 'Linux' }}
         env:
           SANDGATE_TEST_DOCKER_HOST: unix:///var/run/docker.sock
-        run: make test ARGS=tests/native
+        # Only root can mount the volume that ignores case.
+        run: make test ARGS="tests/native --ignore tests/native/session/test_caseless_volume.py"
       # The other native tests need Linux's backends or its tools.
       - name: Seatbelt
         if: ${{ !cancelled() && runner.os == 'macOS' }}

@@ -13,6 +13,8 @@ pytestmark = pytest.mark.native
 @pytest.fixture
 def volume(world):
     """`volume(folder)` mounts an empty one."""
+    if os.getuid() != 0:
+        pytest.skip("lowntfs-3g mounts only for root")
     image, mounted = world.root / "image", []
 
     def mount(folder):
