@@ -8,7 +8,7 @@ from .agents.registry import all_agents
 from .backends.registry import kind_named
 from .backends.select import probe_all
 from .checks import Check
-from .config.flags import Options, parse_flags
+from .config.flags import parse_flags
 from .config.store import ConfigStore
 from .errors import ConfigError, SandgateError
 from .limits.limiter import Limiter
@@ -22,45 +22,40 @@ from .protocol.client import Client
 
 def try_basics(locations: Locations, flags: list[str]) -> tuple[list[Check], BackendSettings]:
     """The checks that concern no backend, and the settings with which to try the backends."""
-    config, settings = _try_config(locations, parse_flags(flags, locations.ceiling))
-    limits = _try_limits(locations, _policy(locations, flags))
+    options = parse_flags(flags, locations.ceiling)
+    try:
+        policy = ConfigStore(locations).policy(options)
+    except ConfigError as error:
+        config = Check("Config", False, visible(error.message), "Correct it with `sandgate config edit`.")
+        limits, settings = [], BackendSettings(kind_named(options.backend or "auto"))
+    else:
+        config, limits, settings = _try_config(policy), list(_try_limits(locations, policy)), policy.backend
     return [config, _try_session(locations), *limits, *_try_agents(locations)], settings
 
 
 def try_backends(locations: Locations, flags: list[str], settings: BackendSettings) -> dict[str, list[Check]]:
     """Each backend's own checks, and whether it can enforce this project's rules."""
-    return probe_all(locations, settings, _policy(locations, flags))
+    policy = None
+    with contextlib.suppress(ConfigError):  # A broken config has a check of its own.
+        policy = ConfigStore(locations).policy(parse_flags(flags, locations.ceiling))
+    return probe_all(locations, settings, policy)
 
 
-def _policy(locations: Locations, flags: list[str]) -> Policy | None:
-    """None for a broken config, which has a check of its own."""
-    try:
-        return ConfigStore(locations).policy(parse_flags(flags, locations.ceiling))
-    except ConfigError:
-        return None
-
-
-def _try_limits(locations: Locations, policy: Policy | None) -> Iterator[Check]:
-    if policy and policy.limits and policy.confined and not policy.backend.kind.in_container:
+def _try_limits(locations: Locations, policy: Policy) -> Iterator[Check]:
+    if policy.limits and policy.confined and not policy.backend.kind.in_container:
         with contextlib.closing(Limiter(locations.environ)) as limiter:
             yield Check("Limits", True, f"{limiter.describe(policy.limits)}.", required=False)
 
 
-def _try_config(locations: Locations, options: Options) -> tuple[Check, BackendSettings]:
-    store = ConfigStore(locations)
-    try:
-        policy = store.policy(options)
-    except ConfigError as error:
-        failed = Check("Config", False, visible(error.message), "Correct it with `sandgate config edit`.")
-        return failed, BackendSettings(kind_named(options.backend or "auto"))
+def _try_config(policy: Policy) -> Check:
     if policy.locked:
-        return Check("Config", False, visible(policy.locked)), policy.backend
+        return Check("Config", False, visible(policy.locked))
     if not policy.confined:
         detail, fix = "It is valid, but the sandbox is off.", "`sandgate config show` says what turns it off."
-        return Check("Config", False, detail, fix, required=False), policy.backend
+        return Check("Config", False, detail, fix, required=False)
     if warning := open_home_warning(policy):
-        return Check("Config", False, warning, required=False), policy.backend
-    return Check("Config", True, "It is valid."), policy.backend
+        return Check("Config", False, warning, required=False)
+    return Check("Config", True, "It is valid.")
 
 
 def _try_session(locations: Locations) -> Check:

@@ -1,5 +1,7 @@
 """Where operating systems and tools keep things. `~` is the home folder, and `*` is expanded once."""
 
+from ..policy.protected_names import AGENT, HOOK_MANAGER
+
 SYSTEM = """
     /usr /bin /sbin /lib /lib32 /lib64 /libx32
     /sys/fs/cgroup /sys/devices/system/cpu /sys/devices/system/node /sys/kernel/mm/transparent_hugepage
@@ -128,11 +130,11 @@ PROTECTED = {
         ~/.config/autostart ~/.config/systemd ~/.config/environment.d ~/.local/share/systemd
         ~/.xprofile ~/.xinitrc ~/Library/LaunchAgents
     """,
-    "a coding agent runs what it names, outside the sandbox": """
+    AGENT: """
         ~/.config/opencode ~/.config/crush ~/.config/amp ~/.copilot ~/.codex ~/.gemini ~/.claude/settings.json
         ~/.claude/hooks ~/.claude/agents ~/.claude/skills ~/.claude/commands ~/.claude/plugins
     """,
-    "a git hook runs it, or what it names, outside the sandbox": "~/.config/husky",
+    HOOK_MANAGER: "~/.config/husky",
     "your shell runs the programs in it, outside the sandbox": "~/.local/bin ~/bin",
 }
 

@@ -43,8 +43,8 @@ def batch_of(policy: Policy, request: Request, decision: Decision, program: str 
     # `.pi` can switch Sandgate off, so it rides along only in a checkout.
     if program != "git" and any("/.pi/" in name for name in names):
         return None
+    in_project = within(path, policy.project) and not within(policy.home, policy.project)
     for folder in reversed(parents(path)):
-        in_project = within(path, policy.project) and not within(policy.home, policy.project)
         is_top = folder == policy.project if in_project else is_repository(folder)
         if is_top and not within(policy.home, folder):
             is_start_up = within(folder, f"{policy.home}/.config") or policy.files.host.protected.match(
