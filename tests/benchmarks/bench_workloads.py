@@ -1,12 +1,7 @@
 """Ordinary work in the project, start-up included."""
 
-import contextlib
-import io
-import os
 import subprocess
 import sys
-import tarfile
-import tempfile
 from functools import partial
 
 from tests.benchmarks.contenders import PLAIN, as_libraries, fill_project, running
@@ -27,14 +22,6 @@ def _write_c_program(world, files=12):
         )
         world.write(f"c/part{file}.c", headers + "".join(functions))
     world.write("c/main.c", "int main(void) { return 0; }\n")
-
-
-def _write_archive(world, files=10_000):
-    with tarfile.open(world.project / "small.tar", "w") as archive:
-        for number in range(files):
-            member = tarfile.TarInfo(f"unpacked/d{number // 100}/f{number}.txt")
-            member.size = 600
-            archive.addfile(member, io.BytesIO(b"x" * member.size))
 
 
 def _make_repository(world):
@@ -59,13 +46,7 @@ def measure():
     rows = []
     with temporary_world() as world:
         _write_c_program(world)
-        _write_archive(world)
         readable = [sys.prefix, sys.base_prefix, f"{world.outside}*"]
-
-        def clear_unpacked():
-            # ext4 is slow to reuse the inodes of files just deleted, which would flatter every ratio.
-            with contextlib.suppress(FileNotFoundError):
-                os.rename(world.project / "unpacked", tempfile.mkdtemp(dir=world.root))
 
         with as_libraries(world, readable=readable) as runners:
 
@@ -76,9 +57,6 @@ def measure():
 
             add("Python imports", [sys.executable, "-I", "-c", IMPORTS], 21)
             add("A gcc build of 13 files", ["sh", "-c", BUILD], 7)
-            untar = ["tar", "--no-same-owner", "--no-same-permissions", "-xf", "small.tar"]
-            add("Unpacking 10,000 small files", untar, 3, 3, before_each=clear_unpacked)
-            clear_unpacked()
             gated = _through_the_gate(world, runners)
             fill_project(world)
             _make_repository(world)

@@ -11,6 +11,7 @@ from sandbox_core.backends.base import Command
 from sandbox_core.backends.landlock.backend import LandlockBackend
 from sandbox_core.host.environment import command_environment
 from sandbox_core.linux import syscalls
+from sandbox_core.locations import Locations
 from sandbox_core.policy.settings import BackendSettings
 from tests.support.policies import ScriptedGatekeeper, make_policy
 from tests.support.world import TOOLS, eventually
@@ -36,6 +37,11 @@ def raw(number, *arguments):
 
 
 def make_backend(kind, locations):
+    if kind == "bubblewrap in python":
+        kind, locations = (
+            "bubblewrap",
+            Locations(locations.project, {**locations.environ, "SANDGATE_WITHOUT": "native"}),
+        )
     if kind == "bubblewrap":
         from sandbox_core.backends.bubblewrap.backend import create
 

@@ -92,6 +92,7 @@ class BubblewrapBackend(Backend):
         return process
 
     def policy_changed(self) -> None:
+        self._runtime.guard_group.locks.void_clearances()
         self._runtime.groups.policy_changed()
         self._network.policy_changed()
         self._pool.follow_policies()

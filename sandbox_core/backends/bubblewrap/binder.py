@@ -62,6 +62,16 @@ class Binder(Mounts):
         """The result says whether the path now leads past the gate."""
         return self._submit(partial(self._bind, path, None))
 
+    def settled_name(self, folder: str) -> str | None:
+        for root, stand_in in self._plan.stand_ins.items():
+            # Directly in a private root, any name may turn out to be the host's.
+            if folder in (root, stand_in):
+                return None
+            if within(folder, stand_in):
+                inside = root + folder[len(stand_in) :]
+                return inside if self.on_host(inside) == folder else None
+        return None if self._pending_around(folder) or self.is_due(folder) else folder
+
     def must_hear_of(self, path: str) -> bool:
         return self._is_named(path) or self._pending_around(path) is not None or self.is_due(path)
 

@@ -19,6 +19,6 @@ class Features:
 def wanted_features(environ: Mapping[str, str]) -> Features:
     """`SANDGATE_WITHOUT=fuse,listener` tries the fallbacks on a machine that does not need them."""
     names = {name.strip() for name in environ.get(WITHOUT_VARIABLE, "").split(",")} - {""}
-    if unknown := names - {"fuse", "listener"}:
-        raise UsageError(f"{WITHOUT_VARIABLE} takes fuse and listener, not {min(unknown)!r}.")
+    if unknown := names - {"fuse", "listener", "native"}:
+        raise UsageError(f"{WITHOUT_VARIABLE} takes fuse, listener and native, not {min(unknown)!r}.")
     return Features(gated="fuse" not in names, guarded="listener" not in names)

@@ -48,7 +48,7 @@ class Runtime:
             self.groups = cleanup.enter_context(
                 contextlib.closing(AccessGroups(self.private, self.bubblewrap))
             )
-            self.guard_group = cleanup.enter_context(contextlib.closing(GuardGroup()))
+            self.guard_group = cleanup.enter_context(contextlib.closing(GuardGroup(locations.environ)))
             fuse_problem = self.private.run_job(PROBE, {"mirror": self.mirror})
             self.fuse = _fuse_check(fuse_problem) if wanted.gated else _switched_off(FUSE)
             self.listener = probe_guard() if wanted.guarded else _switched_off(LISTENER)

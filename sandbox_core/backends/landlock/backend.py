@@ -98,7 +98,7 @@ class LandlockBackend(Backend):
         make_private_folder(locations.runtime_root)
         make_private_folder(locations.session_dir)
         self._shared_memory = tempfile.mkdtemp(prefix="shm-", dir=locations.session_dir)
-        self._guard_group = GuardGroup()
+        self._guard_group = GuardGroup(locations.environ)
         self._network = NetworkService(None)
         self._lock = threading.Lock()
         self._spawner: SpawnerClient | None = None
@@ -182,6 +182,7 @@ class LandlockBackend(Backend):
         shutil.rmtree(self._shared_memory, ignore_errors=True)
 
     def policy_changed(self) -> None:
+        self._guard_group.locks.void_clearances()
         self._network.policy_changed()
 
     def traffic(self) -> Traffic:

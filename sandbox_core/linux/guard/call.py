@@ -84,6 +84,7 @@ class TrappedCall:
         "paused",
         "progress",
         "thread",
+        "told",
         "usual_umask",
     )
 
@@ -95,8 +96,9 @@ class TrappedCall:
         self.handler = handler
         # What was granted to this very call while it waited.
         self.approved: tuple[Hashable, ...] = ()
-        # What the handler was last allowed, until the mounts have heard of it.
+        # What the handler was last allowed, and whether the mounts have heard of it.
         self.allowed: tuple[Request, ...] = ()
+        self.told = False
         # Closed when the handler ends.
         self.opened: list[int] = []
         self.paused = False
@@ -178,12 +180,12 @@ class TrappedCall:
             if could_work is not None:
                 could_work()
             raise Wait(gatekeeper.ask(question, program), question)
-        self.allowed = requests
+        self.allowed, self.told = requests, False
 
     def tell_mounts(self, opener: int | None) -> None:
-        allowed, self.allowed = self.allowed, ()
-        if allowed:
-            self.context.mounts.changed(allowed, opener)
+        if self.allowed and not self.told:
+            self.told = True
+            self.context.mounts.changed(self.allowed, opener)
 
     def hand_over(self, descriptor: int, flags: int, *, close_first: bool) -> int:
         """Answer with one of `opened`.

@@ -4,19 +4,21 @@ import contextlib
 import os
 import select
 import threading
-from collections.abc import Iterator
+from collections.abc import Mapping
 
 from .. import syscalls
 from .ipc_objects import IpcObjects
+from .native import library
+from .pausing import NativeLocks, PythonLocks
 
 MAX_SOCKET_NAMES = 512
 
 
 class GuardGroup:
-    def __init__(self) -> None:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        compiled = library.load(environ)
+        self.locks = NativeLocks(compiled) if compiled else PythonLocks()
         self._lock = threading.Lock()
-        self._pause_lock = threading.Lock()
-        self._call_locks: set[threading.Lock] = set()
         # Each socket file is kept open, so that no socket of the host's can inherit its inode number.
         self._socket_files: dict[tuple[int, int], int] = {}
         # The inode behind each name in the host's network. Each type of socket has its own names.
@@ -24,26 +26,6 @@ class GuardGroup:
         # Never polled: it lists those sockets for as long as they live, without keeping them alive.
         self._living_sockets = select.epoll()
         self.ipc_objects = IpcObjects()
-
-    @contextlib.contextmanager
-    def membership(self) -> Iterator[threading.Lock]:
-        """The lock that a guard holds from resolving a path until it has made the call."""
-        call_lock = threading.Lock()
-        with self._pause_lock:
-            self._call_locks.add(call_lock)
-        try:
-            yield call_lock
-        finally:
-            with self._pause_lock:
-                self._call_locks.remove(call_lock)
-
-    @contextlib.contextmanager
-    def all_paused(self) -> Iterator[None]:
-        """No command of this session changes any name meanwhile."""
-        with self._pause_lock, contextlib.ExitStack() as held:
-            for call_lock in self._call_locks:
-                held.enter_context(call_lock)
-            yield
 
     def add_socket_file(self, handle: int) -> None:
         """Remember that a command made this socket. The descriptor now belongs to the group."""

@@ -16,7 +16,7 @@ _IMPOSSIBLE_NUMBER = 0x7FFFFFFF
 LOSES_ANSWERS = [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] < [6, 18]
 
 # id, thread, call number and six arguments.
-_NOTIFICATION = struct.Struct("=QI4xi12x6Q")
+NOTIFICATION = struct.Struct("=QI4xi12x6Q")
 _RESPONSE = struct.Struct("=QqiI")
 _DESCRIPTOR = struct.Struct("=QIIII")
 _ID = struct.Struct("=Q")
@@ -33,9 +33,9 @@ class SeccompListener:
             fcntl.ioctl(descriptor, _SET_FLAGS, _SYNC_WAKE_UP)
 
     def receive(self) -> tuple[int, ...]:
-        buffer = bytearray(_NOTIFICATION.size)
+        buffer = bytearray(NOTIFICATION.size)
         fcntl.ioctl(self.descriptor, _RECEIVE, buffer)
-        return _NOTIFICATION.unpack(buffer)
+        return NOTIFICATION.unpack(buffer)
 
     def require_waiting(self, call: int) -> None:
         fcntl.ioctl(self.descriptor, _IS_VALID, _ID.pack(call))

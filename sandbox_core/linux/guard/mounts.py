@@ -15,6 +15,10 @@ class Mounts:
         """Where an absolute path of the sandbox is on the host. No symlink is followed."""
         return path
 
+    def settled_name(self, folder: str) -> str | None:
+        """What commands call this folder of the host's. None while the mounts must hear of calls in it."""
+        return folder
+
     def must_hear_of(self, path: str) -> bool:
         """Whether `changed()` would act on a new file there."""
         return False

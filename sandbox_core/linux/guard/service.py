@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import os
-import select
 import threading
 from collections.abc import Callable
 
@@ -14,13 +13,15 @@ from ...policy.model import Policy
 from .. import syscalls
 from . import attributes, messages, names, opening, processes, renaming, sockets, system_v, visiting
 from .call import ANSWERED, LET_THROUGH, GuardContext, NeedsPause, TrappedCall, Wait
-from .fast_path import FastPath
 from .group import GuardGroup
 from .isolation import Isolation
 from .listener import SeccompListener
 from .mounts import Mounts
+from .native.receiver import NativeReceiver
 from .outlived import outlived_writes
+from .pausing import NativeLocks
 from .proc import processes_with_root, root_mount
+from .receiver import Event, PythonReceiver, Receiver
 from .waiting import WaitingCalls
 
 HANDLERS = {
@@ -54,7 +55,6 @@ class Guard:
         self._wakeup: int | None = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         self._wakeup_lock = threading.Lock()
         self._waiting = WaitingCalls(self._wake)
-        self._fast_path = FastPath(self._context)
         self._closing = False
         self._root: int | None = None
         if attached is not None:
@@ -74,6 +74,8 @@ class Guard:
     def detach(self) -> None:
         """Withdraw the command's prompts, and refuse all that needs a policy until the next `attach()`."""
         self._context.gatekeeper = None
+        # The native fast path may be asleep with this command's folders still cleared.
+        self._context.guard_group.locks.void_clearances()
         if self._waiting:
             self._wake()
 
@@ -99,7 +101,10 @@ class Guard:
             with contextlib.suppress(PermissionError):  # Containers forbid unshare().
                 syscalls.unshare(syscalls.CLONE_FS)
                 self._context.has_own_umask = True
-            with self._context.guard_group.membership() as self._call_lock:
+            with (
+                self._context.guard_group.locks.membership() as self._call_lock,
+                contextlib.closing(self._new_receiver(wakeup)) as self._receiver,
+            ):
                 self._serve(wakeup)
         except Exception:  # noqa: BLE001
             log_fault("answering trapped calls")
@@ -110,34 +115,24 @@ class Guard:
                 self._wakeup = None
                 os.close(wakeup)
 
-    def _serve(self, wakeup: int) -> None:
-        context, waiting = self._context, self._waiting
-        poller = select.poll()
-        poller.register(context.listener.descriptor, select.POLLIN)
-        poller.register(wakeup, select.POLLIN)
-        while not self._closing:
-            woken = False
-            for descriptor, events in poller.poll(waiting.milliseconds_to_next() if waiting else None):
-                if descriptor == wakeup:
-                    woken = bool(os.eventfd_read(wakeup))
-                elif events & select.POLLIN:
-                    self._receive()
-                elif events & select.POLLHUP:  # The last process has gone.
-                    return
-            if waiting and (woken or not waiting.milliseconds_to_next()):
-                waiting.review(self._attempt)
+    def _new_receiver(self, wakeup: int) -> Receiver:
+        if isinstance(locks := self._context.guard_group.locks, NativeLocks):
+            return NativeReceiver(self._context, wakeup, locks.compiled, locks.group)
+        return PythonReceiver(self._context, wakeup, self._call_lock)
 
-    def _receive(self) -> None:
-        context = self._context
-        try:
-            notification = context.listener.receive()
-        except (FileNotFoundError, InterruptedError):
-            return
-        self._root = self._root or root_mount(notification[1])
-        with self._call_lock:
-            if self._fast_path.try_answer(notification):
+    def _serve(self, wakeup: int) -> None:
+        waiting = self._waiting
+        while not self._closing:
+            event = self._receiver.next(waiting.milliseconds_to_next() if waiting else None)
+            if isinstance(event, tuple):
+                self._root = self._root or root_mount(event[1])
+                self._attempt(TrappedCall(self._context, event, HANDLERS[event[2]]))
+            elif event is Event.WOKEN:
+                os.eventfd_read(wakeup)
+            elif event is Event.HUNG_UP:
                 return
-        self._attempt(TrappedCall(context, notification, HANDLERS[notification[2]]))
+            if waiting and (event is Event.WOKEN or not waiting.milliseconds_to_next()):
+                waiting.review(self._attempt)
 
     def _attempt(self, call: TrappedCall) -> None:
         result = error = 0
@@ -147,7 +142,7 @@ class Guard:
                     result = call.handler(call, *call.arguments)
             except NeedsPause:
                 call.release()
-                with self._context.guard_group.all_paused():
+                with self._context.guard_group.locks.all_paused():
                     call.paused = True
                     result = call.handler(call, *call.arguments)
             call.tell_mounts(None)
@@ -166,3 +161,4 @@ class Guard:
                 self._context.listener.answer(call.id, result, error)
         except FileNotFoundError:
             return
+        self._receiver.learn(call.allowed)

@@ -115,7 +115,7 @@ def test_posix_shared_memory_serves_the_next_command(box):
 def test_binding_an_abstract_name_does_not_open_the_hosts_socket_of_that_name(box, world, earlier):
     name = f"\0{world.root}"
     kind = "SOCK_SEQPACKET" if earlier == "of another type" else "SOCK_STREAM"
-    stays = earlier == "of another type" or (earlier != "closed" and box.kind == "bubblewrap")
+    stays = earlier == "of another type" or (earlier != "closed" and box.kind.startswith("bubblewrap"))
     binder = box.start_python(
         f"s = socket.socket(socket.AF_UNIX, socket.{kind}); attempt(s.bind, {name!r})\n"
         f"time.sleep({120 * stays})",
