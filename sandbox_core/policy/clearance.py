@@ -5,13 +5,13 @@ that names it, a glob, an ignore file or a protected name. These tables list all
 may list too much. A folder is cleared if `decide()` allows a name in it that nothing singles out.
 """
 
+import unicodedata
 from collections.abc import Iterator
 
 from .decide import decide
 from .model import Policy
-from .patterns import PathRule, parents, spelling, within
-from .protected import _TRIGGERS as TRIGGERS
-from .protected import STAGING_SUFFIX
+from .patterns import PathRule, folded, parents, within
+from .protected import STAGING_SUFFIX, TRIGGERS
 from .rule_set import RuleSet
 from .scratch import TEMP_ROOTS, scratch_folders
 from .types import Action, Request
@@ -19,7 +19,7 @@ from .types import Action, Request
 # Each is tried on every path, so above this the index in `RuleSet` is quicker.
 MAX_GLOBS = 500
 
-# No entry names it, but `*` matches it.
+# Stands for every ordinary name. `*` matches it.
 _ANY_NAME = "\x01"
 _KERNEL = ("/dev", "/proc", "/sys")
 # Below a protected name, only these folders of git's hold nothing that has a meaning of its own.
@@ -47,9 +47,10 @@ class Clearance:
         self.anchors = frozenset(map(fold, places))
         # A symlink or a folder that takes one of these names would stand for an anchor.
         self.passages = frozenset(parent for anchor in self.anchors for parent in parents(anchor))
-        allowing = {*files.allow_read, *files.allow_write}
-        globs = (rule for rule in _rules(policy) if rule.pieces and rule not in allowing)
-        self.globs = frozenset({("/", STAGING_SUFFIX), *map(_needle, globs)})
+        self.globs = frozenset({("/", STAGING_SUFFIX), *_needles(policy)})
+        # A command can ask for a file of that very name, and the grant says nothing of its neighbours.
+        is_named = any(_ANY_NAME in rule.anchor or _ANY_NAME in rule.text for rule in _rules(policy))
+        self._usable = len(self.globs) <= MAX_GLOBS and not is_named
 
     def folders_above(self, path: str) -> Iterator[str]:
         """Those whose clearing would cover the path's neighbours, widest first."""
@@ -63,9 +64,7 @@ class Clearance:
 
     def clears(self, policy: Policy, folder: str) -> bool:
         """Whether every path below it that these tables do not single out may be read and written."""
-        folded = fold(folder)
-        unknown = (*_KERNEL, *(fold(ignore.root) for ignore in policy.files.ignores))
-        if len(self.globs) > MAX_GLOBS or any(within(folded, place) for place in unknown):
+        if not self._usable or any(within(fold(folder), place) for place in _KERNEL):
             return False
         probe = f"{folder}/{_ANY_NAME}"
         requests = (
@@ -92,19 +91,27 @@ class Clearance:
 
 
 def fold(path: str) -> str:
-    return "/".join(name.rstrip(".") for name in spelling(path, fold_case=True).split("/"))
+    """Accents stay apart from their letters, so that a part of a path folds as it does within the whole."""
+    return "/".join(name.rstrip(".") for name in unicodedata.normalize("NFD", folded(path)).split("/"))
 
 
-def _rules(policy: Policy) -> Iterator[PathRule]:
+def _rules(policy: Policy, *, allowing: bool = True) -> Iterator[PathRule]:
     """From every list, so that a new one cannot be forgotten."""
     files = policy.files
     for holder in (files, files.host, *files.fences):
-        for value in vars(holder).values():
-            if isinstance(value, RuleSet):
+        for name, value in vars(holder).items():
+            if isinstance(value, RuleSet) and (allowing or name not in ("allow_read", "allow_write")):
                 yield from value
 
 
-def _needle(rule: PathRule) -> tuple[str, str]:
-    """How each path that the glob matches starts, and a text that it holds."""
-    compared = rule.respelled(fold_case=True)
-    return fold(rule.anchor), max((piece.text for piece in compared.pieces), key=len)
+def _needles(policy: Policy) -> Iterator[tuple[str, str]]:
+    """For each glob that may restrict: how a path that it matches starts, and a text that follows.
+
+    The two may share a slash.
+    """
+    for rule in _rules(policy, allowing=False):
+        if rule.pieces:
+            yield fold(rule.head), max((fold(piece.text) for piece in rule.pieces), key=len)
+    for ignore in policy.files.ignores:
+        for text in ignore.telltales:
+            yield fold(ignore.root.rstrip("/") + "/"), fold(text)

@@ -28,6 +28,10 @@ class IgnoreRules(Protocol):
     @property
     def root(self) -> str: ...
 
+    @property
+    def telltales(self) -> list[str]:
+        """A hidden path holds one of these texts after `root`, once a slash is put at its end."""
+
     def match(self, path: str, folder: bool) -> Entry | None:
         """The line that hides this absolute path, and its file."""
 

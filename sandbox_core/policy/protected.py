@@ -31,7 +31,8 @@ PACKAGE_CACHES = (".cache", ".npm", ".cargo/registry", ".cargo/git", "go/pkg", "
 
 # The short name that FAT and NTFS give `.git`.
 _GIT = (".git", "git~1")
-_TRIGGERS = frozenset({*_GIT, *PROTECTED_NAMES, *PROTECTED_CHILDREN})
+# A path with none of these names in it is not protected by name.
+TRIGGERS = frozenset({*_GIT, *PROTECTED_NAMES, *PROTECTED_CHILDREN})
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +61,13 @@ def protection_by_name(
 ) -> Protection | None:
     """Dependency folders among the first `project_depth` names do not count: the user works there."""
     names = without_final_dots(folded(path)).removesuffix(STAGING_SUFFIX).split("/")
-    if _TRIGGERS.isdisjoint(names):
+    if TRIGGERS.isdisjoint(names):
         return None
     found = None
     for index, name in enumerate(names):
         if name in DEPENDENCY_FOLDERS and index >= project_depth:
             break
-        if name in _TRIGGERS and (hit := _after_trigger(name, names[index + 1 :], folder, subtree)):
+        if name in TRIGGERS and (hit := _after_trigger(name, names[index + 1 :], folder, subtree)):
             depth, why = hit
             found = Protection("/".join(path.split("/")[: index + 1 + depth]), why)
     return found

@@ -1,6 +1,7 @@
 """Ignore files, read as git reads a `.gitignore`."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -20,6 +21,8 @@ MAX_LINES = 10_000
 _MAX_LAPSES = 3
 _REMEMBERED_PATHS = 8192
 _REMEMBERED_FOLDERS = 256
+# A bracket takes all that follows, since only the whole parser can tell where a class ends.
+_NOT_PLAIN = re.compile(r"[*?\\]|\[.*", re.DOTALL)
 
 # A file's lines, without comments and blank ones.
 Patterns = tuple[str, ...]
@@ -79,6 +82,12 @@ class IgnoreFile:
                 return line
         return None
 
+    @property
+    def telltales(self) -> list[str]:
+        texts = dict.fromkeys(text for version in self.versions for text in version)
+        hiding = (f"/{text.strip('/')}/" for text in texts if not text.startswith("!"))
+        return [f"/{os.path.basename(self.path)}/", *map(_longest_plain_text, hiding)]
+
     @cached_property
     def lapses(self) -> list[Lapse]:
         """The first lines that look as if they hide something, and may not."""
@@ -135,3 +144,8 @@ class IgnoreFile:
             self._lines.append(_Line(number, pattern, pattern.endswith("/")))
             pattern = spelling(pattern.removeprefix("!").rstrip("/"), self._fold_case)
             yield pattern.removeprefix("/").split("/") if "/" in pattern else ["**", pattern]
+
+
+def _longest_plain_text(pattern: str) -> str:
+    after_classes = pattern.rpartition("]")[2]
+    return max((*_NOT_PLAIN.split(pattern), *_NOT_PLAIN.split(after_classes)), key=len)

@@ -56,7 +56,8 @@ static bool is_waiting(const struct guard *guard) {
 }
 
 static int open_exactly(const char *path, int flags, mode_t mode) {
-    struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC), .mode = mode, .resolve = RESOLVE_NO_SYMLINKS};
+    struct open_how how = {
+        .flags = (unsigned)(flags | O_CLOEXEC), .mode = mode, .resolve = RESOLVE_NO_SYMLINKS};
     return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
@@ -115,14 +116,16 @@ static long open_existing(struct work *work, int flags) {
     int safely = (flags & ~(O_CREAT | O_TRUNC)) | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
     struct stat found;
     work->file = openat(place->folder, place->name, safely);
-    if (work->file < 0 || fstat(work->file, &found) || !S_ISREG(found.st_mode) || fcntl(work->file, F_SETFL, flags))
+    if (work->file < 0 || fstat(work->file, &found) || !S_ISREG(found.st_mode) ||
+        fcntl(work->file, F_SETFL, flags))
         return UNSURE;
     /* Only once the caller has room for the descriptor. */
     long number = give(work, flags, false);
     return number >= 0 && flags & O_TRUNC && ftruncate(work->file, 0) ? -errno : number;
 }
 
-static long open_file(struct work *work, uint64_t start, uint64_t address, int flags, mode_t mode, long *usual) {
+static long open_file(struct work *work, uint64_t start, uint64_t address, int flags, mode_t mode,
+                      long *usual) {
     struct place *place = work->places;
     int access = flags & ~HARMLESS_FLAGS;
     if ((access != O_WRONLY && access != O_RDWR) || !clear(work, place, start, address))
@@ -158,7 +161,9 @@ static long remove_name(struct work *work, uint64_t start, uint64_t address, int
 static long make_symlink(struct work *work, uint64_t target_address, uint64_t start, uint64_t address) {
     char target[PATH_MAX];
     struct place *place = work->places;
-    long failed = read_string(work->guard, target_address, target) ? locate(work, place, start, address) : UNSURE;
+    if (!read_string(work->guard, target_address, target))
+        return UNSURE;
+    long failed = locate(work, place, start, address);
     return failed ? failed : result(symlinkat(target, place->folder, place->name));
 }
 
@@ -168,7 +173,9 @@ static long move_file(struct work *work, const __u64 names[4], unsigned flags) {
     if (flags & ~(unsigned)RENAME_NOREPLACE || locate(work, old, names[0], names[1]) || !is_regular(old))
         return UNSURE;
     long failed = locate(work, new, names[2], names[3]);
-    return failed ? failed : result(syscall(SYS_renameat2, old->folder, old->name, new->folder, new->name, flags));
+    if (failed)
+        return failed;
+    return result(syscall(SYS_renameat2, old->folder, old->name, new->folder, new->name, flags));
 }
 
 /* A path to exactly the regular file, or folder, that a call names. */
@@ -210,14 +217,16 @@ static long set_owner(struct work *work, uint64_t start, uint64_t address, const
     return result(chown(link, (uid_t)ids[0], (gid_t)ids[1]));
 }
 
-static long set_times(struct work *work, uint64_t start, uint64_t address, uint64_t times_address, int flags) {
+static long set_times(struct work *work, uint64_t start, uint64_t address, uint64_t given_at, int flags) {
     char link[32];
-    struct timespec given[2], *times = times_address ? given : NULL;
-    if (flags & ~AT_SYMLINK_NOFOLLOW || (times && !read_memory(work->guard, times_address, given, sizeof given)))
+    struct timespec given[2], *times = given_at ? given : NULL;
+    if (flags & ~AT_SYMLINK_NOFOLLOW || (times && !read_memory(work->guard, given_at, given, sizeof given)))
         return UNSURE;
     if (!address)
         return !flags && borrow_written(work, start) ? result(futimens(work->file, times)) : UNSURE;
-    return open_handle(work, start, address, true, link) ? result(utimensat(AT_FDCWD, link, times, 0)) : UNSURE;
+    if (!open_handle(work, start, address, true, link))
+        return UNSURE;
+    return result(utimensat(AT_FDCWD, link, times, 0));
 }
 
 static long set_attribute(struct work *work, const __u64 args[5]) {
@@ -254,7 +263,9 @@ static long dispatch(struct work *work, int number, const __u64 args[6], long *u
     case SYS_fchmod:
         return borrow_written(work, args[0]) ? result(fchmod(work->file, (mode_t)args[1] & 07777)) : UNSURE;
     case SYS_fchown:
-        return borrow_written(work, args[0]) ? result(fchown(work->file, (uid_t)args[1], (gid_t)args[2])) : UNSURE;
+        if (!borrow_written(work, args[0]))
+            return UNSURE;
+        return result(fchown(work->file, (uid_t)args[1], (gid_t)args[2]));
     case SYS_fsetxattr:
         return set_attribute(work, args);
 #ifdef SYS_open /* arm64 has only the calls above. */
@@ -296,7 +307,8 @@ static void answer(const struct work *work, long outcome) {
     const struct guard *guard = work->guard;
     if (guard->loses_answers && outcome >= 0 && !work->woken) {
         struct seccomp_notif_addfd impossible = {
-            .id = guard->call.id, .flags = SECCOMP_ADDFD_FLAG_SETFD, .srcfd = (unsigned)guard->listener, .newfd = INT_MAX};
+            .id = guard->call.id, .flags = SECCOMP_ADDFD_FLAG_SETFD,
+            .srcfd = (unsigned)guard->listener, .newfd = INT_MAX};
         ioctl(guard->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &impossible);
     }
     struct seccomp_notif_resp response = {

@@ -26,7 +26,8 @@ static const struct root *deepest_root(const struct clearance *clearance, const 
 static bool could_match(const struct strings *globs, const char *folded) {
     for (size_t index = 0; index + 1 < globs->count; index += 2) {
         const char *head = globs->items[index];
-        if (!strncmp(folded, head, strlen(head)) && strstr(folded, globs->items[index + 1]))
+        size_t length = strlen(head);
+        if (!strncmp(folded, head, length) && strstr(folded + length - 1, globs->items[index + 1]))
             return true;
     }
     return false;
@@ -61,7 +62,8 @@ bool sandgate_on_host(const struct clearance *clearance, const char *path, char 
         return false;
     const char *rest = path + strlen(root->inside);
     size_t room = strlen(rest) < PATH_MAX ? PATH_MAX - strlen(rest) : 0;
-    if (strlen(root->host) >= room || strlen(root->folded) >= room || !is_ordinary(clearance->rules, root, rest))
+    if (strlen(root->host) >= room || strlen(root->folded) >= room ||
+        !is_ordinary(clearance->rules, root, rest))
         return false;
     strcpy(stpcpy(host, root->host), rest);
     return true;

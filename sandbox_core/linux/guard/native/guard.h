@@ -27,7 +27,8 @@ struct rules {
     struct strings names;
     struct strings anchors;
     struct strings passages;
-    /* Pairs: a glob can match only a path that starts with the first and holds the second. */
+    /* Pairs: a glob can match only a path that starts with the first, which is never empty, and holds
+     * the second from the first's last character on. */
     struct strings globs;
 };
 

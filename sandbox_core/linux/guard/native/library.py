@@ -10,7 +10,7 @@ from functools import cache
 from ....checks import Check
 from ....policy.clearance import Clearance
 
-NAME = "fast path"
+NAME = "Fast path"
 WITHOUT_VARIABLE = "SANDGATE_WITHOUT"
 
 _SIGNATURES = {
@@ -68,7 +68,10 @@ def cleared(rules: Rules, roots: Sequence[tuple[str, str, str]], epoch: int) -> 
 def _load() -> ctypes.CDLL | None:
     if not (spec := importlib.util.find_spec(f"{__package__}._compiled")):
         return None
-    library = ctypes.CDLL(spec.origin)
+    try:
+        library = ctypes.CDLL(spec.origin)
+    except OSError:  # It was built for another C library.
+        return None
     for name, (result, arguments) in _SIGNATURES.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments
@@ -76,7 +79,7 @@ def _load() -> ctypes.CDLL | None:
 
 
 def load(environ: Mapping[str, str]) -> ctypes.CDLL | None:
-    """None if it was not built, or is switched off."""
+    """None if it was not built, cannot be loaded, or is switched off."""
     return None if _is_switched_off(environ) else _load()
 
 

@@ -39,7 +39,8 @@ EXPORTED uint64_t sandgate_group_epoch(struct group *group, uint64_t step) {
 EXPORTED struct guard *sandgate_guard_new(int listener, int wakeup, struct group *group, bool loses_answers) {
     struct guard *guard = calloc(1, sizeof *guard);
     if (guard) {
-        *guard = (struct guard){.listener = listener, .wakeup = wakeup, .group = group, .loses_answers = loses_answers};
+        *guard = (struct guard){
+            .listener = listener, .wakeup = wakeup, .group = group, .loses_answers = loses_answers};
         forget_callers(guard);
     }
     return guard;
@@ -59,7 +60,8 @@ static int64_t now(void) {
 /* Answer calls until one needs Python, which gets it in `call`. `timeout` is that of poll().
  * The result is an `outcome`, or minus an error number. */
 EXPORTED int sandgate_serve(struct guard *guard, const struct clearance *clearance, int timeout, void *call) {
-    struct pollfd sources[] = {{.fd = guard->listener, .events = POLLIN}, {.fd = guard->wakeup, .events = POLLIN}};
+    struct pollfd sources[] = {{.fd = guard->listener, .events = POLLIN},
+                               {.fd = guard->wakeup, .events = POLLIN}};
     int64_t lease_end = now() + LEASE_MILLISECONDS;
     guard->clearance = clearance;
     for (;;) {

@@ -2,12 +2,14 @@
 
 import ctypes
 import math
+import time
 import weakref
 from collections.abc import Sequence
 
 from ....gatekeeper import Gatekeeper
 from ....policy.clearance import Clearance, fold
 from ....policy.model import Policy
+from ....policy.protected import protection
 from ....policy.types import Action, Request
 from ...syscalls import failure
 from .. import listener
@@ -18,6 +20,8 @@ from . import library
 # Each is compared with every path. When there are this many, the oldest is forgotten.
 MAX_ROOTS = 64
 _MAX_REMEMBERED = 4096
+# How long after opening a protected file a command may be expected to write it.
+_WARY_SECONDS = 2
 _EVENTS = (Event.IDLE, None, Event.WOKEN, Event.HUNG_UP)
 _TABLES: weakref.WeakKeyDictionary[Policy, tuple[Clearance, library.Rules]] = weakref.WeakKeyDictionary()
 
@@ -25,7 +29,9 @@ _TABLES: weakref.WeakKeyDictionary[Policy, tuple[Clearance, library.Rules]] = we
 class NativeReceiver:
     def __init__(self, context: GuardContext, wakeup: int, compiled: ctypes.CDLL, group: object) -> None:
         self._context, self._compiled, self._group = context, compiled, group
-        self._guard = compiled.sandgate_guard_new(context.listener.descriptor, wakeup, group, listener.LOSES_ANSWERS)
+        self._guard = compiled.sandgate_guard_new(
+            context.listener.descriptor, wakeup, group, listener.LOSES_ANSWERS
+        )
         if not self._guard:
             raise MemoryError
         self._call = ctypes.create_string_buffer(listener.NOTIFICATION.size)
@@ -34,6 +40,7 @@ class NativeReceiver:
         self._roots: list[tuple[str, str, str]] = []
         self._refused: set[str] = set()
         self._cleared: library.Cleared | None = None
+        self._wary_until = 0.0
 
     def close(self) -> None:
         self._compiled.sandgate_guard_free(self._guard)
@@ -47,18 +54,23 @@ class NativeReceiver:
 
     def learn(self, allowed: Sequence[Request]) -> None:
         """The first write under a rule is always Python's, which logs it."""
-        paths = [request.target for request in allowed if request.action is Action.WRITE]
-        if not paths or not self._context.has_own_umask:
+        writes = [request for request in allowed if request.action is Action.WRITE]
+        if not writes or not self._context.has_own_umask:
             return
         self._renew()
         _, policy, epoch = self._basis
         if policy is None:
             return
+        # A line added to git's config can protect the very next name, and only Python looks for that.
+        if any(write.change is None and protection(policy, write.target) for write in writes):
+            self._roots, self._cleared, self._wary_until = [], None, time.monotonic() + _WARY_SECONDS
+        if time.monotonic() < self._wary_until:
+            return
         if (tables := _TABLES.get(policy)) is None:
             clearance = Clearance(policy)
             tables = _TABLES[policy] = (clearance, library.rules_for(clearance))
-        for path in paths:
-            if root := self._new_root(policy, tables[0], path):
+        for write in writes:
+            if root := self._new_root(policy, tables[0], write.target):
                 self._roots = [*self._roots[1 - MAX_ROOTS :], root]
                 self._cleared = library.cleared(tables[1], self._roots, epoch)
 

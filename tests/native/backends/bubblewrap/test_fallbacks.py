@@ -76,5 +76,5 @@ def test_without_a_listener_a_writable_home_is_not_walked_and_the_status_says_so
 
 def test_a_misspelt_fallback_runs_nothing(world):
     done = world.shell("touch ran", "--backend", "bubblewrap", env={"SANDGATE_WITHOUT": "fuze"})
-    assert (done.returncode, "takes fuse and listener, not 'fuze'" in done.stderr) == (125, True)
+    assert (done.returncode, "takes fuse, listener and native, not 'fuze'" in done.stderr) == (125, True)
     assert not (world.project / "ran").exists()

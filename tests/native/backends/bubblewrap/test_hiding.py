@@ -181,6 +181,8 @@ def test_a_folder_that_cannot_be_searched_is_not_trusted(rig, world):
 
 
 class HidesLogs:
+    telltales = ("/logs/",)
+
     def __init__(self, root):
         self.root = str(root)
 
