@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import sys
 from collections.abc import Iterator
 
 from .agents.registry import all_agents
@@ -12,6 +13,7 @@ from .config.flags import parse_flags
 from .config.store import ConfigStore
 from .errors import ConfigError, SandgateError
 from .limits.limiter import Limiter
+from .linux.guard.native import library
 from .locations import Locations, make_private_folder
 from .policy.home import open_home_warning
 from .policy.model import Policy
@@ -30,7 +32,8 @@ def try_basics(locations: Locations, flags: list[str]) -> tuple[list[Check], Bac
         limits, settings = [], BackendSettings(kind_named(options.backend or "auto"))
     else:
         config, limits, settings = _try_config(policy), list(_try_limits(locations, policy)), policy.backend
-    return [config, _try_session(locations), *limits, *_try_agents(locations)], settings
+    machine = [_try_session(locations), *_try_fast_path(locations, settings), *limits]
+    return [config, *machine, *_try_agents(locations)], settings
 
 
 def try_backends(locations: Locations, flags: list[str], settings: BackendSettings) -> dict[str, list[Check]]:
@@ -39,6 +42,12 @@ def try_backends(locations: Locations, flags: list[str], settings: BackendSettin
     with contextlib.suppress(ConfigError):  # A broken config has a check of its own.
         policy = ConfigStore(locations).policy(parse_flags(flags, locations.ceiling))
     return probe_all(locations, settings, policy)
+
+
+def _try_fast_path(locations: Locations, settings: BackendSettings) -> Iterator[Check]:
+    """Not among a backend's checks, since no rule is weaker without it."""
+    if sys.platform == "linux" and not settings.kind.in_container:
+        yield library.check(locations.environ)
 
 
 def _try_limits(locations: Locations, policy: Policy) -> Iterator[Check]:

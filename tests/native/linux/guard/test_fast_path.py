@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from sandbox_core.doctor import try_basics
 from tests.support.guarded import PRELUDE, PYTHON
 from tests.support.world import eventually
 
@@ -36,6 +37,14 @@ for _ in range(1500):
         if os.path.isfile(name):
             print(oct((found := os.stat(name)).st_mode), found.st_size, found.st_nlink, end=' ')
     print()
+"""
+SWAP = "while True: libc.renameat2(-100, b'door', -100, b'way', 2)"
+THROUGH_THE_DOOR = """
+for _ in range(150):
+    attempt(open, 'door/victim', 'w')
+    attempt(os.chmod, 'door/victim', 0o600); attempt(os.utime, 'door/victim')
+    attempt(os.link, 'door/victim', 'door/twin'); attempt(os.rename, 'door/victim', 'door/moved')
+    attempt(os.mkdir, 'door/d'); attempt(os.symlink, 'd', 'door/l'); attempt(os.unlink, 'door/victim')
 """
 
 
@@ -101,3 +110,30 @@ def test_a_revocation_stops_the_very_next_call(box, world):
 def test_the_next_command_inherits_no_clearance(box):
     assert box.python(WARM_UP + "attempt(open, 'a.key', 'w')").words == ["ok"]
     assert box.python("attempt(open, 'b.key', 'w')", deny_write=("*.key",)).words == ["EACCES"]
+
+
+def test_swapping_names_under_a_cleared_folder_gains_nothing(box, world):
+    """`door` is by turns a folder and a way out."""
+    for name in ("door/x", world.outside / "victim"):
+        world.write(name)
+    (world.project / "way").symlink_to(world.outside)
+    untouched = (world.outside / "victim").stat().st_ctime_ns
+    swapper = subprocess.Popen([PYTHON, "-S", "-c", PRELUDE + SWAP], cwd=world.project)
+    try:
+        command = box.python(WARM_UP + THROUGH_THE_DOOR)
+    finally:
+        swapper.kill()
+        swapper.wait()
+    assert {"ok", "EACCES"} <= set(command.words), "the race must have gone both ways"
+    assert [path.name for path in world.outside.iterdir()] == ["victim"]
+    assert (world.outside / "victim").stat().st_ctime_ns == untouched
+
+
+def test_the_doctor_says_which_path_is_in_use(world):
+    def said():
+        checks, _ = try_basics(world.locations, [])
+        return next((one.passed, one.detail.split(":")[0]) for one in checks if one.name == "Fast path")
+
+    assert said() == (True, "Native")
+    world.env["SANDGATE_WITHOUT"] = "native"
+    assert said() == (False, "Python")
