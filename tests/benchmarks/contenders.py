@@ -115,20 +115,20 @@ def _runtime_library(world: World, denied: Sequence[str]) -> Iterator[Runner | N
 
 
 @contextlib.contextmanager
-def live_sandbox(world: World) -> Iterator[Sandbox]:
+def live_sandbox(world: World, **options) -> Iterator[Sandbox]:
     with mock.patch.dict(os.environ, world.env, clear=True):
-        sandbox = Sandbox(world.project)
+        sandbox = Sandbox(world.project, **options)
     with sandbox:
         yield sandbox
 
 
 @contextlib.contextmanager
 def as_libraries(
-    world: World, denied: Sequence[str] = (), readable: Sequence[str] = ()
+    world: World, denied: Sequence[str] = (), readable: Sequence[str] = (), **options
 ) -> Iterator[dict[str, Runner | None]]:
     """Each in its quickest form, with the globs in `denied` closed. Plain bubblewrap closes nothing."""
     world.configure(filesystem={"allowRead": [".", *readable], "denyRead": denied, "denyWrite": denied})
-    with live_sandbox(world) as sandbox, _runtime_library(world, denied) as runtime:
+    with live_sandbox(world, **options) as sandbox, _runtime_library(world, denied) as runtime:
 
         def sandgate(argv):
             result = sandbox.run(argv, env=world.env)

@@ -52,7 +52,7 @@ def _wheel(name, version, files):
     return f"{stem}-py3-none-any.whl", _zip(files)
 
 
-def _repacked(name):
+def repacked(name):
     """Wheels of an installed pure-Python distribution and of what it needs, by their names."""
     installed = importlib.metadata.distribution(name)
     files = {
@@ -63,7 +63,7 @@ def _repacked(name):
     wheels = {canonicalize_name(name): _wheel(name, installed.version, files)}
     for needed in map(Requirement, installed.requires or ()):
         if not needed.marker or needed.marker.evaluate({"extra": ""}):
-            wheels |= _repacked(needed.name)
+            wheels |= repacked(needed.name)
     return wheels
 
 
@@ -73,7 +73,7 @@ def python(files_url):
     served = {}
     for name, (file, wheel) in {
         "greeting": _wheel("greeting", "1.0.0", module),
-        **_repacked("pytest"),
+        **repacked("pytest"),
     }.items():
         link = f"{files_url}/files/{file}#sha256={hashlib.sha256(wheel).hexdigest()}"
         served[f"simple/{name}/"] = f'<!DOCTYPE html><a href="{link}">{file}</a>'.encode()
