@@ -17,7 +17,7 @@ from .group import GuardGroup
 from .isolation import Isolation
 from .listener import SeccompListener
 from .mounts import Mounts
-from .native.receiver import NativeReceiver
+from .native_receiver import NativeReceiver
 from .outlived import outlived_writes
 from .pausing import NativeLocks
 from .proc import processes_with_root, root_mount

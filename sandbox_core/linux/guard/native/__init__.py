@@ -1,6 +1,6 @@
 """The guard's fast path in C. It is built at install time if there is a compiler, and is never needed.
 
-library     loads it, and mirrors its types         receiver   tells it which folders are cleared
-loop.c      takes trapped calls                     calls.c    makes the plain ones
-clearance.c matches a path against the tables       callers.c  looks into the calling thread
+loop.c       takes trapped calls                  calls.c     makes the plain ones
+clearance.c  matches a path against the tables    callers.c   looks into the calling thread
+library      loads it, and mirrors its types      ../native_receiver  tells it which folders are cleared
 """

@@ -6,16 +6,16 @@ import time
 import weakref
 from collections.abc import Sequence
 
-from ....gatekeeper import Gatekeeper
-from ....policy.clearance import Clearance, fold
-from ....policy.model import Policy
-from ....policy.protected import protection
-from ....policy.types import Action, Request
-from ...syscalls import failure
-from .. import listener
-from ..call import GuardContext
-from ..receiver import Event
-from . import library
+from ...gatekeeper import Gatekeeper
+from ...policy.clearance import Clearance, fold
+from ...policy.model import Policy
+from ...policy.protected import protection
+from ...policy.types import Action, Request
+from ..syscalls import failure
+from . import listener
+from .call import GuardContext
+from .native import library
+from .receiver import Event
 
 # Each is compared with every path. When there are this many, the oldest is forgotten.
 MAX_ROOTS = 64
