@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from sandbox_core.errors import SessionError
 from sandbox_core.protocol import quick_json, wire
+from sandbox_core.protocol.replies import RunResult, Welcome
+from sandbox_core.version import RELEASE
 from tests.support.world import REPOSITORY
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(st.characters())
@@ -19,8 +21,27 @@ values = st.recursive(
 @given(values)
 def test_it_agrees_with_the_json_package(value):
     text = quick_json.dumps(value)
-    assert text == json.dumps(value, separators=(",", ":"))
+    assert text == quick_json.dump_plain(value) == json.dumps(value, separators=(",", ":"))
+    assert quick_json.load_plain(text) in (None, value)
     assert quick_json.loads(text.encode()) == quick_json.loads(f" {text}\r".encode()) == json.loads(text)
+
+
+@pytest.mark.parametrize("value", ["\udcff\x7f\0é😀", float("inf"), 1e100, (1, 2), {1: True}])
+def test_unusual_values_are_written_as_the_package_writes_them(value):
+    assert quick_json.dump_plain([value]) == json.dumps([value], separators=(",", ":"))
+
+
+@given(st.lists(st.sampled_from(['"a"', '"}"', *'{}[]":,-01_ ', "true", "null"]), max_size=12).map("".join))
+def test_the_plain_reader_takes_nothing_that_the_package_would_read_otherwise(inner):
+    for text in (inner, f'{{"k":{inner}}}'):
+        if (message := quick_json.load_plain(text)) is not None:
+            assert repr(message) == repr(json.loads(text))
+
+
+def test_the_replies_to_a_command_that_simply_runs_need_no_package():
+    for reply in (Welcome(version=1, release=RELEASE, pid=7), RunResult(status=-9)):
+        message = {"id": 1, "ok": reply.model_dump()}
+        assert quick_json.load_plain(quick_json.dumps(message)) == message
 
 
 @given(st.binary(max_size=40) | st.text('{}[]":,\\u0 1e-tn', max_size=20).map(str.encode))
@@ -47,7 +68,8 @@ def test_a_mistake_is_reported_before_the_package_is_loaded(line):
     script = f"""
 import sys; sys.path.append({str(REPOSITORY)!r})
 from sandbox_core.protocol import client, quick_json
-assert not {{"json", "re", "enum"}} & sys.modules.keys()
+quick_json.loads(quick_json.dumps({{"env": {{"A": "b"}}, "timeout": None}}).encode())
+assert not {{"json", "_json", "re", "enum"}} & sys.modules.keys()
 quick_json.loads({line.encode()!r})
 """
     failed = subprocess.run([sys.executable, "-I", "-S", "-c", script], capture_output=True, text=True)
