@@ -4,6 +4,7 @@ It reports on stdout whether it listens, and then closes it.
 """
 
 import contextlib
+import gc
 import logging
 import os
 import resource
@@ -56,15 +57,17 @@ def _serve(locations: Locations) -> None:
     umask = os.umask(0)
     os.umask(umask)
 
-    # Only the process that won the lock pays for these.
+    # Only the process that won the lock pays for these. They make much that lasts, and little garbage.
+    gc.disable()
     from .agents.registry import all_agents
     from .session.core import Session
+    from .session.server.catalog import Catalog
     from .session.server.listener import IDLE_SECONDS, Server
-    from .session.server.operations import OPERATIONS
 
+    gc.freeze()
+    gc.enable()
     session = Session(locations)
-    for_agents = {name: served for agent in all_agents() for name, served in agent.operations().items()}
-    server = Server(session, for_agents | OPERATIONS, umask)
+    server = Server(session, Catalog(lambda: [agent.operations() for agent in all_agents()]), umask)
 
     def stop(*_: object) -> None:
         # From a thread, since the handler may have interrupted the holder of the event's lock.

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from ..policy.types import Ground, Outcome, Quiet, Scope
 
@@ -10,6 +10,8 @@ Decider = Literal["rule", "user", "reviewer", "timeout", "nobody"]
 
 
 class AuditEntry(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
     v: int = 1
     time: float
     # An `Action`, or "policy" for a grant, a revocation or a switch.

@@ -2,22 +2,22 @@
 
 import contextlib
 import fcntl
-import json
 import os
 import time
-from dataclasses import asdict, dataclass
+from collections import namedtuple
 
 from ..errors import SessionError
 from ..locations import Locations, make_private_folder
 from ..version import RELEASE
+from . import quick_json
 
 RECORD = "session.json"
 # Others take the lock for an instant to see whether it is held.
 _CLAIM_ATTEMPTS = 5
 
 
-@dataclass(frozen=True)
-class SessionRecord:
+# The first command waits for this module before its session starts, and `dataclasses` is slow to import.
+class SessionRecord(namedtuple("SessionRecord", "project pid release")):
     project: str
     pid: int
     release: str
@@ -55,7 +55,7 @@ def claim(locations: Locations) -> int | None:
 def announce(locations: Locations) -> None:
     try:
         with open(f"{locations.session_dir}/{RECORD}", "w") as file:
-            json.dump(asdict(SessionRecord(locations.project, os.getpid(), RELEASE)), file)
+            file.write(quick_json.dumps(SessionRecord(locations.project, os.getpid(), RELEASE)._asdict()))
     except OSError as error:
         raise SessionError(
             f"The session cannot start: {locations.session_dir}: {error.strerror}. "
@@ -68,8 +68,8 @@ def live_session(folder: str) -> SessionRecord | None:
         os.close(lock)
         return None
     try:
-        with open(f"{folder}/{RECORD}") as file:
-            stored = json.load(file)
+        with open(f"{folder}/{RECORD}", "rb") as file:
+            stored = quick_json.loads(file.read())
         return SessionRecord(str(stored["project"]), int(stored["pid"]), str(stored["release"]))
     except (OSError, ValueError, KeyError, TypeError):
         return None

@@ -2,35 +2,41 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from ..errors import ConfigError, SandgateError
 from ..network.base import HostTotal, OpenConnection, Server
 from ..policy.types import Action, Answer, Approval, Ground, Level, NetworkMode, Outcome, Scope
 
 
-class Done(BaseModel):
+class LazyModel(BaseModel):
+    """Its validator is built on first use. Each process uses few, and building all would slow its start."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+class Done(LazyModel):
     """The reply of an operation that has nothing to report."""
 
 
-class Welcome(BaseModel):
+class Welcome(LazyModel):
     version: int
     release: str
     pid: int
 
 
-class Report(BaseModel):
+class Report(LazyModel):
     """What was done, in a sentence for the user."""
 
     message: str
 
 
-class ConfigChanges(BaseModel):
+class ConfigChanges(LazyModel):
     # As sentences.
     changes: list[str]
 
 
-class Problem(BaseModel):
+class Problem(LazyModel):
     kind: str
     title: str
     message: str
@@ -44,7 +50,7 @@ class Problem(BaseModel):
         return cls(kind=error.kind, title=error.title, message=error.message, code=error.code, file=file)
 
 
-class RuleInfo(BaseModel):
+class RuleInfo(LazyModel):
     # The list's key in sandbox.json, such as "allowRead" or "deniedDomains".
     list: str
     text: str
@@ -57,7 +63,7 @@ class RuleInfo(BaseModel):
     note: str = ""
 
 
-class ConfigFileInfo(BaseModel):
+class ConfigFileInfo(LazyModel):
     path: str
     scope: Scope
     exists: bool
@@ -65,7 +71,7 @@ class ConfigFileInfo(BaseModel):
     dialect: str
 
 
-class BackendInfo(BaseModel):
+class BackendInfo(LazyModel):
     name: str
     # `auto` chose it.
     automatic: bool = False
@@ -80,7 +86,7 @@ class BackendInfo(BaseModel):
     problem: str | None = None
 
 
-class AgentInfo(BaseModel):
+class AgentInfo(LazyModel):
     name: str
     pid: int
     level: Level
@@ -92,7 +98,7 @@ class AgentInfo(BaseModel):
     detached: bool = False
 
 
-class Untrusted(BaseModel):
+class Untrusted(LazyModel):
     """How the project's files would loosen the policy. `digest` names exactly this list."""
 
     changes: list[str]
@@ -106,7 +112,7 @@ class Untrusted(BaseModel):
         return [("-" if change in removals else "+", change) for change in self.changes]
 
 
-class Status(BaseModel):
+class Status(LazyModel):
     """The state as one client sees it, with that client's flags applied."""
 
     version: str
@@ -156,7 +162,7 @@ class Status(BaseModel):
         return names
 
 
-class CommandInfo(BaseModel):
+class CommandInfo(LazyModel):
     id: str
     command: str
     client: str
@@ -167,7 +173,7 @@ class CommandInfo(BaseModel):
     outlived: list[str] = []
 
 
-class Live(BaseModel):
+class Live(LazyModel):
     """What changes from second to second."""
 
     commands: list[CommandInfo] = []
@@ -176,7 +182,7 @@ class Live(BaseModel):
     servers: list[Server] = []
 
 
-class ReviewInfo(BaseModel):
+class ReviewInfo(LazyModel):
     """Why the automatic reviewer left a request to the user. A failed review has no risk."""
 
     reason: str
@@ -184,14 +190,14 @@ class ReviewInfo(BaseModel):
     complexity: str | None = None
 
 
-class Opened(BaseModel):
+class Opened(LazyModel):
     """One rule among those that a toolchain's prompt grants."""
 
     action: Action
     rule: str
 
 
-class Prompt(BaseModel):
+class Prompt(LazyModel):
     """A request that waits for the user. Treat every text in it as the agent's."""
 
     id: str
@@ -226,14 +232,14 @@ class Prompt(BaseModel):
     paused: bool = False
 
 
-class RulePreview(BaseModel):
+class RulePreview(LazyModel):
     """Whether an edited rule may be accepted. `message` says why not, or warns that it is broad."""
 
     covers: bool
     message: str | None = None
 
 
-class RunResult(BaseModel):
+class RunResult(LazyModel):
     # The exit status, or minus the signal that ended the command.
     status: int
     timed_out: bool = False
@@ -242,7 +248,7 @@ class RunResult(BaseModel):
     footer: str = ""
 
 
-class Explanation(BaseModel):
+class Explanation(LazyModel):
     decision: Outcome
     rule: str | None
     source: str

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Generic, Literal
 
-from pydantic import Base64Bytes, BaseModel, BeforeValidator, Field, RootModel
+from pydantic import Base64Bytes, BeforeValidator, ConfigDict, Field, RootModel
 
 from ...files.base import Listed
-from ...protocol.replies import Done, Prompt
+from ...protocol.replies import Done, LazyModel, Prompt
 from ...protocol.requests import Reply, SessionRequest
 from .screens import Notice, Screen, Text
 
@@ -21,7 +21,7 @@ def _whole(low: int, high: int) -> BeforeValidator:
 Pattern = Annotated[str, Field(max_length=32_768, pattern=r"^[^\x00]*$")]
 
 
-class BridgeState(BaseModel):
+class BridgeState(LazyModel):
     footer: Text | None
     notice: Notice | None
     instructions: str
@@ -52,7 +52,7 @@ class ApproveOtherTool(SessionRequest[Done]):
 
 
 class NextScreen(RootModel[Screen]):
-    pass
+    model_config = ConfigDict(defer_build=True)
 
 
 class SlashStep(SessionRequest[NextScreen]):
@@ -72,13 +72,13 @@ class PromptStep(SessionRequest[NextScreen]):
     keyboard: bool = False
 
 
-class Completion(BaseModel):
+class Completion(LazyModel):
     value: str
     label: str
     description: str
 
 
-class Completions(BaseModel):
+class Completions(LazyModel):
     items: list[Completion]
 
 
@@ -89,7 +89,7 @@ class Complete(SessionRequest[Completions]):
     typed: str | None = Field(None, max_length=100_000)
 
 
-class Browsed(BaseModel):
+class Browsed(LazyModel):
     """The page's text goes ahead of this, as `output` events."""
 
     failed: bool
@@ -110,7 +110,7 @@ class FileRequest(SessionRequest[Reply], Generic[Reply]):
     path: str = Field(max_length=4096)
 
 
-class FileContent(BaseModel):
+class FileContent(LazyModel):
     """The bytes go ahead of this, as `output` events."""
 
     # Its media type, if it is a picture.
@@ -130,7 +130,7 @@ class WriteFile(FileRequest[Done]):
     data: Base64Bytes
 
 
-class FolderContent(BaseModel):
+class FolderContent(LazyModel):
     entries: list[Listed]
 
 
@@ -138,7 +138,7 @@ class ListFolder(FileRequest[FolderContent]):
     op = "file.list"
 
 
-class FoundPaths(BaseModel):
+class FoundPaths(LazyModel):
     paths: list[str]
 
 
@@ -149,7 +149,7 @@ class FindPaths(FileRequest[FoundPaths]):
     limit: Annotated[int, _whole(1, MAX_RESULTS)] = 1000
 
 
-class ToolResult(BaseModel):
+class ToolResult(LazyModel):
     """In the shape that pi's own tools give."""
 
     content: list[dict[str, str]]

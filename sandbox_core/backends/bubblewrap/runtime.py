@@ -3,6 +3,7 @@
 import contextlib
 import os
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 from ...checks import Check
 from ...errors import BackendError
@@ -36,7 +37,9 @@ class Runtime:
             raise bwrap.Unavailable(f"{syscalls.MACHINE} is not supported.", "Use x86-64 or arm64.")
         wanted = wanted_features(locations.environ)
         found, named = bwrap.find(locations, command), command != BackendSettings.bubblewrap_command
-        with contextlib.ExitStack() as cleanup:
+        with contextlib.ExitStack() as cleanup, ThreadPoolExecutor(1, "probe") as meanwhile:
+            # This and the launcher each wait for an interpreter to start.
+            listener = meanwhile.submit(probe_guard) if wanted.guarded else None
             self.bubblewrap, user, network = bwrap.first_that_works(found, named=named)
             cleanup.callback(close_all, [user, network])
             self.mirror = _make_mount_point(locations)
@@ -51,7 +54,7 @@ class Runtime:
             self.guard_group = cleanup.enter_context(contextlib.closing(GuardGroup(locations.environ)))
             fuse_problem = self.private.run_job(PROBE, {"mirror": self.mirror})
             self.fuse = _fuse_check(fuse_problem) if wanted.gated else _switched_off(FUSE)
-            self.listener = probe_guard() if wanted.guarded else _switched_off(LISTENER)
+            self.listener = listener.result() if listener else _switched_off(LISTENER)
             self.features = Features(gated=self.fuse.passed, guarded=self.listener.passed)
             self._cleanup = cleanup.pop_all()
 

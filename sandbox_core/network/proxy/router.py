@@ -19,7 +19,8 @@ from ..explanations import ConnectionRefusal, NothingListens, refused, unreachab
 from ..ports.loopback import PrivateLoopback, SharedLoopback
 from ..transport.dialing import MAX_ADDRESSES, Dialer, Resolver
 from ..transport.ledger import Flow
-from .upstream import Upstream, secured, upstream_for
+from ..transport.tls import secured
+from .upstream import Upstream, upstream_for
 
 # Blocks until the user has answered, and raises OSError if the client goes away first.
 Waiter = Callable[[Future[Decision]], Decision]

@@ -3,7 +3,6 @@
 import contextlib
 import select
 import socket
-import ssl
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
@@ -15,11 +14,11 @@ from ...policy.types import Decision
 from ..callers import Arrival, NetworkCallers
 from ..explanations import ConnectionRefusal, NothingListens, unreachable
 from ..transport.relay import End, Relay, reset_on_close
+from ..transport.tls import is_secured, secured
 from . import http_messages, socks
 from .handshake import Handshake
 from .http_messages import HttpRequest, RequestBody, ResponseHead, TunnelRequest
 from .router import Route, Router
-from .upstream import secured
 
 REQUEST_SECONDS = 5.0
 
@@ -111,7 +110,7 @@ class Proxy:
 def _secured_for(request: HttpRequest, connection: socket.socket) -> socket.socket:
     """Some clients, such as axios, send an https:// URL in the clear and leave TLS to their proxy."""
     target = endpoint(request.host, request.port)
-    if isinstance(connection, ssl.SSLSocket):
+    if is_secured(connection):
         raise ConnectionRefusal(
             HTTPStatus.NOT_IMPLEMENTED, f"Behind an https:// proxy, use CONNECT to reach {target}."
         )

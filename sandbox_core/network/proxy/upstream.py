@@ -3,7 +3,6 @@
 import binascii
 import contextlib
 import socket
-import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -117,9 +116,3 @@ def _is_exempt(no_proxy: str, host: str, port: int) -> bool:
             ):
                 return True
     return False
-
-
-def secured(connection: socket.socket, host: str) -> socket.socket:
-    """Start TLS as a client, trusting what the host trusts."""
-    connection.settimeout(CONNECT_SECONDS)
-    return ssl.create_default_context().wrap_socket(connection, server_hostname=host)

@@ -10,7 +10,6 @@ import fcntl
 import os
 import select
 import socket
-import ssl
 import struct
 import sys
 import threading
@@ -19,6 +18,7 @@ from typing import Protocol
 
 from ..explanations import ConnectionRefusal
 from .ledger import Flow, Ledger
+from .tls import is_secured, would_block
 
 _COPY_BYTES = 64 * 1024
 _PIPE_BYTES = 1024 * 1024
@@ -26,7 +26,6 @@ _PIPE_BYTES = 1024 * 1024
 _MAX_PIPES = 16
 _ROUNDS_PER_TURN = 16
 _RECHECK_MS = 500
-_WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
 class Filter(Protocol):
@@ -56,7 +55,7 @@ class _Direction:
         self._pipes = pipes
         self._pipe: tuple[int, int] | None = None
         self._in_pipe = 0
-        self._may_splice = not any(isinstance(end, ssl.SSLSocket) for end in (self.source, sink))
+        self._may_splice = not (is_secured(self.source) or is_secured(sink))
 
     @property
     def blocked(self) -> bool:
@@ -77,8 +76,9 @@ class _Direction:
                     self._write()
                 if not more or self.done:
                     return
-        except _WOULD_BLOCK:
-            return
+        except OSError as error:
+            if not would_block(error, self.source, self.sink):
+                raise
 
     def _read(self) -> bool:
         """Whether more is likely to be waiting."""
@@ -97,7 +97,7 @@ class _Direction:
             self._flow.cut = True
         elif count == 0 and not self._flow.cut:
             self.done = True
-            if not isinstance(self.sink, ssl.SSLSocket):
+            if not is_secured(self.sink):
                 # The sink may have closed already.
                 with contextlib.suppress(OSError):
                     self.sink.shutdown(socket.SHUT_WR)

@@ -1,8 +1,7 @@
 """The processes that build and run sandboxes. They decide nothing.
 
     launcher         one for a session; lives in its user and network namespaces, and only forks
-    ├─ (waits)
-    │  └─ keeper     process 1 of the session's PID namespace; adopts orphans, and ends a sandbox's processes
+    ├─ keeper        process 1 of the session's PID namespace; adopts orphans, and ends a sandbox's processes
     └─ relay         one for a sandbox; holds its FUSE device, and passes messages to the gate
        └─ init       has bubblewrap build the sandbox, moves in, and forks commands into that namespace
 

@@ -18,11 +18,12 @@ def die_with_parent() -> None:
     syscalls.prctl(syscalls.PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def fork(work: Callable[[], None], report_to: Channel) -> None:
+def fork(work: Callable[[], None], report_to: Channel, *, outlives_parent: bool = False) -> None:
     if os.fork():
         return
     try:
-        die_with_parent()
+        if not outlives_parent:
+            die_with_parent()
         work()
     except Exception as error:  # noqa: BLE001
         report(report_to, error)
@@ -30,10 +31,10 @@ def fork(work: Callable[[], None], report_to: Channel) -> None:
         os._exit(0)
 
 
-def fork_as_process_1(work: Callable[[], None], report_to: Channel) -> None:
+def fork_as_process_1(work: Callable[[], None], report_to: Channel, *, outlives_parent: bool = False) -> None:
     with SetupStep("making a PID namespace", NAMESPACE_FAILED):
         syscalls.unshare(syscalls.CLONE_NEWPID)
-    fork(work, report_to)
+    fork(work, report_to, outlives_parent=outlives_parent)
 
 
 def child_signals() -> int:

@@ -18,7 +18,7 @@ from ....linux import syscalls
 from ....linux.guard.proc import all_processes, process_fields, root_mount
 from . import mounts
 from .channel import CLOSED, DONE, EMPTY, OCCUPIED, SIGNALLED, Channel, close_all
-from .forking import ALL_CHILDREN, SetupStep, child_signals, fork_as_process_1
+from .forking import ALL_CHILDREN, SetupStep, child_signals, die_with_parent, fork_as_process_1
 
 NAME = b"sandgate"
 
@@ -35,13 +35,17 @@ _PATIENCE_SECONDS = 5
 
 def main(channel: Channel) -> None:
     """DONE brings the keeper's pidfd, and its PID and mount namespaces."""
-    fork_as_process_1(lambda: _keep(channel), channel)
-    channel.close()
-    with contextlib.suppress(ChildProcessError):
-        os.wait()
+    launcher, parent = os.pidfd_open(os.getppid()), os.pidfd_open(os.getpid())
+    fork_as_process_1(lambda: _keep(channel, parent, launcher), channel, outlives_parent=True)
 
 
-def _keep(channel: Channel) -> None:
+def _keep(channel: Channel, parent: int, launcher: int) -> None:
+    # The parent was needed only to make the namespace. The launcher adopts us, and we die with that.
+    select.select([parent], [], [])
+    die_with_parent()
+    if select.select([launcher], [], [], 0)[0]:
+        return
+    close_all([parent, launcher])
     _keep_only_proc()
     _take_name()
     _start_at_random_pid()
