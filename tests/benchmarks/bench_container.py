@@ -13,12 +13,21 @@ from tests.support import docker
 from tests.support.any_backend import Bench, git
 
 FILES = 1000
+STATUS = "git -c core.preloadIndex=false status --short"
 WORK = {
     "`true`": "true",
-    f"`git status` over {FILES:,} files": "git -c core.preloadIndex=false status --short",
+    # Each has an index of its own. As root they see different owners, and would outdate a shared one in turn.
+    f"`git status` over {FILES:,} files": (
+        f"export GIT_INDEX_FILE=/tmp/index; test -e /tmp/index || git add -A; {STATUS}"
+    ),
+    "The same, with an index that makes it read each file": (
+        f"export GIT_INDEX_FILE=/tmp/stale GIT_OPTIONAL_LOCKS=0; "
+        f"test -e /tmp/stale || git read-tree $(GIT_INDEX_FILE=/tmp/index git write-tree); {STATUS}"
+    ),
     f"rg over {FILES:,} files": "rg -l needle .; true",
     f"Copying and removing {FILES:,} files": "cp -r src copy && rm -r copy",
 }
+TARGETS = {f"`git status` over {FILES:,} files": 3}
 
 
 def measure():
@@ -51,6 +60,6 @@ def measure():
         def row(work, script):
             contenders = {name: functools.partial(through, bench, script) for name, bench in benches.items()}
             contenders["docker exec"] = functools.partial(engine.docker, "exec", plain, "sh", "-c", script)
-            return Row(work, "ms", interleaved(contenders, 3), baseline="docker exec")
+            return Row(work, "ms", interleaved(contenders, 5), "docker exec", TARGETS.get(work))
 
         return [row(work, script) for work, script in WORK.items()]

@@ -192,10 +192,9 @@ def inode_number(device: int, inode: int) -> int:
 
 
 def attributes(found: os.stat_result, owner: tuple[int, int] | None = None, block_size: int = 0) -> bytes:
-    seconds, nanoseconds = zip(
-        *(divmod(time, SECOND) for time in (found.st_atime_ns, found.st_mtime_ns, found.st_ctime_ns)),
-        strict=True,
-    )
+    accessed, modified, changed = found.st_atime_ns, found.st_mtime_ns, found.st_ctime_ns
+    seconds = (accessed // SECOND, modified // SECOND, changed // SECOND)
+    nanoseconds = (accessed % SECOND, modified % SECOND, changed % SECOND)
     size = (inode_number(found.st_dev, found.st_ino), found.st_size, found.st_blocks)
     access = (found.st_mode, found.st_nlink, *(owner or (found.st_uid, found.st_gid)))
     return _ATTRIBUTES.pack(*size, *seconds, *nanoseconds, *access, block_size or found.st_blksize)

@@ -1,12 +1,11 @@
 """Who made a call, and whether the policy lets them."""
 
 import errno
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-from ....linux.fuse.callers import fact_about, program_of
+from ....linux.fuse.callers import program_of
 from ....linux.fuse.protocol import FuseCall
 from ....linux.fuse.server import MustWait
 from ....linux.syscalls import failure
@@ -15,8 +14,8 @@ from ....policy.model import Policy
 from ....policy.patterns import within
 from ....policy.types import Action, Decision, Ground, Outcome, Quiet, Request
 from ..tags import Owner, Tags
+from .threads import ThreadTags
 
-_TAG = re.compile(r"^Max resident set +\S+ +(\S+)", re.MULTILINE)
 _HIDING = (Ground.DENIED, Ground.OWN, Ground.LOCKED)
 
 
@@ -24,6 +23,7 @@ _HIDING = (Ground.DENIED, Ground.OWN, Ground.LOCKED)
 class ViewCaller:
     call: FuseCall
     tags: Tags
+    threads: ThreadTags
     # Answers the call. After a wait for the user it starts again from the top, as paths may have changed.
     attempt: Callable[["ViewCaller"], bytes]
     # What was approved while this call waited. An approval need not add a rule.
@@ -32,10 +32,9 @@ class ViewCaller:
     @cached_property
     def owner(self) -> Owner | None:
         """None for a process with no tag, such as the engine or the user's own `docker exec`."""
-        tag = _TAG.search(fact_about(self.call.thread, "limits") or "")
-        if tag and tag[1] == "unlimited":
+        if (tag := self.threads.tag_of(self.call.thread)) is None:
             return None
-        if tag and (owner := self.tags.owner(int(tag[1]) // 1024)):
+        if owner := self.tags.owner(tag):
             return owner
         raise failure(errno.EACCES)
 

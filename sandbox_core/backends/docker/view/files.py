@@ -20,6 +20,7 @@ from ....policy.types import Action, Ground, Outcome, Request
 from ..tags import Owner, Tags
 from .caller import ViewCaller
 from .folders import Folders, descendants
+from .threads import ThreadTags
 
 _KEPT_FLAGS = os.O_ACCMODE | os.O_APPEND | os.O_TRUNC | os.O_EXCL | os.O_SYNC
 # Never setuid or setgid, which would outlast the sandbox.
@@ -46,7 +47,7 @@ class Files:
 
     def __init__(self, project: str, tags: Tags, shown_owner: tuple[int, int] | None) -> None:
         self.nodes = NodeTable(project)
-        self._tags = tags
+        self._tags, self._threads = tags, ThreadTags()
         self._uid = os.getuid()
         self._shown_owner = shown_owner
         self._open_files: dict[int, _OpenFile] = {}
@@ -80,11 +81,12 @@ class Files:
         self.handlers: dict[int, Callable[[FuseCall], bytes]] = dict.fromkeys(self._methods, self._answer)
 
     def close(self) -> None:
+        self._threads.close()
         while self._open_files:
             os.close(self._open_files.popitem()[0])
 
     def _answer(self, call: FuseCall) -> bytes:
-        return self._attempt(ViewCaller(call, self._tags, self._attempt))
+        return self._attempt(ViewCaller(call, self._tags, self._threads, self._attempt))
 
     def _attempt(self, caller: ViewCaller) -> bytes:
         return self._methods[caller.call.op](caller, self.nodes[caller.call.node])
