@@ -7,7 +7,7 @@ PARALLEL ?= -n 4 --dist load --maxschedchunk 1
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 NATIVE := sandbox_core/linux/guard/native
-C_FILES := $(wildcard $(NATIVE)/*.[ch])
+C_FILES := $(wildcard $(NATIVE)/*.[ch]) sandbox_core/backends/bubblewrap/helper/spawn.c
 C_WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Werror
 
 .PHONY: run test quick unit check check-c bench screenshots fuzz setup clean

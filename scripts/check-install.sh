@@ -25,6 +25,7 @@ listed = subprocess.check_output(["git", "ls-files", "app", "sandbox_core"], cwd
 wanted = {"sandgate_" + name if name.startswith("app/") else name for name in listed.splitlines()}
 if sys.platform == "linux":
     wanted.add("sandbox_core/linux/guard/native/_compiled" + sysconfig.get_config_var("EXT_SUFFIX"))
+    wanted.add("sandbox_core/backends/bubblewrap/helper/_spawn" + sysconfig.get_config_var("EXT_SUFFIX"))
 packed = {name for name in zipfile.ZipFile(sys.argv[1]).namelist() if ".dist-info/" not in name}
 if wanted != packed:
     sys.exit(f"The wheel lacks {sorted(wanted - packed)} and should not have {sorted(packed - wanted)}.")

@@ -3,10 +3,8 @@
 import os
 import sys
 
-from sandbox_core.agents import NAMES as AGENTS
 from sandbox_core.errors import SandgateError, UsageError
 
-from .catalog import GROUPS, SUMMARIES
 from .exit_status import BAD_USAGE, FAILED, INTERRUPTED, PIPE_CLOSED
 
 _WINDOWS = (
@@ -51,6 +49,10 @@ def main(argv: list[str] | None = None) -> int:
 
 def _subcommand(argv: list[str]) -> tuple[str, list[str]]:
     """The subcommand and its arguments. A `--project` before it counts as one of them."""
+    if argv[:1] == ["run"]:
+        return "run", argv[1:]
+    from .catalog import SUMMARIES
+
     start = 0
     while start < len(argv) and argv[start].partition("=")[0] == "--project":
         start += 1 if "=" in argv[start] else 2
@@ -73,6 +75,14 @@ def _subcommand(argv: list[str]) -> tuple[str, list[str]]:
 
 
 def _dispatch(name: str, args: list[str]) -> int:
+    if name == "run":
+        from .commands import run
+
+        return run.main(args)
+    from sandbox_core.agents import NAMES as AGENTS
+
+    from .catalog import SUMMARIES
+
     if name in AGENTS:
         from .commands import agent
 
@@ -90,6 +100,7 @@ def _dispatch(name: str, args: list[str]) -> int:
 
 
 def _print_help() -> None:
+    from .catalog import GROUPS
     from .output import Output
 
     output = Output()

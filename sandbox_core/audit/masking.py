@@ -36,7 +36,11 @@ _PATTERNS = tuple(
 )
 
 
+def _kept_and_mask(found: re.Match[str]) -> str:
+    return found[1] + MASK
+
+
 def masked(text: str) -> str:
     for pattern in _PATTERNS:
-        text = pattern.sub(rf"\1{MASK}", text)
+        text = pattern.sub(_kept_and_mask, text)
     return text

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from ..locations import CEILING_VARIABLE
 from ..policy.decide import decide
@@ -24,12 +25,19 @@ def is_passed(policy: Policy, name: str) -> bool:
     return not is_denied(policy, name) and any(fnmatchcase(name, entry.text) for entry in policy.pass_env)
 
 
+# Every command asks the same of its variables. A policy never changes, so neither does the answer.
+@lru_cache(maxsize=512)
 def is_withheld(policy: Policy, name: str, value: str) -> bool:
     if is_denied(policy, name):
         return True
     if _HARMLESS_NAME.fullmatch(name) or is_passed(policy, name):
         return False
     return bool(credentials.NAME.search(name) or credentials.VALUE.search(value))
+
+
+@lru_cache(maxsize=16)
+def _allows(policy: Policy, action: Action, path: str) -> bool:
+    return decide(policy, Request(action, path)).allowed
 
 
 def command_environment(policy: Policy, env: Mapping[str, str]) -> dict[str, str]:
@@ -47,13 +55,13 @@ def command_environment(policy: Policy, env: Mapping[str, str]) -> dict[str, str
     }
     # npm makes its cache on every start, even to run a script.
     cache = f"{policy.home}/.npm"
-    if not os.path.isdir(cache) and not decide(policy, Request(Action.WRITE, cache)).allowed:
+    if not os.path.isdir(cache) and not _allows(policy, Action.WRITE, cache):
         quieting["npm_config_cache"] = f"{temp}/npm-cache"
     # pip, uv and requests open ~/.netrc for every download, whether or not it names the host.
-    if not decide(policy, Request(Action.READ, f"{policy.home}/.netrc")).allowed:
+    if not _allows(policy, Action.READ, f"{policy.home}/.netrc"):
         quieting["NETRC"] = f"{temp}/no-netrc"
     # uv locks its store of logins whenever a package is not found.
-    if not decide(policy, Request(Action.WRITE, f"{policy.home}/.local/share/uv/credentials")).allowed:
+    if not _allows(policy, Action.WRITE, f"{policy.home}/.local/share/uv/credentials"):
         quieting["UV_CREDENTIALS_DIR"] = f"{temp}/uv-credentials"
     already_set = {name.lower() for name in kept}
     kept.update({name: value for name, value in quieting.items() if name.lower() not in already_set})

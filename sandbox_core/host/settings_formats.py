@@ -6,11 +6,9 @@ Sandgate's. A file that cannot be understood raises ValueError, and is withheld 
 
 import json
 import re
-import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
-from xml.etree import ElementTree
 
 from .credentials import is_credential_key, without_credentials
 
@@ -59,7 +57,7 @@ def parse(text: str, form: str, is_passed: Callable[[str], bool] = lambda _: Fal
     settings = Settings(is_passed)
     try:
         settings.text = _FORMATS[form](text, settings)
-    except (ElementTree.ParseError, RecursionError) as error:
+    except (SyntaxError, RecursionError) as error:  # XML's ParseError is a SyntaxError
         raise ValueError(f"it is not valid {form.upper()}") from error
     return settings
 
@@ -141,6 +139,8 @@ def _toml(text: str, settings: Settings) -> str:
             if (text := written(value, (*path, key))) is not None:
                 yield f"{json.dumps(without_credentials(key) or '', ensure_ascii=False)} = {text}"
 
+    import tomllib  # slow to load, and most sessions never need it
+
     try:
         return "".join(f"{pair}\n" for pair in pairs(tomllib.loads(text), ()))
     except tomllib.TOMLDecodeError:
@@ -148,6 +148,8 @@ def _toml(text: str, settings: Settings) -> str:
 
 
 def _xml(text: str, settings: Settings) -> str:
+    from xml.etree import ElementTree  # as with tomllib
+
     def keep(element: ElementTree.Element, path: str) -> bool:
         # Maven reads its settings without regard to their namespace.
         name = element.tag = element.tag.rpartition("}")[2]

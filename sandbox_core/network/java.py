@@ -4,8 +4,10 @@ Every variable that a JVM reads by itself makes it print "Picked up …" first, 
 parse its output. So JAVA_TOOL_OPTIONS is the last resort, for a JDK whose net.properties cannot be adapted.
 """
 
+import contextlib
 import os
 import shutil
+import sys
 from collections.abc import Mapping
 
 # The user's own proxy in one of these would win over net.properties.
@@ -46,12 +48,24 @@ def java_environment(
 def settings_of(home: str) -> str | None:
     """The real path of a JDK's net.properties."""
     paths = (f"{home}/{folder}/{SETTINGS_NAME}" for folder in _SETTINGS_FOLDERS)
-    return next((os.path.realpath(path) for path in paths if os.path.isfile(path)), None)
+    return next((_real_path(path) for path in paths if os.path.isfile(path)), None)
 
 
 def settings_in_use(env: Mapping[str, str]) -> set[str | None]:
     """Those of the JDKs that PATH and JAVA_HOME lead to. None is an unknown one, as behind a shim."""
     homes = [env["JAVA_HOME"]] if env.get("JAVA_HOME") else []
     if program := shutil.which("java", path=env.get("PATH", "")):
-        homes.append(os.path.dirname(os.path.dirname(os.path.realpath(program))))
+        homes.append(os.path.dirname(os.path.dirname(_real_path(program))))
     return set(map(settings_of, homes)) or {None}
+
+
+def _real_path(path: str) -> str:
+    """Every command asks this, and Linux follows a JDK's many symlinks far quicker than Python does."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            descriptor = os.open(path, os.O_PATH)
+            try:
+                return os.readlink(f"/proc/self/fd/{descriptor}")
+            finally:
+                os.close(descriptor)
+    return os.path.realpath(path)

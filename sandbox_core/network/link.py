@@ -48,7 +48,7 @@ class CommandLink:
             return admission.settled(self._still_shares())
         if port == self.proxy_port and address.removeprefix("::ffff:") == PROXY_ADDRESS:
             self._callers.expect(Arrival(self._caller, program))
-            return admission.settled(True)
+            return admission.ADMITTED
         return admission.admit(self._loopback, self._caller, address, port, program)
 
     def _still_shares(self) -> bool:

@@ -92,6 +92,12 @@ def allowed_loopback_ports(policy: Policy) -> frozenset[int]:
 
 
 def decide_connect(policy: Policy, request: Request) -> Decision:
+    return _decide_connect(policy, request)
+
+
+# A download of many files makes the same connection again and again.
+@lru_cache(maxsize=64)
+def _decide_connect(policy: Policy, request: Request) -> Decision:
     if is_socket_path(request.target):
         return decide_socket(policy, request)
     try:

@@ -1,16 +1,15 @@
 """`sandgate run`: the session starts the command on this process's own descriptors.
 
 Every command pays for these imports, so with a live session they stay clear of pydantic, asyncio,
-argparse, typing, re and enum. The terminal code loads only if there is a terminal.
+argparse, typing, re and enum. The terminal code loads only if there is a terminal, and what is needed
+only for waiting loads while the session starts the command.
 """
 
 from __future__ import annotations
 
 import os
-import select
 import sys
 
-from sandbox_core.config.flag_table import find_flag
 from sandbox_core.errors import SessionError, UsageError
 from sandbox_core.locations import Locations
 from sandbox_core.protocol import wire
@@ -18,7 +17,6 @@ from sandbox_core.protocol.client import Client
 
 from ..exit_status import TIMED_OUT
 from ..folders import working_folder
-from ..watchdog import PATIENCE_SECONDS, StuckError, Watchdog
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,6 +25,7 @@ if TYPE_CHECKING:
     from sandbox_core.protocol.wire import Message
 
     from ..terminal.multiplexer import TerminalMultiplexer
+    from ..watchdog import Watchdog
 else:
     import _signal as signal  # the same calls and numbers, without the enums
 
@@ -54,6 +53,8 @@ class Invocation:
             raise UsageError("Name a command to run, as in `sandgate run -- make test`.")
 
     def _take(self, word: str) -> None:
+        from sandbox_core.config.flag_table import find_flag
+
         name = word.partition("=")[0]
         if word in ("-h", "--help"):
             self.wants_help = True
@@ -83,7 +84,11 @@ def main(args: list[str]) -> int:
     locations = Locations(invocation.project)
     locations.require_project()
     on_terminal = any(map(os.isatty, (0, 1, 2)))
-    patience = invocation.timeout and invocation.timeout + PATIENCE_SECONDS
+    patience = None
+    if invocation.timeout:
+        from ..watchdog import PATIENCE_SECONDS
+
+        patience = invocation.timeout + PATIENCE_SECONDS
     with Client.connect(
         locations, "run", patience, name="sandgate run", flags=invocation.flags, can_prompt=on_terminal
     ) as client:
@@ -169,6 +174,8 @@ def _wait(
     invocation: Invocation,
     multiplexer: TerminalMultiplexer | None,
 ) -> Message:
+    from ..watchdog import StuckError, Watchdog
+
     watchdog = Watchdog(client, invocation.timeout)
     if multiplexer:
         multiplexer.on_interrupt = watchdog.alert
@@ -192,6 +199,8 @@ def _follow(
     watchdog: Watchdog,
     caught: list[int],
 ) -> Message:
+    import select
+
     watched = [client.fileno(), signals]
     while True:
         if client.pending():

@@ -16,9 +16,14 @@ class Features:
     guarded: bool = True
 
 
-def wanted_features(environ: Mapping[str, str]) -> Features:
+def switched_off(environ: Mapping[str, str]) -> set[str]:
     """`SANDGATE_WITHOUT=fuse,listener` tries the fallbacks on a machine that does not need them."""
     names = {name.strip() for name in environ.get(WITHOUT_VARIABLE, "").split(",")} - {""}
     if unknown := names - {"fuse", "listener", "native"}:
         raise UsageError(f"{WITHOUT_VARIABLE} takes fuse, listener and native, not {min(unknown)!r}.")
+    return names
+
+
+def wanted_features(environ: Mapping[str, str]) -> Features:
+    names = switched_off(environ)
     return Features(gated="fuse" not in names, guarded="listener" not in names)

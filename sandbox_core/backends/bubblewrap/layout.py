@@ -83,7 +83,9 @@ class Layouts:
             self._layouts[policy] = layout
             self._layouts.move_to_end(policy)
             tops = self.private_tmp.lay_out(layout.stand_ins)
-            seen = look_at([*(f"/{name}" for name in os.listdir("/")), *layout.anchors, *tops])
+            # Most anchors are missing and stay so, which is quicker to ask than to learn from an error.
+            anchors = (path for path in layout.anchors if path in layout.seen or _is_there(path))
+            seen = look_at({*(f"/{name}" for name in os.listdir("/")), *anchors, *tops})
             if (
                 layout.plan is None
                 or (seen, copies) != (layout.seen, layout.copies)
@@ -218,6 +220,10 @@ def look_at(paths: Iterable[str]) -> dict[str, Found]:
             continue
         seen[path] = Found(stat.S_IFMT(found.st_mode), found.st_dev, found.st_ino)
     return seen
+
+
+def _is_there(path: str) -> bool:
+    return os.access(path, os.F_OK, effective_ids=True, follow_symlinks=False)
 
 
 def _is_real(folder: str) -> bool:

@@ -16,7 +16,7 @@ from ...locations import Locations, make_private_folder
 from ...policy.settings import BackendSettings
 from . import bwrap
 from .access_groups import AccessGroups
-from .features import WITHOUT_VARIABLE, Features, wanted_features
+from .features import WITHOUT_VARIABLE, Features, switched_off, wanted_features
 from .helper.channel import PROBE, close_all
 from .launcher import Launcher
 from .process_space import ProcessSpace
@@ -36,6 +36,7 @@ class Runtime:
         if not syscalls.SUPPORTED:
             raise bwrap.Unavailable(f"{syscalls.MACHINE} is not supported.", "Use x86-64 or arm64.")
         wanted = wanted_features(locations.environ)
+        self.native = "native" not in switched_off(locations.environ)
         found, named = bwrap.find(locations, command), command != BackendSettings.bubblewrap_command
         with contextlib.ExitStack() as cleanup, ThreadPoolExecutor(1, "probe") as meanwhile:
             # This and the launcher each wait for an interpreter to start.
@@ -53,8 +54,8 @@ class Runtime:
             )
             self.guard_group = cleanup.enter_context(contextlib.closing(GuardGroup(locations.environ)))
             fuse_problem = self.private.run_job(PROBE, {"mirror": self.mirror})
-            self.fuse = _fuse_check(fuse_problem) if wanted.gated else _switched_off(FUSE)
-            self.listener = listener.result() if listener else _switched_off(LISTENER)
+            self.fuse = _fuse_check(fuse_problem) if wanted.gated else _unwanted(FUSE)
+            self.listener = listener.result() if listener else _unwanted(LISTENER)
             self.features = Features(gated=self.fuse.passed, guarded=self.listener.passed)
             self._cleanup = cleanup.pop_all()
 
@@ -68,7 +69,7 @@ def _fuse_check(problem: str) -> Check:
     return Check(FUSE, True, "Reads are held while you decide.", required=False)
 
 
-def _switched_off(name: str) -> Check:
+def _unwanted(name: str) -> Check:
     return Check(
         name, False, f"{WITHOUT_VARIABLE} switches it off.", f"Unset {WITHOUT_VARIABLE}.", required=False
     )

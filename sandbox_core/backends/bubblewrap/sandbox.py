@@ -91,7 +91,7 @@ class BwrapSandbox:
         self._space: MountSpace | None = None
         self._binder: Binder | None = None
         self._launcher = runtime.private if plan.private_network else runtime.shared
-        job = bwrap.job_for(plan, runtime.bubblewrap, runtime.mirror)
+        job = bwrap.job_for(plan, runtime.bubblewrap, runtime.mirror) | {"native": runtime.native}
         self._gate_socket, relays_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with relays_end, contextlib.ExitStack() as on_failure, contextlib.ExitStack() as passed:
             on_failure.enter_context(self._gate_socket)

@@ -112,16 +112,22 @@ def _enter_and_execute(order: Order) -> tuple[int, bytes]:
         failure = _execute(name, order)
         reason = _in_words(errno.EISDIR if failure == errno.EACCES and os.path.isdir(name) else failure)
     else:
-        failure = _search(name, order) if name else errno.ENOENT
+        failure = _search(order)
         reason = b"command not found" if failure == errno.ENOENT else _in_words(failure)
     return NOT_FOUND if failure == errno.ENOENT else NOT_RUNNABLE, b"%s: %s" % (name, reason)
 
 
-def _search(name: bytes, order: Order) -> int:
-    """Try each folder on the command's own PATH. An empty entry is the working folder."""
+def candidates(order: Order) -> list[bytes]:
+    """Where its program may be: in each folder on its own PATH. An empty entry is the working folder."""
+    if b"/" in (name := order.argv[0]):
+        return [name]
+    folders = order.env.get(b"PATH", os.defpath.encode()).split(b":") if name else []
+    return [(folder or b".") + b"/" + name for folder in folders]
+
+
+def _search(order: Order) -> int:
     failure = errno.ENOENT
-    for folder in order.env.get(b"PATH", os.defpath.encode()).split(b":"):
-        program = (folder or b".") + b"/" + name
+    for program in candidates(order):
         # A folder of that name, or one that cannot be searched, does not make a missing program forbidden.
         if (error := _execute(program, order)) not in _NOT_HERE and os.path.isfile(program):
             failure = error

@@ -3,10 +3,14 @@
 import marshal
 import os
 import resource
+import sys
 from collections.abc import Mapping, Sequence
 
 from ...errors import UsageError
 from ..base import Command
+
+# What `os.fsencode` does, at a third of its cost.
+_AS_PATH = (sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
 
 
 def encode_order(command: Command, more_env: Mapping[str, str] = {}, wrapper: Sequence[str] = ()) -> bytes:
@@ -15,7 +19,11 @@ def encode_order(command: Command, more_env: Mapping[str, str] = {}, wrapper: Se
     try:
         argv, cwd = [os.fsencode(word) for word in (*wrapper, *command.argv)], os.fsencode(command.cwd)
         # The kernel takes a variable with no name, though Python will not pass one on.
-        variables = {os.fsencode(name): os.fsencode(env[name]) for name in env if name and "=" not in name}
+        variables = {
+            name.encode(*_AS_PATH): value.encode(*_AS_PATH)
+            for name, value in env.items()
+            if name and "=" not in name
+        }
     except UnicodeEncodeError:
         raise UsageError("The command or its environment holds text that is not valid Unicode.") from None
     if not command.argv or b"\0" in b"".join((*argv, cwd, *variables, *variables.values())):

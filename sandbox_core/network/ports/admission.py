@@ -20,6 +20,9 @@ def settled(answer: bool) -> Future[bool]:
     return future
 
 
+ADMITTED = settled(True)
+
+
 def admit(
     loopback: PrivateLoopback | SharedLoopback,
     caller: NetworkCaller,

@@ -12,11 +12,14 @@ import signal
 from ...start.child import Order, become, lead_session
 from .channel import AWAIT_EMPTY, CLOSED, EMPTY, ENDED, EXITED, RUN, Channel, close_all
 from .forking import ALL_CHILDREN, child_signals, report
+from .spawn import Spawn, can_start
 
 
 class CommandLoop:
-    def __init__(self, channel: Channel, keeper: Channel) -> None:
-        self._channel, self._keeper = channel, keeper
+    def __init__(self, channel: Channel, keeper: Channel, *, native: bool) -> None:
+        self._channel, self._keeper, self._native = channel, keeper, native
+        self._events = select.poll()
+        self._spawn: Spawn | None = None
         self._wakeups = child_signals()
         self._first: int | None = None
         # The first process's status, until the session has it.
@@ -24,11 +27,13 @@ class CommandLoop:
         self._has_terminal = False
 
     def serve(self) -> None:
-        events = select.poll()
         for source in (self._channel.fileno(), self._keeper.fileno(), self._wakeups):
-            events.register(source, select.POLLIN)
+            self._events.register(source, select.POLLIN)
         while True:
-            for descriptor, _ in events.poll():
+            ready = dict(self._events.poll())
+            if self._spawn:
+                ready.pop(self._spawn.pipe, None)
+            for descriptor in ready:
                 if descriptor == self._wakeups:
                     if signal.SIGHUP in os.read(self._wakeups, 4096):
                         self._signal(signal.SIGHUP)
@@ -44,8 +49,34 @@ class CommandLoop:
                     self._start(Order(data, streams))
                 else:
                     self._signal(int(data))
+            self._follow_spawn()
 
     def _start(self, order: Order) -> None:
+        if not (self._native and can_start(order)):
+            self._fork(order)
+            return
+        self._spawn = Spawn(order)
+        self._first = self._spawn.pid if self._spawn.pid > 0 else None
+        self._events.register(self._spawn.pipe, select.POLLIN)
+
+    def _follow_spawn(self) -> None:
+        """Once its program runs, let go of its streams. If it could not run that, try the slow way."""
+        if not (spawn := self._spawn) or not spawn.settled():
+            return
+        self._spawn = None
+        self._events.unregister(spawn.pipe)
+        os.close(spawn.pipe)
+        if not spawn.failed:
+            close_all(spawn.order.streams)
+            return
+        if self._first is not None:
+            os.waitpid(self._first, 0)
+        self._fork(spawn.order)
+        # The first child may have been on its way out when these came.
+        for number in spawn.signals:
+            self._signal(number)
+
+    def _fork(self, order: Order) -> None:
         try:
             if order.terminal is not None:
                 self._take_terminal(order.terminal)
@@ -66,6 +97,8 @@ class CommandLoop:
 
     def _signal(self, number: int) -> None:
         """Only until the first process is reaped. After that its pid may go to one of the host's."""
+        if self._spawn:
+            self._spawn.signals.append(number)
         if self._first is not None:
             with contextlib.suppress(OSError):  # it has ended, or the number is no signal
                 try:
@@ -79,7 +112,11 @@ class CommandLoop:
             if child == 0:
                 return
             if not os.WIFSTOPPED(how):
-                self._first, self._status = None, b"%d" % os.waitstatus_to_exitcode(how)
+                self._first = None
+                self._follow_spawn()
+                if self._first is not None:
+                    continue
+                self._status = b"%d" % os.waitstatus_to_exitcode(how)
                 with contextlib.suppress(ConnectionError):  # the loop will find that the keeper is gone
                     self._keeper.send(AWAIT_EMPTY)
             elif os.WSTOPSIG(how) == signal.SIGTSTP:

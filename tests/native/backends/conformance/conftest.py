@@ -15,7 +15,7 @@ from tests.support.servers import Servers
 VARIANTS = {
     "linux": [
         "bubblewrap",
-        "bubblewrap-fuse-listener",
+        "bubblewrap-fuse-listener-native",
         "landlock",
         *(["docker", "docker-fuse"] * docker.POSSIBLE),
     ],
