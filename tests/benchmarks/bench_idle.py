@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from sandbox_core.protocol.client import Client
 from tests.benchmarks.contenders import live_sandbox
 from tests.benchmarks.report import SUBJECT, Row
 from tests.benchmarks.timing import temporary_world
@@ -33,7 +34,13 @@ def _observe(world):
 
 
 def measure():
-    with temporary_world() as world, live_sandbox(world) as sandbox:
+    with (
+        temporary_world() as world,
+        live_sandbox(world) as sandbox,
+        Client.connect(world.locations, "agent", name="bench") as agent,
+    ):
+        # As pi does first, which loads what serves it.
+        agent.call("pi.state")
         assert sandbox.run("true", env=world.env).status == 0
         processor, memory = _observe(world)
         assert sandbox.run("sleep 300 &", env=world.env).status == 0

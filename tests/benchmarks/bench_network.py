@@ -17,7 +17,7 @@ from tests.support.servers import Servers
 from tests.support.world import SANDGATE
 
 HOST = "127.0.0.1"
-ROUNDS = 3
+ROUNDS = 5
 BLOCK = memoryview(bytes(1024 * 1024))
 DIRECT = "No sandbox"
 
@@ -92,7 +92,7 @@ def proxy_rows():
     added = {name: figure and figure - direct for name, figure in connecting.items()}
     return [
         Row("Download 500 MB", "MB/s", medians(0), "Codex", at_least=1.2, note="; ".join(problems.values())),
-        Row("Time added to a new connection", "ms", added, at_most=1),
+        Row("Time added to a new connection", "ms", added, "Codex", at_most=1),
     ]
 
 

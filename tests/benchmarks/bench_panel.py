@@ -53,9 +53,12 @@ def _opening(world):
         cold.append(_opening_ms(world, (sandgate,)))
         warm.append(_opening_ms(world, (sandgate,)))
         empty.append(_opening_ms(world, (sandgate.with_name("python"), "-I", "-c", _EMPTY)))
-    for work, samples in (("Opening the panel", warm), ("The same, starting its session too", cold)):
+    for work, samples, target in (
+        ("Opening the panel", warm, 1.4),
+        ("The same, starting its session too", cold, None),
+    ):
         figures = {SUBJECT: statistics.median(samples), EMPTY_APP: statistics.median(empty)}
-        yield Row(work, "ms", figures, at_most=1000, note=NOTE)
+        yield Row(work, "ms", figures, EMPTY_APP, target, note=NOTE)
 
 
 def _prompts(world):

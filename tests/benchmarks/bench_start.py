@@ -1,8 +1,8 @@
 """How long it takes to run a command that does nothing."""
 
 import itertools
-import time
 
+from sandbox_core.protocol.startup import stop_session
 from tests.benchmarks.contenders import PLAIN, as_command_lines, as_libraries, fill_project, running
 from tests.benchmarks.report import SUBJECT, Row
 from tests.benchmarks.timing import interleaved, temporary_world
@@ -26,7 +26,7 @@ def _in_a_row(runners):
         for name, run in running(runners, "true").items()
     }
     each = {name: total / IN_A_ROW for name, total in interleaved(bursts, 5).items()}
-    return Row(f"The same, {IN_A_ROW} in a row", "ms", each, PLAIN, 1)
+    return Row(f"The same, {IN_A_ROW} in a row", "ms", each, PLAIN, 0.7)
 
 
 def _after_a_change(world, runners):
@@ -36,27 +36,26 @@ def _after_a_change(world, runners):
     return _true(work, runners, 11, before_each=lambda: world.write(f"new{next(numbers)}.pem"))
 
 
-def _first(world):
-    def once():
-        world.sandgate("stop", check=True)
-        started = time.perf_counter()
-        world.sandgate("run", "--", "true", check=True)
-        return (time.perf_counter() - started) * 1000
-
-    return sorted(once() for _ in range(3))[1]
+def _first(work, world, command_lines, at_most=None):
+    """bubblewrap is timed apart, or it would share the machine with a session that is still ending."""
+    runs = running(_ours(command_lines), "true")
+    figures = interleaved({PLAIN: runs.pop(PLAIN)}, 21)
+    figures |= interleaved(runs, 5, before_each=lambda: stop_session(world.locations))
+    return Row(work, "ms", figures, PLAIN, at_most)
 
 
 def measure():
     rows = []
     with temporary_world() as world:
         with as_libraries(world) as runners:
-            rows.append(_true("`true` through a live session, empty project", runners, 41, 1))
+            rows.append(_true("`true` through a live session, empty project", runners, 41, 0.7))
             rows.append(_in_a_row(_ours(runners)))
-            rows.append(_true("`true` from the command line", as_command_lines(world), 15, 6))
-        rows.append(Row("The same, starting the session", "ms", {SUBJECT: _first(world)}))
+            command_lines = as_command_lines(world)
+            rows.append(_true("`true` from the command line", command_lines, 15, 3))
+        rows.append(_first("The same, starting the session", world, command_lines, 60))
         fill_project(world)
         with as_libraries(world, DENIED) as runners:
             rows.append(_true("`true` through a live session, 50,000 files and deny globs", runners, 21, 2))
             rows.append(_after_a_change(world, _ours(runners)))
-        rows.append(Row("The same project, starting the session", "ms", {SUBJECT: _first(world)}))
+        rows.append(_first("The same project, starting the session", world, command_lines))
     return rows

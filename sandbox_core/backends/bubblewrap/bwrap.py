@@ -177,6 +177,7 @@ def job_for(plan: Plan, bubblewrap: str, mirror: str) -> dict[str, Any]:
         "keepers_binds": [("/", "/proc", plain | (mounts.READ_ONLY if os.getuid() == 0 else 0), True)],
         "groups_binds": [(_SHARED_MEMORY, _SHARED_MEMORY, plain, True)] if shares_memory else [],
         "expected": [(mount.path, mount.found.device, mount.found.inode) for mount in early if mount.native],
+        "bound": [os.fsencode(mount.path) for mount in plan.mounts if mount.native and mount.folder],
         "binds": list(_late_binds(plan, mirror)),
         "trap_filter": filters.trap_filter(visits=plan.features.gated) if plan.features.guarded else b"",
         "deny_filter": filters.deny_filter(unix_sockets=plan.unix_sockets, keeper=True),

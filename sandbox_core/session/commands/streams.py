@@ -19,6 +19,7 @@ from functools import partial
 from ...faults import logged
 from ...protocol.events import Stream
 from ..clients.request import OpenRequest
+from ..clients.threads import in_thread
 
 CHUNK_BYTES = 64 * 1024
 TAIL_BYTES = 64 * 1024
@@ -59,7 +60,7 @@ class Streams:
         """Call this even if the command failed to start."""
         for descriptor in self._command_ends:
             os.close(descriptor)
-        threading.Thread(target=self._pump, name="output", daemon=True).start()
+        in_thread("output", self._pump)
 
     def finish(self) -> None:
         """Wait until what the command wrote has been delivered. Later output is discarded."""

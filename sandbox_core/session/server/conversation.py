@@ -4,6 +4,7 @@ import os
 import socket
 import threading
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from ...config.flags import parse_flags
@@ -16,6 +17,7 @@ from ...protocol.requests import Hello, Role
 from ...version import RELEASE
 from ..clients.connection import Connection, peer_identity
 from ..clients.peers import Peer, open_files_of, umask_of
+from ..clients.threads import in_thread
 from ..core import Session
 from .call import Call, Operation
 
@@ -75,7 +77,7 @@ class Conversation:
         if in_order:
             self._perform(call, op, fields)
         else:
-            threading.Thread(target=self._perform, args=(call, op, fields), name=op, daemon=True).start()
+            in_thread(op, partial(self._perform, call, op, fields))
 
     def _greet(self, number: int, op: str, fields: dict[str, Any], pid: int) -> None:
         try:

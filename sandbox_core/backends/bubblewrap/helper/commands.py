@@ -16,7 +16,9 @@ from .spawn import Spawn, can_start
 
 
 class CommandLoop:
-    def __init__(self, channel: Channel, keeper: Channel, *, native: bool) -> None:
+    def __init__(self, channel: Channel, keeper: Channel, *, native: bool, bound: list[bytes]) -> None:
+        """`bound` has the folders that are ordinary mounts."""
+        self._bound = bound
         self._channel, self._keeper, self._native = channel, keeper, native
         self._events = select.poll()
         self._spawn: Spawn | None = None
@@ -55,7 +57,7 @@ class CommandLoop:
         if not (self._native and can_start(order)):
             self._fork(order)
             return
-        self._spawn = Spawn(order)
+        self._spawn = Spawn(order, in_bound_folder=order.cwd in self._bound)
         self._first = self._spawn.pid if self._spawn.pid > 0 else None
         self._events.register(self._spawn.pipe, select.POLLIN)
 

@@ -47,7 +47,7 @@ def main(channel: Channel, shared: list[int], job: "dict[str, Any]") -> None:
     close_all(
         [itself, own, outside, inside, table, processes, pids, keepers_mounts, user, ipc, groups_mounts]
     )
-    command_loop = commands.CommandLoop(channel, keeper, native=job["native"])
+    command_loop = commands.CommandLoop(channel, keeper, native=job["native"], bound=job["bound"])
     with SetupStep("installing the seccomp filters"):
         if job["trap_filter"]:
             _hand_over(channel, syscalls.install_listener(job["trap_filter"]))

@@ -19,6 +19,7 @@ class _Start(ctypes.Structure):
         ("cwd", c_char_p),
         ("limits", POINTER(c_uint64)),
         ("limit_count", c_int),
+        ("unannounced", c_int),
         ("umask", c_int),
         ("streams", c_int * 3),
         ("failed", c_int),
@@ -43,7 +44,7 @@ def can_start(order: Order) -> bool:
 class Spawn:
     """Keep it until it has `settled()`: up to then the child uses its memory."""
 
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: Order, *, in_bound_folder: bool) -> None:
         assert _LIBRARY
         self.order = order
         self.signals: list[int] = []
@@ -55,6 +56,7 @@ class Spawn:
             order.cwd,
             (c_uint64 * len(limits))(*limits),
             len(order.limits),
+            in_bound_folder,
             order.umask,
             tuple(order.streams),
         )
