@@ -4,6 +4,7 @@ Nothing is opened until the first command needs it, and an idle network has one 
 """
 
 import socket
+import sys
 import threading
 from collections.abc import Mapping
 
@@ -114,6 +115,9 @@ class NetworkService:
             if not self._proxy_port:
                 try:
                     listener = self._space.make_socket(socket.AF_INET) if self._space else socket.socket()
+                    if sys.platform == "linux" and self._space:
+                        # Until a request is there, its threads would only take turns from the guard's.
+                        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, 1)
                     self._acceptor.listen(listener, (PROXY_ADDRESS, 0), self._proxy.serve)
                 except OSError as error:
                     problem = f"The sandbox's proxy cannot start: {error.strerror or error}."

@@ -83,7 +83,7 @@ class Layouts:
             self._layouts[policy] = layout
             self._layouts.move_to_end(policy)
             tops = self.private_tmp.lay_out(layout.stand_ins)
-            # Most anchors are missing and stay so, which is quicker to ask than to learn from an error.
+            # Many anchors are missing and stay so, which is quicker to ask than to learn from an error.
             anchors = (path for path in layout.anchors if path in layout.seen or _is_there(path))
             seen = look_at({*(f"/{name}" for name in os.listdir("/")), *anchors, *tops})
             if (
@@ -218,7 +218,8 @@ def look_at(paths: Iterable[str]) -> dict[str, Found]:
             found = os.lstat(path)
         except OSError:  # What we cannot reach, a command cannot reach either.
             continue
-        seen[path] = Found(stat.S_IFMT(found.st_mode), found.st_dev, found.st_ino)
+        # Each command waits for well over a hundred of these, and Found's own constructor is slower.
+        seen[path] = tuple.__new__(Found, (stat.S_IFMT(found.st_mode), found.st_dev, found.st_ino))
     return seen
 
 

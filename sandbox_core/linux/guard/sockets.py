@@ -144,7 +144,9 @@ def _admit(call: TrappedCall, address: bytes) -> None:
     host, port = _internet_address(address)
     if (network := _network(call)) is None or (host, port) in call.approved:
         return
-    answer = network.admit(host, port, call.caller.program())
+    # The proxy learns the program from `_vouch()`, and looking it up twice shows in each connection's time.
+    is_proxy = (host, port) == (PROXY_ADDRESS, network.proxy_port)
+    answer = network.admit(host, port, None if is_proxy else call.caller.program())
     if not answer.done() or answer.cancelled() or answer.exception() or not answer.result():
         is_local = host.startswith("127.") or host in ("::1", "::", "0.0.0.0")
         raise Wait(answer, (host, port), errno.ECONNREFUSED if is_local else errno.ENETUNREACH)

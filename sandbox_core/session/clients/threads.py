@@ -1,10 +1,10 @@
-"""Threads for requests and their output. Starting and ending two is a tenth of the cost of a command."""
+"""Threads for clients, requests and output. A few are kept, since each command needs up to three."""
 
 import queue
 import threading
 from collections.abc import Callable
 
-MAX_WAITING = 2
+MAX_WAITING = 3
 
 _Job = tuple[str, Callable[[], object]]
 

@@ -111,7 +111,7 @@ class Streams:
                 os.close(pipe)
             return len(data)
 
-        while self._wake_reader not in (ready := [descriptor for descriptor, _ in poller.poll()]):
+        while self._sinks and self._wake_reader not in (ready := dict(poller.poll())):
             for pipe in ready:
                 move(pipe, CHUNK_BYTES)
         # Only what is there now: a background job may never stop writing.

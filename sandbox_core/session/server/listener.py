@@ -6,10 +6,12 @@ import socket
 import threading
 import time
 from collections.abc import Mapping
+from functools import partial
 
 from ...config.watch import watch
 from ...errors import SessionError
 from ...faults import log_fault
+from ..clients.threads import in_thread
 from ..core import Session
 from .call import Operation
 from .conversation import Conversation
@@ -80,7 +82,7 @@ class Server:
             if self._session.stopping.is_set() or not self._seats.acquire(blocking=False):
                 stream.close()
             else:
-                threading.Thread(target=self._converse, args=(stream,), name="client", daemon=True).start()
+                in_thread("client", partial(self._converse, stream))
         self._listener.close()
 
     def _converse(self, stream: socket.socket) -> None:
