@@ -4,17 +4,18 @@ import json
 import shutil
 import sys
 import tarfile
-from pathlib import Path
 
 from tests.benchmarks.bench_files import set_aside
 from tests.benchmarks.contenders import PLAIN, as_libraries, running
+from tests.benchmarks.day.machine import TOOLCHAINS
 from tests.benchmarks.report import Row
 from tests.benchmarks.timing import interleaved, temporary_world
 from tests.support import packages
-from tests.support.world import TOOLS
 
 ROUNDS = 5
 DISTRIBUTIONS = ("textual", "httpx", "pytest")
+# The contenders write only in the project, and elsewhere in it the `.git` file of uv's cache would ask.
+UV_CACHE = "node_modules/.cache/uv"
 
 
 def _write_wheels(world):
@@ -27,7 +28,7 @@ def _write_wheels(world):
 
 def _write_tarballs(world):
     """The packages that npm itself is made of. Each stands alone, so that no registry is needed."""
-    bundled = (TOOLS / "npm").resolve().parents[1] / "node_modules"
+    bundled = (TOOLCHAINS / "bin/npm").resolve().parents[1] / "node_modules"
     dependencies = {}
     for number, path in enumerate(
         sorted([*bundled.glob("*/package.json"), *bundled.glob("@*/*/package.json")])
@@ -45,6 +46,7 @@ def _write_tarballs(world):
 
 def measure():
     with temporary_world() as world:
+        world.env["PATH"] = f"{TOOLCHAINS}/bin:{world.env['PATH']}"
         wheels, dependencies = _write_wheels(world), _write_tarballs(world)
 
         def afresh(*others):
@@ -52,18 +54,18 @@ def measure():
             world.write("out/package.json", json.dumps({"dependencies": dependencies}))
 
         pip = [sys.executable, "-I", "-m", "pip", "install", "-q", "--no-cache-dir"]
-        uv = [Path(sys.executable).with_name("uv"), "pip", "install", "-q", "--python", sys.executable]
+        uv = ["uv", "pip", "install", "-q", "--python", sys.executable]
         from_disk = ["--no-index", "--no-deps", "--target", "out", *wheels]
-        uv += ["--no-config", "--cache-dir", "uv-cache", *from_disk]
+        uv += ["--no-config", "--cache-dir", UV_CACHE, *from_disk]
         npm = ["npm", "install", "--prefix", "out", "--cache", "npm-cache", "--offline", "--silent"]
         npm += ["--no-audit", "--no-fund", "--ignore-scripts"]
         works = {
             f"`pip install` of {len(wheels)} wheels": ([*pip, *from_disk], afresh),
-            "`uv pip install` of them": (uv, lambda: afresh("uv-cache")),
+            "`uv pip install` of them": (uv, lambda: afresh(UV_CACHE)),
             "The same, from uv's cache": (uv, afresh),
             f"`npm install` of {len(dependencies)} packages": (npm, afresh),
         }
-        tools = [sys.prefix, sys.base_prefix, str(TOOLS.parent.resolve())]
+        tools = [sys.prefix, sys.base_prefix, str(TOOLCHAINS)]
         with as_libraries(world, readable=tools) as runners:
             return [
                 Row(work, "ms", interleaved(running(runners, *argv), ROUNDS, prepare), PLAIN, 1.4)

@@ -3,7 +3,6 @@
 import ctypes
 import math
 import time
-import weakref
 from collections.abc import Sequence
 
 from ...gatekeeper import Gatekeeper
@@ -15,6 +14,7 @@ from ..syscalls import failure
 from . import listener
 from .call import GuardContext
 from .native import library
+from .native.tables import tables_for
 from .receiver import Event
 
 # Each is compared with every path. When there are this many, the oldest is forgotten.
@@ -23,7 +23,6 @@ _MAX_REMEMBERED = 4096
 # How long after opening a protected file a command may be expected to write it.
 _WARY_SECONDS = 2
 _EVENTS = (Event.IDLE, None, Event.WOKEN, Event.HUNG_UP)
-_TABLES: weakref.WeakKeyDictionary[Policy, tuple[Clearance, library.Rules]] = weakref.WeakKeyDictionary()
 
 
 class NativeReceiver:
@@ -66,13 +65,11 @@ class NativeReceiver:
             self._roots, self._cleared, self._wary_until = [], None, time.monotonic() + _WARY_SECONDS
         if time.monotonic() < self._wary_until:
             return
-        if (tables := _TABLES.get(policy)) is None:
-            clearance = Clearance(policy)
-            tables = _TABLES[policy] = (clearance, library.rules_for(clearance))
+        clearance, rules = tables_for(policy)
         for write in writes:
-            if root := self._new_root(policy, tables[0], write.target):
+            if root := self._new_root(policy, clearance, write.target):
                 self._roots = [*self._roots[1 - MAX_ROOTS :], root]
-                self._cleared = library.cleared(tables[1], self._roots, epoch)
+                self._cleared = library.cleared(rules, self._roots, epoch)
 
     def _renew(self) -> bool:
         """False if what was cleared has lapsed. The epoch comes first, so a later change is never missed."""

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import stat
+from collections.abc import Callable
 from dataclasses import replace
 
 from ...host.git_changes import JUDGED_NAMES, judge
@@ -16,6 +17,8 @@ from .call import Handler, TrappedCall
 from .caller import signed
 from .listing import contents
 from .names import require_empty, require_real_name, socket_obstacles
+from .native.tables import cleared_below
+from .pausing import NativeLocks
 from .places import Place, locate
 
 # Above this, the rename fails as if across devices, and `mv` copies instead.
@@ -116,6 +119,7 @@ def _obstacles_inside(
     policy = call.gatekeeper.policy
     ends = [place for place in (origin, destination) if not place.private]
     question: list[Request] = []
+    is_cleared = _cleared_below(call, ends)
 
     def may_change(suffix: str) -> bool:
         return (
@@ -130,6 +134,8 @@ def _obstacles_inside(
             closed := socket_obstacles(call, entry.stat(), origin.path + suffix, destination.path + suffix)
         ):
             return closed
+        if all(is_cleared(end.path + suffix) for end in ends):
+            continue
         content = None
         if entry.name in JUDGED_NAMES and entry.is_file(follow_symlinks=False):
             content = judged.read_content(origin.folder, origin.name + suffix)
@@ -151,6 +157,15 @@ def _obstacles_inside(
                 is_allowed = call.gatekeeper.check(request, call.caller.program()).allowed
                 question = [] if is_allowed else [request]
     return question
+
+
+def _cleared_below(call: TrappedCall, ends: list[Place]) -> Callable[[str], bool]:
+    """Installers move whole packages into place, and the fast path's tables save a decision for each file."""
+    locks = call.context.guard_group.locks
+    # The tables know nothing of the name by which a symlink led there.
+    if not isinstance(locks, NativeLocks) or any(end.written for end in ends):
+        return lambda path: False
+    return cleared_below(locks.compiled, call.gatekeeper.policy, *(end.path for end in ends))
 
 
 HANDLERS: dict[str, Handler] = {

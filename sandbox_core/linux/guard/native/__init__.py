@@ -2,5 +2,7 @@
 
 loop.c       takes trapped calls                  calls.c     makes the plain ones
 clearance.c  matches a path against the tables    callers.c   looks into the calling thread
-library      loads it, and mirrors its types      ../native_receiver  tells it which folders are cleared
+library      loads it, and mirrors its types      tables      gives it a policy's tables
+
+`../native_receiver.py` tells it which folders are cleared.
 """

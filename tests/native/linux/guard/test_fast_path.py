@@ -76,6 +76,8 @@ def test_a_thousand_files_need_few_decisions(box):
         "os.link, 'first', 'twin.key'",
         "os.rename, 'first', 'new.key'",
         "os.rename, 'full', 'moved'",
+        "os.rename, 'loose', 'sub/.vscode'",
+        "os.rename, 'loose', 'above'",
         "os.unlink, 'kept.key'",
         "os.symlink, 'sub', 'above'",
         "os.mkdir, 'sub/.pi'",
@@ -83,7 +85,7 @@ def test_a_thousand_files_need_few_decisions(box):
     ],
 )
 def test_a_cleared_folder_keeps_its_exceptions(box, world, call):
-    for name in ("kept.key", "full/inner.key", "sub/x"):
+    for name in ("kept.key", "full/inner.key", "sub/x", "loose/tasks.json"):
         world.write(name)
     (world.project / "way").symlink_to(world.outside)
     (world.project / "alias").symlink_to("kept.key")

@@ -1,7 +1,5 @@
 """Whatever the native fast path takes for itself, `decide()` allows."""
 
-import ctypes
-import os
 from dataclasses import replace
 
 import pytest
@@ -10,7 +8,7 @@ from hypothesis import strategies as st
 
 from sandbox_core.config.load.ignore_files import IgnoreFile
 from sandbox_core.linux.guard.native import library
-from sandbox_core.policy.clearance import Clearance, fold
+from sandbox_core.linux.guard.native.tables import cleared_below
 from sandbox_core.policy.decide import decide
 from sandbox_core.policy.file_rules import Fence, FileRules, HostRules
 from sandbox_core.policy.model import Policy
@@ -22,7 +20,8 @@ from sandbox_core.policy.types import Action, Level, Request
 
 pytestmark = pytest.mark.native
 
-KINDS = ({}, {"folder": True, "new_folder": True}, {"subtree": True}, {"folder": True, "subtree": True})
+KINDS = [{"folder": folder, "subtree": subtree} for folder in (False, True) for subtree in (False, True)]
+KINDS += [{"folder": True, "new_folder": True}]
 # fmt: off
 PLAIN = ["a", "b", "hooks", "x.key", "first", "keys", "\u00e9", "e\u0301", "temp", "\x01", ".config"]
 GITS = [".git", "objects", "refs", "heads", "logs", "modules", "worktrees", "x.sample", *PROTECTED_IN_GIT]
@@ -88,10 +87,7 @@ def matcher(policy, folders):
     """The C code's answer for a path, with each of these folders cleared if it can be."""
     if not (compiled := library.load({})):
         pytest.skip("The fast path was not built. Run `make setup`.")
-    clearance, host = Clearance(policy), ctypes.create_string_buffer(4096)
-    roots = [(folder, folder, fold(folder)) for folder in folders if clearance.clears(policy, folder)]
-    cleared = library.cleared(library.rules_for(clearance), roots, 0)
-    return lambda path: compiled.sandgate_on_host(ctypes.byref(cleared), os.fsencode(path), host)
+    return cleared_below(compiled, policy, *folders)
 
 
 def wrongly_taken(policy, paths):
