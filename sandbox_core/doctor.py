@@ -13,7 +13,6 @@ from .config.flags import parse_flags
 from .config.store import ConfigStore
 from .errors import ConfigError, SandgateError
 from .limits.limiter import Limiter
-from .linux.guard.native import library
 from .locations import Locations, make_private_folder
 from .policy.home import open_home_warning
 from .policy.model import Policy
@@ -47,6 +46,8 @@ def try_backends(locations: Locations, flags: list[str], settings: BackendSettin
 def _try_fast_path(locations: Locations, settings: BackendSettings) -> Iterator[Check]:
     """Not among a backend's checks, since no rule is weaker without it."""
     if sys.platform == "linux" and not settings.kind.in_container:
+        from .linux.guard.native import library
+
         yield library.check(locations.environ)
 
 
