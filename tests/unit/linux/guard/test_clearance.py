@@ -127,6 +127,14 @@ def test_nothing_that_an_ignore_file_hides_is_taken(line, fold_case):
     assert list(wrongly_taken(policy, paths)) == []
 
 
+def test_nothing_is_taken_that_a_dropped_line_hides_until_the_edit_is_trusted():
+    (file,) = ignores = ignoring("other")
+    file.keep([("*.key",)])
+    policy = Policy("/p", "/h", "/t", replace(PROJECT, ignores=ignores))
+    assert not decide(policy, Request(Action.WRITE, "/p/a/x.key")).allowed
+    assert list(wrongly_taken(policy, ["/p/a/x.key"])) == []
+
+
 @pytest.mark.parametrize(
     ("rules", "path"),
     [
