@@ -44,8 +44,6 @@ struct work {
     struct guard *guard;
     struct place places[2];
     int file;
-    /* The caller has been woken once, so only a kill ends its wait. */
-    bool woken;
 };
 
 static long result(long value) { return value < 0 ? -errno : value; }
@@ -96,7 +94,7 @@ static bool take_umask(struct work *work, long *usual) {
 
 static long give(struct work *work, int flags, bool and_answer) {
     and_answer &= !work->guard->loses_answers;
-    work->woken = true;
+    work->guard->gave_descriptor = true;
     struct seccomp_notif_addfd request = {
         .id = work->guard->call.id,
         .flags = and_answer ? SECCOMP_ADDFD_FLAG_SEND : 0,
@@ -222,7 +220,7 @@ static long set_times(struct work *work, uint64_t start, uint64_t address, uint6
     struct timespec given[2], *times = given_at ? given : NULL;
     if (flags & ~AT_SYMLINK_NOFOLLOW || (times && !read_memory(work->guard, given_at, given, sizeof given)))
         return UNSURE;
-    if (!address)
+    if (!address) /* Only Landlock's filter traps this. */
         return !flags && borrow_written(work, start) ? result(futimens(work->file, times)) : UNSURE;
     if (!open_handle(work, start, address, true, link))
         return UNSURE;
@@ -303,9 +301,8 @@ static bool is_rename(int number) {
     return number == SYS_renameat || number == SYS_renameat2;
 }
 
-static void answer(const struct work *work, long outcome) {
-    const struct guard *guard = work->guard;
-    if (guard->loses_answers && outcome >= 0 && !work->woken) {
+static void answer(const struct guard *guard, long outcome) {
+    if (guard->loses_answers && outcome >= 0 && !guard->gave_descriptor) {
         struct seccomp_notif_addfd impossible = {
             .id = guard->call.id, .flags = SECCOMP_ADDFD_FLAG_SETFD,
             .srcfd = (unsigned)guard->listener, .newfd = INT_MAX};
@@ -320,7 +317,7 @@ bool try_answer(struct guard *guard) {
     struct group *group = guard->group;
     struct work work;
     work.guard = guard;
-    work.woken = false;
+    guard->gave_descriptor = false;
     work.file = work.places[0].folder = work.places[1].folder = -1;
     long usual_umask = -1, outcome = UNSURE;
     if ((is_rename(guard->call.data.nr) ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&group->lock))
@@ -335,6 +332,6 @@ bool try_answer(struct guard *guard) {
         if (held[index] >= 0)
             close(held[index]);
     if (outcome != UNSURE && outcome != ANSWERED)
-        answer(&work, outcome);
+        answer(guard, outcome);
     return outcome != UNSURE;
 }

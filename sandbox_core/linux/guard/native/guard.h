@@ -66,6 +66,10 @@ struct guard {
     unsigned next_caller;
     /* See `LOSES_ANSWERS` in `listener.py`. */
     bool loses_answers;
+    /* In answering the latest call. The caller has been woken once, so only a kill ends its wait. */
+    bool gave_descriptor;
+    /* How many it may run on, and /proc/loadavg. */
+    int cores, load;
 };
 
 /* clearance.c */

@@ -2,14 +2,20 @@
 #include "guard.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <time.h>
+#include <unistd.h>
 
 /* Python looks at the policy and at its held calls at least this often while calls come in. */
-#define LEASE_MILLISECONDS 10
+#define LEASE_MICROSECONDS 10000
+/* Time enough to write a small file and ask for the next. */
+#define LINGER_MICROSECONDS 50
 
 enum outcome { IDLE, FOR_PYTHON, WOKEN, HUNG_UP };
 
@@ -42,19 +48,41 @@ EXPORTED struct guard *sandgate_guard_new(int listener, int wakeup, struct group
         *guard = (struct guard){
             .listener = listener, .wakeup = wakeup, .group = group, .loses_answers = loses_answers};
         forget_callers(guard);
+        cpu_set_t allowed;
+        guard->cores = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
+        guard->load = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
     }
     return guard;
 }
 
 EXPORTED void sandgate_guard_free(struct guard *guard) {
     forget_callers(guard);
+    if (guard->load >= 0)
+        close(guard->load);
     free(guard);
 }
 
 static int64_t now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+    return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
+/* Whether every thread that wants a core has one, ours and the caller's included. */
+static bool has_own_core(const struct guard *guard) {
+    char text[80] = "";
+    int running;
+    return guard->cores > 1 && pread(guard->load, text, sizeof text - 1, 0) > 0 &&
+           sscanf(text, "%*s %*s %*s %d", &running) == 1 && running <= guard->cores;
+}
+
+/* The kernel wakes the taker of a descriptor on another core, and a guard that slept would be moved
+ * there by the next call. Staying awake keeps both where their caches are, which saves a fifth. */
+static void linger(const struct guard *guard, struct pollfd sources[2]) {
+    int64_t end = now() + LINGER_MICROSECONDS;
+    if (has_own_core(guard))
+        while (!poll(sources, 2, 0) && now() < end)
+            sched_yield();
 }
 
 /* Answer calls until one needs Python, which gets it in `call`. `timeout` is that of poll().
@@ -62,7 +90,7 @@ static int64_t now(void) {
 EXPORTED int sandgate_serve(struct guard *guard, const struct clearance *clearance, int timeout, void *call) {
     struct pollfd sources[] = {{.fd = guard->listener, .events = POLLIN},
                                {.fd = guard->wakeup, .events = POLLIN}};
-    int64_t lease_end = now() + LEASE_MILLISECONDS;
+    int64_t lease_end = now() + LEASE_MICROSECONDS;
     guard->clearance = clearance;
     for (;;) {
         if (poll(sources, 2, timeout) <= 0)
@@ -80,5 +108,7 @@ EXPORTED int sandgate_serve(struct guard *guard, const struct clearance *clearan
             memcpy(call, &guard->call, sizeof guard->call);
             return FOR_PYTHON;
         }
+        if (guard->gave_descriptor)
+            linger(guard, sources);
     }
 }
