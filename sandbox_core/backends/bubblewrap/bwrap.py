@@ -166,6 +166,7 @@ def job_for(plan: Plan, bubblewrap: str, mirror: str) -> dict[str, Any]:
     plain = mounts.NO_SETUID | mounts.NO_DEVICES
     # A folder of the host's in /dev/shm needs a mount point there, which a command could move away.
     shares_memory = not any(within(mount.path, _SHARED_MEMORY) for mount in plan.mounts)
+    trap_filter = filters.trap_filter(visits=plan.features.gated, read_only_mounts=True)
     return {
         "mirror": mirror,
         "gated": plan.features.gated,
@@ -179,7 +180,7 @@ def job_for(plan: Plan, bubblewrap: str, mirror: str) -> dict[str, Any]:
         "expected": [(mount.path, mount.found.device, mount.found.inode) for mount in early if mount.native],
         "bound": [os.fsencode(mount.path) for mount in plan.mounts if mount.native and mount.folder],
         "binds": list(_late_binds(plan, mirror)),
-        "trap_filter": filters.trap_filter(visits=plan.features.gated) if plan.features.guarded else b"",
+        "trap_filter": trap_filter if plan.features.guarded else b"",
         "deny_filter": filters.deny_filter(unix_sockets=plan.unix_sockets, keeper=True),
     }
 

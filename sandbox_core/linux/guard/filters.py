@@ -76,17 +76,26 @@ _CLONE_PARENT = 0x8000
 
 @cache
 def trap_filter(
-    *, shared_processes: bool = False, scoped_signals: bool = True, borrows: bool = True, visits: bool = False
+    *,
+    shared_processes: bool = False,
+    scoped_signals: bool = True,
+    borrows: bool = True,
+    visits: bool = False,
+    read_only_mounts: bool = False,
 ) -> bytes:
     """What the guard answers. Install it with `syscalls.install_listener()`.
 
     `shared_processes` is for a sandbox with no PID namespace, and `scoped_signals` says whether
     Landlock then confines its signals. `borrows` is false where `pidfd_getfd` is blocked.
-    `visits` is for a sandbox whose mounts follow its grants.
+    `visits` is for a sandbox whose mounts follow its grants, and `read_only_mounts` for one whose
+    mounts close all but the writable folders.
     """
     rules: dict[str, list[Rule]] = {name: [(TRAP,)] for name in ALWAYS_TRAPPED}
     for name, flags in (("open", 1), ("openat", 2)):
         rules[name] = [(ALLOW, has_any(flags, os.O_PATH)), (TRAP, has_any(flags, WRITING_FLAGS))]
+    if read_only_mounts:
+        # Setting an open file's times is half of the calls of unpacking. security.md says what this gives up.
+        rules["utimensat"] = when_set(TRAP, 1)
     rules["rt_sigaction"] = when_set(TRAP, 1, Argument(0, signal.SIGCHLD))
     rules["flock"] = [(TRAP, has_any(1, fcntl.LOCK_SH | fcntl.LOCK_EX))]
     rules["fcntl"] = [(TRAP, Argument(1, command)) for command in LOCK_COMMANDS]

@@ -40,7 +40,6 @@ def test_the_same_process_goes_on_after_a_grant(box, world):
         "os.utime('file', (1, 2))",
         "os.setxattr('file', 'user.note', b'x')",
         "os.fchmod(os.open('file', os.O_RDONLY), 0o600)",
-        "os.utime(os.open('file', os.O_RDONLY), (1, 2))",
         "os.chmod('/proc/self/fd/%d' % os.open('file', os.O_PATH), 0o600)",
         "os.open('/dev/fd/%d' % os.open('file', os.O_RDONLY), os.O_WRONLY | os.O_TRUNC)",
         "socket.socket(socket.AF_UNIX).bind('new')",
@@ -63,6 +62,36 @@ def test_every_kind_of_change_is_held(box, world, call):
     assert state() == before
     command.gatekeeper.grant(box.policy(allow_write=(".", world.outside)))
     assert command.finish().words == ["EACCES", "ok"]
+
+
+def test_times_cannot_be_set_outside_through_a_descriptor_for_reading(box, world):
+    before = world.write(world.outside / "file", "content").stat().st_mtime_ns
+    code = f"""
+        for path in '{world.outside}/file', '{world.outside}':
+            attempt(os.utime, os.open(path, os.O_RDONLY), (1, 2))
+    """
+    refusal = "EROFS" if "bubblewrap" in box.kind else "EACCES"
+    assert box.python(code, allow_read=(world.outside,)).words == [refusal, refusal]
+    assert (world.outside / "file").stat().st_mtime_ns == before
+
+
+def test_of_a_denied_file_in_the_project_at_most_the_times_change_and_only_by_descriptor(box, world):
+    file = world.write("kept", "content")
+    mode = file.stat().st_mode
+    code = """
+        attempt(os.utime, 'kept', (1, 2))
+        attempt(os.utime, f'/proc/self/fd/{os.open("kept", os.O_RDONLY)}', (1, 2))
+        attempt(os.fchmod, os.open('kept', os.O_RDONLY), 0o777)
+        attempt(os.utime, os.open('kept', os.O_RDONLY), (3, 4))
+    """
+    is_unchecked = "bubblewrap" in box.kind
+    words = box.python(code, deny_write=("./kept",)).words
+    assert words == ["EACCES"] * 3 + ["ok" if is_unchecked else "EACCES"]
+    assert (file.read_text(), file.stat().st_mode, file.stat().st_mtime == 4) == (
+        "content",
+        mode,
+        is_unchecked,
+    )
 
 
 def test_other_calls_go_on_while_many_are_held(box, world):
