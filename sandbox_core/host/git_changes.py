@@ -43,8 +43,8 @@ def pointer_to(git_folder: str, start: str | None = None) -> bytes:
 
 
 def _pointer_change(policy: Policy, path: str, new: bytes | None) -> Change:
-    """Harmless if it leads, in git's own spelling, to a folder whose config and hooks are protected."""
-    if new is None:
+    """Harmless if it leads nowhere or, in git's own spelling, to a folder whose config and hooks are protected."""
+    if new is None or (not new and path.endswith("/.git")):
         return Change(harmless=True)
     folder, text = os.path.dirname(path), os.fsdecode(new).removesuffix("\n")
     target = os.path.normpath(os.path.join(folder, text.removeprefix("gitdir: ")))

@@ -14,8 +14,7 @@ from tests.support import packages
 
 ROUNDS = 5
 DISTRIBUTIONS = ("textual", "httpx", "pytest")
-# The contenders write only in the project, and elsewhere in it the `.git` file of uv's cache would ask.
-UV_CACHE = "node_modules/.cache/uv"
+UV_CACHE = "uv-cache"
 
 
 def _write_wheels(world):

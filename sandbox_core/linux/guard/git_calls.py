@@ -30,7 +30,7 @@ def open_for_git(call: TrappedCall, place: Place, flags: int, mode: int) -> int 
         return None
     if place.name == "index.lock":
         _refuse_optional_lock(call, place)
-    elif left_alone(call, place):
+    elif left_alone(call, place) or _is_uvs_marker(call, place):
         return _discard_writes(call, flags)
     elif _starts_afresh(place, flags) and judged.needs_judging(call, place):
         return _write_expected(call, place, flags, mode)
@@ -99,6 +99,13 @@ def _is_pruned_by_mistake(call: TrappedCall, place: Place) -> bool:
     return marker is not None and pointer_target(marker) == git_folder
 
 
+def _is_uvs_marker(call: TrappedCall, place: Place) -> bool:
+    """uv keeps an empty `.git` file in its cache, and opens it for writing on every run."""
+    if place.name != ".git" or place.found is None or place.found.st_size:
+        return False
+    return call.caller.program() == "uv" and judged.needs_judging(call, place)
+
+
 def _starts_afresh(place: Place, flags: int) -> bool:
     if flags & os.O_ACCMODE != os.O_WRONLY:
         return False
@@ -112,6 +119,8 @@ def _write_expected(call: TrappedCall, place: Place, flags: int, mode: int) -> i
         data = expected_content(place.path, _arguments(call), cwd, call.gatekeeper.policy.project)
     elif program == "cargo" and place.name == "config" and place.found is None:
         data = b""  # libgit2 makes the file empty, and then replaces it as git does.
+    elif program == "uv" and place.name == ".git" and place.found is None:
+        data = b""
     elif program in ("cp", "mv") and (original := _being_copied(call, place.name)):
         data, mode = original.data, original.mode
     if data is None:

@@ -1,6 +1,8 @@
 """Hooks that move during a session, and the one prompt for a batch of protected files."""
 
 import os
+import shutil
+import sys
 
 import pytest
 
@@ -53,6 +55,22 @@ def test_allowing_a_hooks_path_does_not_allow_the_hooks(user, project):
     user.run("mkdir hooks; git config core.hooksPath hooks; echo x > hooks/pre-commit", "once")
     assert [target for _, target in user.asked] == [f"{project}/.git/config", f"{project}/hooks/pre-commit"]
     assert not (project / "hooks/pre-commit").exists()
+
+
+def test_uv_marks_a_cache_in_the_project_without_asking(user, project):
+    shutil.copy(f"{sys.prefix}/bin/uv", project)
+    user.runs_quietly(
+        "for _ in 1 2; do ./uv venv -q --clear --cache-dir cache --python /usr/bin/python3; done"
+    )
+    assert [marker.read_bytes() for marker in project.glob("cache/*/.git")] == [b""]
+
+
+def test_a_program_called_uv_gets_no_text_into_a_git_file(user, project):
+    shutil.copy("/bin/sh", project / "uv")
+    user.runs_quietly("mkdir a; ./uv -c 'echo gitdir: ../mine > a/.git; echo gitdir: ../mine >> a/.git'")
+    assert user.run("ln a/.git link; echo gitdir: ../mine > link").returncode
+    assert user.run("echo gitdir: ../mine > a/.git").returncode
+    assert (project / "a/.git").read_bytes() == b""
 
 
 @pytest.mark.parametrize("answer", ["once", "session", "abort"])
