@@ -43,7 +43,7 @@ def pointer_to(git_folder: str, start: str | None = None) -> bytes:
 
 
 def _pointer_change(policy: Policy, path: str, new: bytes | None) -> Change:
-    """Harmless if it leads nowhere or, in git's own spelling, to a folder whose config and hooks are protected."""
+    """Harmless if it leads nowhere or, in git's own spelling, to a folder with protected config and hooks."""
     if new is None or (not new and path.endswith("/.git")):
         return Change(harmless=True)
     folder, text = os.path.dirname(path), os.fsdecode(new).removesuffix("\n")
