@@ -34,6 +34,9 @@ class Gatekeeper(Protocol):
         prompt, such as the diff of an edit.
         """
 
+    def used(self, request: Request, decision: Decision, what: str, program: str | None = None) -> None:
+        """Log one use of a credential that `ask()` allowed. `what` is a sentence with no secret in it."""
+
     def noticed(self, request: Request) -> None:
         """Report an access that failed because it could not be held. The session asks afterwards."""
 
@@ -56,6 +59,9 @@ class UnattendedGatekeeper:
         answer: Future[Decision] = Future()
         answer.set_result(self.check(request))
         return answer
+
+    def used(self, request: Request, decision: Decision, what: str, program: str | None = None) -> None:
+        pass
 
     def noticed(self, request: Request) -> None:
         pass

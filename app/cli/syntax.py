@@ -7,7 +7,7 @@ from sandbox_core.config.flag_table import FLAGS, Flag, split_flags
 
 from .arguments import Parser
 
-ACTIONS = ("read", "write", "connect", "tool", "command")
+ACTIONS = ("read", "write", "connect", "tool", "command", "credential", "push")
 SHELLS = ("bash", "zsh", "fish")
 
 

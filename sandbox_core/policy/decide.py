@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from .commands import decide_command
+from .credentials import decide_credential
 from .model import Policy
 from .network import decide_connect
 from .paths import decide_read, decide_write
+from .pushes import decide_push
 from .tools import decide_tool
 from .types import BUILT_IN, Action, Approval, Decision, Ground, Level, Outcome, Request
 
@@ -15,6 +17,8 @@ _DECIDERS = {
     Action.CONNECT: decide_connect,
     Action.TOOL: decide_tool,
     Action.COMMAND: decide_command,
+    Action.CREDENTIAL: decide_credential,
+    Action.PUSH: decide_push,
 }
 
 

@@ -48,6 +48,22 @@ class Prefix:
     escalated: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class Mask:
+    """A variable of which commands get a placeholder, and the host entries that get its value."""
+
+    name: str
+    hosts: tuple[str, ...]
+    source: str
+
+
+@dataclass(frozen=True, eq=False)
+class CredentialRules:
+    allowed: tuple[Entry, ...] = ()
+    pushes: tuple[Entry, ...] = ()
+    masks: tuple[Mask, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Policy:
     project: str
@@ -81,6 +97,7 @@ class Policy:
     # Where each scalar came from, by its dotted key in sandbox.json, such as "network.mode".
     sources: Mapping[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    credentials: CredentialRules = field(default_factory=CredentialRules)
 
     @property
     def confined(self) -> bool:

@@ -10,6 +10,8 @@ class Action(StrEnum):
     CONNECT = "connect"
     TOOL = "tool"
     COMMAND = "command"
+    CREDENTIAL = "credential"
+    PUSH = "push"
 
 
 class Outcome(StrEnum):
@@ -133,11 +135,28 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
+class Credential:
+    """A credential as people are told of it. It never holds the secret."""
+
+    # Such as "GH_TOKEN" or "git login for example.com".
+    name: str
+    # Where it may go.
+    places: tuple[str, ...] = ()
+    # The prompt's sentences: what would be used, and for what.
+    reason: str = ""
+    # Rules that the prompt offers after the target itself, from narrowest to widest.
+    wider_rules: tuple[str, ...] = ()
+    # A setting that allows its use with no rule, until the user revokes the credential.
+    allowed_by: Entry | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     """One thing that an agent wants to do.
 
     `target` is an absolute path with its symlinks resolved, `host:port` (`[::1]:80` for IPv6),
-    the path of a unix socket to connect to, a tool's name, or a command line.
+    the path of a unix socket to connect to, a tool's name, or a command line. `credentials` and
+    `pushes` describe their own.
     """
 
     action: Action
@@ -158,10 +177,11 @@ class Request:
     escalated: bool = False
     # Tools: what the tool's own extension declared, if anything.
     capabilities: frozenset[Capability] | None = None
-    # Writes: the exact change, where it is known beforehand. Such a request can be allowed once.
+    # Writes and pushes: the exact change, where it is known beforehand. Such a request can be allowed once.
     change: Change | None = None
     # Writes: git changes a project's config, whose baseline is saved, or a folder on the way to one.
     checkout: bool = False
+    credential: Credential | None = None
 
 
 @dataclass(frozen=True, slots=True)

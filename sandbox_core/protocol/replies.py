@@ -173,6 +173,22 @@ class CommandInfo(LazyModel):
     outlived: list[str] = []
 
 
+class CredentialInfo(LazyModel):
+    """A credential that the session keeps out of the sandbox and uses on commands' behalf."""
+
+    # The target of its requests, such as `git:example.com`.
+    id: str
+    name: str
+    # Where it may go.
+    places: list[str] = []
+    uses: int = 0
+    last_used: float | None = None
+    # A sentence.
+    last_use: str = ""
+    # Its next use asks.
+    revoked: bool = False
+
+
 class Live(LazyModel):
     """What changes from second to second."""
 
@@ -180,6 +196,7 @@ class Live(LazyModel):
     connections: list[OpenConnection] = []
     hosts: list[HostTotal] = []
     servers: list[Server] = []
+    credentials: list[CredentialInfo] = []
 
 
 class ReviewInfo(LazyModel):

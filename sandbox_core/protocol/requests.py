@@ -66,6 +66,7 @@ class Hello(SessionRequest[Welcome]):
     can_review: bool = False
     agent_paths: list[str] = Field([], max_length=1000)
     global_config: str | None = None
+    actions: list[str] = Field([], max_length=100)
 
 
 class GetStatus(SessionRequest[Status]):
@@ -204,6 +205,12 @@ class GrantRule(RuleChange):
 
 class RevokeRule(RuleChange):
     op = "revoke"
+
+
+class RevokeCredential(SessionRequest[Report]):
+    op = "revoke_credential"
+
+    credential: str
 
 
 class Switch(SessionRequest[Status]):

@@ -46,6 +46,7 @@ def greeting(locations: Locations, role: str, fields: HelloFields) -> Message:
         "role": role,
         "global_config": locations.global_config,
         "ceiling": locations.ceiling,
+        "actions": ["credential", "push"],
         **fields,
     }
 

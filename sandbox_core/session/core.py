@@ -10,8 +10,9 @@ from ..audit.entry import Decider
 from ..config.schema.grants import check_grant
 from ..errors import RefusedError, SandgateError, UsageError
 from ..locations import CEILING_VARIABLE, Locations
+from ..policy.credentials import rules_allowing
 from ..policy.model import Policy
-from ..policy.types import Grant, Level, Outcome, Scope
+from ..policy.types import Action, Grant, Level, Outcome, Scope
 from ..protocol.events import LiveChanged, Reloaded, StatusChanged, Stopping
 from ..protocol.replies import Live
 from ..protocol.requests import Role
@@ -114,6 +115,33 @@ class Session:
         self._record_change(peer, f"revoke {grant.action} {grant.rule}", Outcome.DENY, grant.rule, scope)
         self._apply()
 
+    def revoke_credential(self, peer: Peer, target: str) -> str:
+        """Remove each rule that allows it, so that its next use asks. Says what was done."""
+        self.refresh()
+        info = self.policies.credentials.revoke(target)
+        if info is None:
+            raise UsageError(f"The session has no credential {target}. The panel lists those that it has.")
+        for job in self.jobs:
+            job.gatekeeper.forget_credential(target)
+
+        def allowing() -> list[str]:
+            policies = self._policies_of([None, *self.peers])
+            return sorted({entry.text for one in policies for entry in rules_allowing(one, target)})
+
+        rules = allowing()
+        try:
+            for rule, scope in itertools.product(rules, Scope):
+                if rule in allowing() and self.policies.revoke(Grant(Action.CREDENTIAL, rule), scope):
+                    self._record_change(peer, f"revoke credential {rule}", Outcome.DENY, rule, scope)
+            if not rules:
+                self._record_change(peer, f"revoke credential {target}", Outcome.DENY, None, Scope.SESSION)
+        finally:
+            self._apply()
+        if left := allowing():
+            raise RefusedError(f"{left[0]} still allows it. `sandgate status` names that rule's file.")
+        removed = f" Removed from allowedCredentials: {', '.join(rules)}." if rules else ""
+        return f"Revoked {info.name}. Its next use asks.{removed}"
+
     def trust(self, peer: Peer, digest: str) -> None:
         with self.policies.lock:
             self.policies.store.trust(digest)
@@ -168,6 +196,7 @@ class Session:
             connections=[connection for one in traffic for connection in one.connections],
             hosts=[host for one in traffic for host in one.hosts],
             servers=[server for backend in self.backends.running() for server in backend.servers()],
+            credentials=self.policies.credentials.listed(),
         )
 
     def tick(self) -> None:

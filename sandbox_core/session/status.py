@@ -17,6 +17,7 @@ from ..policy.network import container_is_offline
 from ..policy.patterns import PathRule
 from ..policy.settings import AUTO
 from ..policy.types import BUILT_IN, SESSION, Action, Entry, Level, NetworkMode, Scope
+from ..protocol.first_actions import status_for
 from ..protocol.replies import AgentInfo, BackendInfo, ConfigFileInfo, Problem, RuleInfo, Status, Untrusted
 from ..protocol.requests import Role
 from ..version import RELEASE
@@ -46,7 +47,7 @@ def session_status(session: Session, peer: Peer) -> Status:
         status.warnings.append("The project folder was deleted. Restore it, or run `sandgate stop`.")
     if policy:
         describe_backend(status, policy, session.backends)
-    return status
+    return status_for(peer.actions, status)
 
 
 def broken_status(locations: Locations, store: ConfigStore, error: SandgateError) -> Status:
@@ -190,6 +191,8 @@ def _rules(locations: Locations, policy: Policy) -> Iterator[RuleInfo]:
         ("deniedDomains", None, network.denied),
         ("allowUnixSockets", Action.CONNECT, network.unix_sockets),
         ("allowedTools", Action.TOOL, policy.tools.allowed),
+        ("allowedCredentials", Action.CREDENTIAL, policy.credentials.allowed),
+        ("allowedPushes", Action.PUSH, policy.credentials.pushes),
         ("passEnv", None, policy.pass_env),
         ("credentials.envVars", None, policy.deny_env),
     ]

@@ -13,10 +13,17 @@ _ASKS = {
     Action.CONNECT: ("Connect", "Allow this connection?"),
     Action.TOOL: ("Use a tool", "Run this tool? It runs outside the sandbox."),
     Action.COMMAND: ("Run a command", "Run this command in the sandbox?"),
+    Action.CREDENTIAL: ("Use a credential", "Use this credential? The command never sees it."),
+    Action.PUSH: ("Push", "Allow this push?"),
 }
 _ESCALATED = ("Run outside the sandbox", "Run this command OUTSIDE the sandbox?")
 _GRAVE = {Ground.SECRET: " a secret", Ground.PROTECTED: " a protected path"}
-_DETAIL_NAMES = {Action.WRITE: "Changes", Action.TOOL: "Arguments", Action.COMMAND: "The agent says"}
+_DETAIL_NAMES = {
+    Action.WRITE: "Changes",
+    Action.TOOL: "Arguments",
+    Action.COMMAND: "The agent says",
+    Action.PUSH: "Refs",
+}
 # In the order in which they are listed.
 _OPENED = {Action.CONNECT: "Registry", Action.WRITE: "Cache", Action.READ: "Reads"}
 ONLY_THIS_RULE = "Only this rule is granted, and not the rest of the list."
@@ -31,6 +38,8 @@ class Caution:
 def title(prompt: Prompt) -> str:
     if prompt.toolchain:
         return f"Use {prompt.toolchain}"
+    if prompt.action in (Action.CREDENTIAL, Action.PUSH):
+        return _ASKS[prompt.action][0]
     return _ESCALATED[0] if prompt.escalated else _ASKS[prompt.action][0] + _GRAVE.get(prompt.ground, "")
 
 
@@ -95,6 +104,8 @@ def cautions(prompt: Prompt) -> list[Caution]:
         found.append(
             Caution("Once allows this change. A wider answer allows any change to the file.", grave=False)
         )
+    if prompt.action is Action.PUSH and " delete:" in prompt.target:
+        found.append(Caution("This push deletes from the remote repository.", grave=True))
     if prompt.rerun:
         found.append(Caution("It already ran. A grant reruns it, so its side effects repeat.", grave=False))
     return found

@@ -19,6 +19,8 @@ _VERBS = {
     Action.CONNECT: "connecting to",
     Action.TOOL: "the tool",
     Action.COMMAND: "running",
+    Action.CREDENTIAL: "the credential",
+    Action.PUSH: "pushing to",
 }
 
 

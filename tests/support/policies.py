@@ -43,6 +43,7 @@ class ScriptedGatekeeper:
         self.policy = policy
         self.abort_all = abort_all
         self.checked, self.asked, self.waiting, self.notices, self.remarks = [], [], [], [], []
+        self.uses = []
         self._lock = threading.RLock()
 
     def check(self, request, program=None):
@@ -62,6 +63,9 @@ class ScriptedGatekeeper:
                 decision = replace(decision, outcome=Outcome.DENY)
         future.set_result(decision)
         return future
+
+    def used(self, request, decision, what, program=None):
+        self.uses.append((request.target, what))
 
     def noticed(self, request):
         self.notices.append(request)

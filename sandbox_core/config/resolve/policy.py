@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...backends.registry import CONTAINER, kind_named
 from ...locations import CEILING_VARIABLE, Locations
-from ...policy.model import NetworkRules, Policy, Prefix, ToolDeclaration, ToolRules
+from ...policy.model import CredentialRules, NetworkRules, Policy, Prefix, ToolDeclaration, ToolRules
 from ...policy.settings import BackendSettings, ContainerSettings, ReviewSettings
 from ...policy.types import FLAG, SESSION, Approval, Capability, Entry, Grant, Level
 from ..flags import Options
@@ -70,6 +70,9 @@ def build(
         ),
         pass_env=merged.entries(("passEnv",)),
         deny_env=merged.entries(DENIED_VARIABLES),
+        credentials=CredentialRules(
+            merged.entries(("allowedCredentials",)), merged.entries(("allowedPushes",))
+        ),
         sandbox_user_shell=settings.sandbox_user_shell,
         prompt_timeout=settings.permission_prompt_timeout_seconds,
         status_line=settings.status_line,
@@ -110,6 +113,13 @@ def with_grants(policy: Policy, grants: Sequence[Grant], locations: Locations) -
         )
     if names := by_list.get("allowedTools"):
         tools = replace(tools, allowed=(*tools.allowed, *names))
+    if by_list.keys() & {"allowedCredentials", "allowedPushes"}:
+        credentials = replace(
+            policy.credentials,
+            allowed=(*policy.credentials.allowed, *by_list.get("allowedCredentials", ())),
+            pushes=(*policy.credentials.pushes, *by_list.get("allowedPushes", ())),
+        )
+        policy = replace(policy, credentials=credentials)
     prefixes = (
         *policy.prefixes,
         *_prefixes(by_list.get("approvedPrefixes", ()), escalated=False),

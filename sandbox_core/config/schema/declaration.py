@@ -58,8 +58,9 @@ def setting(
     misplaced: str = "",
     **hints: Any,
 ) -> Any:
-    """The hints: `format` is `path`, `deny-path`, `host`, `command` or `tool`. `scope` names the only
-    scope whose file may hold the key. `keys` lists the switches of a map, with their descriptions.
+    """The hints: `format` is `path`, `deny-path`, `host`, `command`, `tool`, `credential` or `push`.
+    `scope` names the only scope whose file may hold the key. `keys` lists the switches of a map, with
+    their descriptions.
     """
     declaration = Declaration(trust, flag, more, misplaced, hints)
     return Field(default, title=title, description=description, json_schema_extra=declaration)

@@ -11,9 +11,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.alias_generators import to_camel
 
 from ...errors import UsageError
+from ...policy.credentials import normal_credential_rule
 from ...policy.limits import MAX_PROCESSES, size_in_bytes
 from ...policy.network_hosts import parse_host_entry
 from ...policy.patterns import MAX_ENTRY_LENGTH
+from ...policy.pushes import parse_push
 from ...policy.types import Level
 
 _MEMORY_SIZE = r"(?i)(?=[0-9.]*[1-9])[0-9]{1,15}(\.[0-9]{1,9})?([kmgt]i?b?|b)?"
@@ -64,6 +66,17 @@ def _host(value: str) -> str:
     except UsageError as error:
         raise ValueError(f"is not a host. {error.message}") from None
     return value
+
+
+def _parsed_by(parse: Callable[[str], object]) -> AfterValidator:
+    def check(value: str) -> str:
+        try:
+            parse(value)
+        except UsageError as error:
+            raise ValueError(f"is not a rule. {error.message}") from None
+        return value
+
+    return AfterValidator(check)
 
 
 def _prefix(value: str) -> str:
@@ -152,4 +165,8 @@ LiteralPaths = Annotated[list[LiteralPath], BeforeValidator(listed)]
 LocalPaths = Annotated[list[Annotated[Text, AfterValidator(_inside_project)]], BeforeValidator(listed)]
 Hosts = Annotated[list[Annotated[Text, AfterValidator(_host)]], BeforeValidator(listed)]
 Prefixes = Annotated[list[Prefix], BeforeValidator(listed)]
+CredentialRules = Annotated[
+    list[Annotated[Text, _parsed_by(normal_credential_rule)]], BeforeValidator(listed)
+]
+PushRules = Annotated[list[Annotated[Text, _parsed_by(parse_push)]], BeforeValidator(listed)]
 Variables = Annotated[list[Variable], BeforeValidator(listed)]

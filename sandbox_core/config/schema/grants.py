@@ -5,8 +5,10 @@ from collections.abc import Hashable
 
 from ...errors import UsageError
 from ...locations import Locations
+from ...policy.credentials import normal_credential_rule
 from ...policy.network_hosts import is_socket_path, parse_host_entry
 from ...policy.patterns import PathRule
+from ...policy.pushes import parse_push
 from ...policy.types import Action, Grant
 from ..jsonc.parser import KeyPath
 from .declaration import Key
@@ -25,6 +27,10 @@ def list_for(grant: Grant) -> Key:
             return UNIX_SOCKETS if is_socket_path(grant.rule) else ALLOWED_DOMAINS
         case Action.TOOL:
             return ("allowedTools",)
+        case Action.CREDENTIAL:
+            return ("allowedCredentials",)
+        case Action.PUSH:
+            return ("allowedPushes",)
         case Action.COMMAND:
             return ("escalatedPrefixes",) if grant.escalated else ("approvedPrefixes",)
 
@@ -52,6 +58,11 @@ def meaning(keys: KeyPath, entry: object, locations: Locations) -> Hashable:
         return rule.anchor, rule.head, rule.pieces, rule.wild
     if holds == "host":
         return str(parse_host_entry(bare_host(entry)))
+    if holds == "credential":
+        return normal_credential_rule(entry)
+    if holds == "push":
+        repository, changes = parse_push(entry)
+        return repository, frozenset(changes)
     if holds == "command":
         try:
             return tuple(shlex.split(entry))

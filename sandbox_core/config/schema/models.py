@@ -119,6 +119,22 @@ class SandboxFile(Section):
         Allows("Pass the variable {} to commands"),
         more="`*` is a wildcard.",
     )
+    allowed_credentials: fields.CredentialRules = setting(
+        [],
+        "Allowed credentials",
+        "Logins and keys that are used for commands without asking.",
+        Allows("Use the credential {} for commands"),
+        format="credential",
+        more='As in `"git:example.com"`.',
+    )
+    allowed_pushes: fields.PushRules = setting(
+        [],
+        "Allowed pushes",
+        "Repositories and branches that git may push to without asking.",
+        Allows("Let commands push to {}"),
+        format="push",
+        more='As in `"example.com/team/app topic/*"`.',
+    )
     credentials: Credentials = section(Credentials, "Credentials", "What commands must not get.")
     presets: dict[Text, bool] = setting(
         {},

@@ -169,7 +169,8 @@ class Approvals:
         policy = gatekeeper.policy
         proposal = rules.propose(policy, request, held.suggested)
         answers = [Answer.ABORT]
-        if request.action is Action.COMMAND or request.change or held.batch or not proposal.rule:
+        single = request.action in (Action.COMMAND, Action.CREDENTIAL) or request.change
+        if single or held.batch or not proposal.rule:
             answers.append(Answer.ONCE)
         if proposal.rule:
             answers += [Answer.SESSION, Answer.PROJECT, Answer.GLOBAL]

@@ -127,13 +127,15 @@ class CommandGatekeeper:
         return self._policy
 
     def check(self, request: Request, program: str | None = None) -> Decision:
-        request = self._config_writes.prepared(self.policy, request, program)
+        request = self._prepared(request, program)
         decision = decide(self.policy, request)
         if request.action is Action.WRITE and request.target in self.settings_opened:
             decision = replace(decision, outcome=Outcome.DENY, reason=withheld.WRITE_BACK)
         if decision.outcome is Outcome.ASK and decision.quiet is None:
             earlier = self._answered.get(_key(request)) or self._refused_hooks.get(decision.rule)
             return earlier or self._as_its_batch(request, decision, program)
+        if decision.allowed and request.credential:
+            return decision  # `used` logs it.
         if decision.allowed and request.action is Action.WRITE:
             self._policies.findings.before_write(request.target)
         if decision.allowed and request.by_shell and request.action in (Action.READ, Action.WRITE):
@@ -149,9 +151,24 @@ class CommandGatekeeper:
     def ask(
         self, request: Request, program: str | None = None, detail: str | None = None
     ) -> Future[Decision]:
-        request = self._config_writes.prepared(self.policy, request, program)
+        request = self._prepared(request, program)
         decision = self.check(request, program)
         return self.submit(HeldRequest(self, request, decision, program, detail))
+
+    def _prepared(self, request: Request, program: str | None) -> Request:
+        if request.credential and self._policies.credentials.was_revoked(request.target):
+            return replace(request, credential=replace(request.credential, allowed_by=None))
+        return self._config_writes.prepared(self.policy, request, program)
+
+    def used(self, request: Request, decision: Decision, what: str, program: str | None = None) -> None:
+        assert request.credential
+        self._policies.credentials.note_use(request.target, request.credential, what)
+        by: Decider = "rule" if decision.rule else "user"
+        self._log(request, replace(decision, reason=what), by, program)
+
+    def forget_credential(self, target: str) -> None:
+        """Take back an answer of `once`."""
+        self._answered.pop(_key(Request(Action.CREDENTIAL, target)), None)
 
     def submit(self, held: HeldRequest) -> Future[Decision]:
         """As `ask`, for a request that has been checked."""
@@ -282,6 +299,16 @@ class CommandGatekeeper:
                 self.refusals.append(Refusal(request, decision, by))
             if len(self._noted) == MAX_NOTED:
                 self.remark(f"Only the first {MAX_NOTED:,} decisions of this command were logged.")
+        self._log(request, decision, by, program, scope)
+
+    def _log(
+        self,
+        request: Request,
+        decision: Decision,
+        by: Decider,
+        program: str | None,
+        scope: Scope | None = None,
+    ) -> None:
         self._journal.record(
             action=request.action.value,
             target=request.target,

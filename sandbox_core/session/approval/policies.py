@@ -16,6 +16,7 @@ from ...policy.model import Policy
 from ...policy.types import Grant, Level, Scope
 from ...protocol.requests import Role
 from ..clients.peers import Peer, Peers
+from .credential_register import CredentialRegister
 from .findings import Findings, environment_of
 
 _CACHED_POLICIES = 32
@@ -34,6 +35,7 @@ class Policies:
         self.switched: dict[str, Any] = {}
         self._cache: WeakKeyDictionary[Peer, Policy] = WeakKeyDictionary()
         self.findings = Findings(locations)
+        self.credentials = CredentialRegister()
         self._heard: WeakSet[Peer] = WeakSet()
         self._with_findings = lru_cache(_CACHED_POLICIES)(self.findings.added_to)
         # Policies have findings that the sandboxes and the waiting prompts have not been told of.

@@ -15,6 +15,7 @@ from ...audit.entry import Decider
 from ...errors import PromptClosedError
 from ...policy.types import Action, Ground, Request
 from ...protocol.events import PromptClosed, PromptShown
+from ...protocol.first_actions import prompt_for
 from ...protocol.replies import Prompt
 from ...protocol.requests import Role
 from ..clients.peers import Peer, Peers
@@ -67,6 +68,8 @@ class PromptQueue:
         alone = object() if request.action is Action.COMMAND else None
         shown = request.change or prompt.detail or (prompt.ground is Ground.PROTECTED and prompt.reason)
         key: Hashable = (request.action, request.target, request.address, shown, prompt.rerun, alone)
+        if request.credential and prompt.detail is None:
+            key = (request.action, request.target, prompt.reason)
         if prompt.toolchain:
             # A tool's threads reach for its caches and its registry at the same moment.
             key = (prompt.toolchain, prompt.rerun, *((opened.action, opened.rule) for opened in prompt.opens))
@@ -174,4 +177,4 @@ class PromptQueue:
         if pending.deadline is not None:
             pending.prompt.remaining = max(0, pending.deadline - self._clock())
         for peer in peers:
-            peer.tell(PromptShown(prompt=pending.prompt))
+            peer.tell(PromptShown(prompt=prompt_for(peer.actions, pending.prompt)))

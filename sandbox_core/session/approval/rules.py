@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ...errors import UsageError
 from ...host.links import followed
 from ...host.requests import is_repository, path_request
-from ...policy import commands, network, network_hosts, tools
+from ...policy import commands, credentials, network, network_hosts, pushes, tools
 from ...policy.decide import decide
 from ...policy.model import Policy
 from ...policy.path_proposals import path_covers, path_warning, propose_path
@@ -26,6 +26,10 @@ def propose(policy: Policy, request: Request, suggested: Sequence[str] | None = 
             return tools.propose_tool(policy, request)
         case Action.COMMAND:
             return commands.propose_command(policy, request, suggested)
+        case Action.CREDENTIAL:
+            return credentials.propose_credential(request)
+        case Action.PUSH:
+            return pushes.propose_push(request)
         case _:
             return propose_path(policy, request, is_repository)
 
@@ -37,7 +41,8 @@ def preview(policy: Policy, rule: str, request: Request) -> RulePreview:
         return RulePreview(covers=False, message=error.message)
     if covers:
         return RulePreview(covers=True, message=warning)
-    exact = decide(policy, request).ground in (Ground.SECRET, Ground.PROTECTED)
+    guarded = decide(policy, request).ground in (Ground.SECRET, Ground.PROTECTED)
+    exact = guarded and request.action in PATH_ACTIONS
     return RulePreview(
         covers=False, message="The rule must name it." if exact else "This does not cover the request."
     )
@@ -53,6 +58,10 @@ def _judge(policy: Policy, rule: str, request: Request) -> tuple[bool, str | Non
             return tools.tool_covers(policy, rule, request), tools.tool_warning(rule)
         case Action.COMMAND:
             return commands.command_covers(policy, rule, request), commands.command_warning(rule)
+        case Action.CREDENTIAL:
+            return credentials.credential_covers(rule, request.target), credentials.credential_warning(rule)
+        case Action.PUSH:
+            return pushes.push_covers(policy, rule, request), pushes.push_warning(rule)
         case _:
             writable = [entry.anchor for entry in policy.files.allow_write]
             spellings, warnings = followed([_path_rule(policy, rule)], writable)
@@ -68,6 +77,10 @@ def typed_request(policy: Policy, action: Action, target: str, escalated: bool =
         raise UsageError(f"Name what to {action.value}." if action in PATH_ACTIONS else "Name what to check.")
     if action is Action.CONNECT:
         return network_hosts.connect_request(target)
+    if action is Action.CREDENTIAL:
+        return Request(action, credentials.normal_credential_rule(target))
+    if action is Action.PUSH:
+        return Request(action, pushes.push_target(*pushes.parse_push(target)))
     if action not in PATH_ACTIONS:
         return Request(action, target, escalated=escalated)
     if target == "~" or target.startswith("~/"):

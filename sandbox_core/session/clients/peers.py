@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...config.flags import Options
+from ...policy.types import Action
 from ...protocol.events import Event
 from ...protocol.requests import Role
 from .connection import Connection
@@ -39,6 +40,8 @@ class Peer:
     # What its footers have said already: lapses, and how many entries the audit log had lost.
     lapses_told: frozenset[str] = frozenset()
     losses_told: int = 0
+    # Those that it can be sent.
+    actions: frozenset[str] = frozenset(Action)
 
     def tell(self, event: Event) -> None:
         self.connection.send(event.to_wire())

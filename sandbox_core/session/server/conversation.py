@@ -12,6 +12,7 @@ from ...errors import SandgateError, SessionError, UsageError
 from ...faults import log_fault
 from ...locations import CONFIG_FOLDER_VARIABLE
 from ...protocol import wire
+from ...protocol.first_actions import FIRST_ACTIONS
 from ...protocol.replies import Problem, Welcome
 from ...protocol.requests import Hello, Role
 from ...version import RELEASE
@@ -119,6 +120,7 @@ class Conversation:
             hello.can_review,
             umask_of(pid, self._umask),
             open_files_of(pid),
+            actions=frozenset({*FIRST_ACTIONS, *hello.actions}),
         )
 
     def _perform(self, call: Call, op: str, fields: dict[str, Any]) -> None:

@@ -120,6 +120,11 @@ def _revoke(call: Call, asked: requests.RevokeRule) -> Report:
     return _logged(call, f"Revoked {asked.action} {asked.rule} {EXTENTS[asked.scope]}.")
 
 
+@OPERATIONS.handler(in_order=True)
+def _revoke_credential(call: Call, asked: requests.RevokeCredential) -> Report:
+    return _logged(call, call.session.revoke_credential(call.peer, asked.credential))
+
+
 @OPERATIONS.handler()
 def _publish(call: Call, asked: requests.Publish) -> Report:
     call.session.publish(call.peer, asked.port, asked.published)
