@@ -27,9 +27,11 @@ _TUNNEL = (
 )
 _PROXY_COMMAND = 'bash --norc -c "$SANDGATE_TUNNEL" sandgate %h %p'
 # GIT_SSH_COMMAND hides core.sshCommand and GIT_SSH, where people name the key for a repository.
+# Sharing a connection, or adding to known_hosts in passing, would ask for more of ~/.ssh.
 _GIT_SSH = (
     "own=${SANDGATE_GIT_SSH:-$(git config core.sshCommand || echo '\"${GIT_SSH:-ssh}\"')}; "
-    'set -- -o "ProxyCommand=$SANDGATE_SSH_PROXY" "$@"; eval "$own" \'"$@"\''
+    'set -- -o "ProxyCommand=$SANDGATE_SSH_PROXY" -o ControlPath=none -o UpdateHostKeys=no '
+    '${SANDGATE_SSH_AGENT:+-o "IdentityAgent=$SANDGATE_SSH_AGENT"} "$@"; eval "$own" \'"$@"\''
 )
 _GIT_SSH_COMMAND = shlex.join(["sh", "-c", _GIT_SSH, "ssh"])
 

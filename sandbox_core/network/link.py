@@ -9,6 +9,7 @@ from .callers import Arrival, NetworkCaller, NetworkCallers
 from .environment import proxy_environment
 from .explanations import STARTED_WHEN_OPEN, looked_up_directly
 from .java import java_environment
+from .key_sockets import KeySockets
 from .ports import admission
 from .ports.loopback import PrivateLoopback, SharedLoopback
 from .ssh_agent import ForwardedAgent
@@ -26,10 +27,11 @@ class CommandLink:
         loopback: PrivateLoopback | SharedLoopback,
         on_close: Callable[["CommandLink"], None],
         *,
+        keys: KeySockets,
         java_adapted: bool = False,
     ) -> None:
         self.proxy_port = proxy_port
-        self.env = {"SSH_AUTH_SOCK": agent.path} if agent else {}
+        self.env = keys.env | ({"SSH_AUTH_SOCK": agent.path} if agent else {})
         if proxy_port:
             self.env |= proxy_environment(
                 caller.env, proxy_port, caller.secret, direct_loopback=caller.guarded
@@ -38,7 +40,7 @@ class CommandLink:
             every_jvm = (caller.guarded or caller.private) and not java_adapted
             secret = None if caller.guarded else caller.secret
             self.env |= java_environment(caller.env, proxy_port, secret, every_jvm=every_jvm)
-        self._caller, self._agent = caller, agent
+        self._caller, self._agent, self._keys = caller, agent, keys
         self._callers, self._loopback, self._on_close = callers, loopback, on_close
 
     def admit(self, address: str, port: int, program: str | None) -> Future[bool]:
@@ -76,6 +78,7 @@ class CommandLink:
     def close(self) -> None:
         """Connections that are open go on, so that what the command sent last still arrives."""
         self._callers.remove(self._caller)
+        self._keys.close()
         if self._agent:
             self._agent.close()
         self._loopback.refresh()

@@ -10,9 +10,11 @@ from collections.abc import Mapping
 
 from ..errors import BackendError, UsageError
 from ..gatekeeper import Gatekeeper
+from ..keys.gpg_home import PublicHomes
 from .base import PROXY_ADDRESS, CommandNetwork, NetworkSpace, Server, Traffic
 from .callers import NetworkCaller, NetworkCallers
 from .explanations import cannot_publish
+from .key_sockets import KeySockets
 from .link import CommandLink
 from .ports.loopback import PrivateLoopback, SharedLoopback
 from .proxy.router import Router
@@ -39,6 +41,7 @@ class NetworkService:
         self._ledger = Ledger()
         self._relay = Relay(self._ledger)
         self._acceptor = Acceptor()
+        self._gpg_homes = PublicHomes()
         self._loopback = (
             PrivateLoopback(space, self._callers, self._acceptor, self._relay) if space else SharedLoopback()
         )
@@ -62,8 +65,16 @@ class NetworkService:
         caller = NetworkCaller(gatekeeper, env, guarded, private=self._space is not None and not shared)
         proxy_port = 0 if shared else self.start_proxy()
         agent = forward_agent(caller, self._acceptor, self._relay)
+        keys = KeySockets(caller, self._acceptor, self._ledger, self._gpg_homes)
         link = CommandLink(
-            caller, proxy_port, agent, self._callers, self._loopback, self._detach, java_adapted=java_adapted
+            caller,
+            proxy_port,
+            agent,
+            self._callers,
+            self._loopback,
+            self._detach,
+            keys=keys,
+            java_adapted=java_adapted,
         )
         if not shared:
             self._callers.add(caller)

@@ -1,6 +1,7 @@
 """Accesses that tools make in passing. Asking about them would teach people to stop reading."""
 
 import posixpath
+import re
 
 from .model import Policy
 from .patterns import within
@@ -67,6 +68,8 @@ INCIDENTAL_WRITES = (
 INCIDENTAL_SYSTEM_WRITES = ("/var/cache/fontconfig", "/var/cache/man", "/var/cache/apt", "/run/mount")
 # In the user's runtime folder, wherever that is. Every GTK program makes it.
 _DCONF = ("/dconf", "/dconf/user")
+# gpg makes a folder for its sockets here, and failing that keeps them in its home.
+_GPG_SOCKETS = re.compile(r"(/var)?/run(/gnupg)?/user/[0-9]+/gnupg(/d\.\w+)?")
 
 
 def is_stripped(policy: Policy, path: str, read: Decision) -> bool:
@@ -89,7 +92,7 @@ def quiet_read(policy: Policy, request: Request) -> Quiet | None:
 
 
 def quiet_write(policy: Policy, path: str) -> Quiet | None:
-    if "/__pycache__/" in path + "/":
+    if "/__pycache__/" in path + "/" or _GPG_SOCKETS.fullmatch(path):
         return Quiet.REFUSED
     if path.endswith(_DCONF) or any(within(path, cache) for cache in INCIDENTAL_SYSTEM_WRITES):
         return Quiet.REFUSED

@@ -23,6 +23,7 @@ from .batches import ALLOWED_IN_BATCH, Batch, Batches, batch_of
 from .config_writes import ConfigWrites
 from .journal import Journal
 from .policies import Policies
+from .ssh_reads import SshReads
 
 # For one command. Beyond this it is still decided, but no longer logged.
 MAX_NOTED = 5000
@@ -102,6 +103,7 @@ class CommandGatekeeper:
         self._lock = threading.Lock()
         self._policy = policies.of(peer)
         self._config_writes = ConfigWrites(policies.store.locations)
+        self._ssh_reads = SshReads()
         self._noted: set[Hashable] = set()
         # So that a program which tries again does not ask again.
         self._answered: dict[Hashable, Decision] = {}
@@ -128,7 +130,7 @@ class CommandGatekeeper:
 
     def check(self, request: Request, program: str | None = None) -> Decision:
         request = self._prepared(request, program)
-        decision = decide(self.policy, request)
+        decision = self._ssh_reads.adjusted(self._policy, request, decide(self.policy, request), program)
         if request.action is Action.WRITE and request.target in self.settings_opened:
             decision = replace(decision, outcome=Outcome.DENY, reason=withheld.WRITE_BACK)
         if decision.outcome is Outcome.ASK and decision.quiet is None:
@@ -228,7 +230,8 @@ class CommandGatekeeper:
         if len(self.refusals) > MAX_FOOTER_LINES:
             lines.append(refusals.more_refused(len(self.refusals) - MAX_FOOTER_LINES))
         if with_remarks:
-            lines += map(visible, list(self.remarks)[:MAX_FOOTER_LINES])
+            remarks = self.remarks | dict.fromkeys(self._ssh_reads.notes(self._policy, self.env or {}))
+            lines += map(visible, list(remarks)[:MAX_FOOTER_LINES])
         return lines + self._config_writes.notes()
 
     def conclude(

@@ -1,0 +1,72 @@
+"""The sockets through which one command reaches the filters of `keys/`, in the private temp folder.
+
+A filter is loaded when a program first connects, so a command that uses no key pays for two sockets.
+"""
+
+import contextlib
+import os
+import secrets
+import socket
+from collections.abc import Callable
+from functools import partial
+
+from ..faults import logged
+from ..keys.gpg_home import SOCKET_VARIABLE, PublicHomes, users_home
+from .callers import NetworkCaller
+from .transport.acceptor import Acceptor, Handler
+from .transport.ledger import Ledger
+
+
+class KeySockets:
+    def __init__(self, caller: NetworkCaller, acceptor: Acceptor, ledger: Ledger, homes: PublicHomes) -> None:
+        self._caller, self._acceptor, self._ledger = caller, acceptor, ledger
+        self._listeners: dict[str, socket.socket] = {}
+        self.env: dict[str, str] = {}
+        policy = caller.gatekeeper.policy
+        if policy.backend.kind.in_container:
+            return
+        may_have_agent = caller.env.get("SSH_AUTH_SOCK") or os.path.exists(f"{policy.home}/.ssh/config")
+        if may_have_agent and not policy.network.forward_ssh_agent:
+            self._offer("SSH", self._offer_ssh)
+        if home := users_home(policy, caller.env):
+            self._offer("GPG", partial(self._offer_gpg, home, homes))
+
+    def close(self) -> None:
+        while self._listeners:
+            path, listener = self._listeners.popitem()
+            self._acceptor.remove(listener)
+            with logged("removing an agent's socket", OSError), contextlib.suppress(FileNotFoundError):
+                os.unlink(path)
+
+    def _offer(self, kind: str, make: Callable[[], dict[str, str]]) -> None:
+        try:
+            self.env |= make()
+        except (OSError, ValueError) as error:
+            why = getattr(error, "strerror", None) or error
+            self._caller.gatekeeper.remark(f"The user's {kind} keys cannot be used in the sandbox: {why}.")
+
+    def _offer_ssh(self) -> dict[str, str]:
+        # The second makes git's ssh come here, whichever agent its config names.
+        return {"SSH_AUTH_SOCK": self._listen("ssh", self._serve_ssh), "SANDGATE_SSH_AGENT": "SSH_AUTH_SOCK"}
+
+    def _offer_gpg(self, home: str, homes: PublicHomes) -> dict[str, str]:
+        copy = homes.copy_of(home, self._caller.gatekeeper.policy)
+        return {"GNUPGHOME": copy, SOCKET_VARIABLE: self._listen("gpg", partial(self._serve_gpg, home))}
+
+    def _listen(self, kind: str, handler: Handler) -> str:
+        path = f"{self._caller.gatekeeper.policy.private_temp}/.{kind}-{secrets.token_hex(4)}"
+        self._listeners[path] = self._acceptor.listen(socket.socket(socket.AF_UNIX), path, handler)
+        return path
+
+    def _serve_ssh(self, client: socket.socket) -> None:
+        from ..keys.ssh_filter import SshFilter
+
+        SshFilter(self._caller, self._connected).serve(client)
+
+    def _serve_gpg(self, home: str, client: socket.socket) -> None:
+        from ..keys.gpg_filter import GpgFilter
+
+        GpgFilter(self._caller, home).serve(client)
+
+    def _connected(self) -> list[tuple[str, int]]:
+        return [(flow.host, flow.port) for flow in self._ledger.traffic().connections]
