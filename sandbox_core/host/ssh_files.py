@@ -108,7 +108,8 @@ class UserConfig:
     @cached_property
     def _walked(self) -> tuple[list[str], list[str], list[tuple[str, list[str]]]]:
         files: list[str] = []
-        folders, settings, patterns = [], [], ["config"]
+        folders: list[str] = []
+        settings, patterns = [], ["config"]
         for pattern in patterns:
             pattern = os.path.join(glob.escape(self.folder), self._expanded(pattern))
             for folder in parents(pattern):

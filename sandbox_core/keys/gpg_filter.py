@@ -85,8 +85,8 @@ class GpgFilter:
         elif verb not in _IGNORED:
             if not line.startswith(_IN_PASSING):
                 self._remark(
-                    f"Refused {shortened(verb.decode(errors='replace'), 20)} at the user's GnuPG agent. Commands"
-                    " can only sign with it; the user decrypts and manages keys outside the sandbox."
+                    f"Refused {shortened(verb.decode(errors='replace'), 20)} at the user's GnuPG agent."
+                    " Commands can only sign; the user decrypts and manages keys outside the sandbox."
                 )
             return _FORBIDDEN
         return _OK

@@ -80,7 +80,7 @@ def identities(reply: bytes) -> dict[bytes, bytes]:
     reader = Reader(reply)
     if reader.take(1) != LISTED:
         return {}
-    return dict((reader.string(), reader.string()) for _ in range(reader.number()))
+    return {reader.string(): reader.string() for _ in range(reader.number())}
 
 
 def listing(keys: dict[bytes, bytes]) -> bytes:

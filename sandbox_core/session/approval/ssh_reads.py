@@ -66,11 +66,11 @@ class SshReads:
             name, key = as_entry(path, project=policy.project, home=policy.home), _public_half(path)
             if key is None:
                 yield (
-                    f"The private key {name} stays closed, and ssh needs {name}.pub to find it in an agent."
+                    f"The key {name} stays closed, and ssh needs {name}.pub to find it in an agent."
                     f" The user can run: ssh-keygen -yf {name} > {name}.pub; ssh-add {name}"
                 )
             elif key not in loaded:
-                yield f"The private key {name} stays closed, and no agent has it. The user can run: ssh-add {name}"
+                yield f"The key {name} stays closed, and no agent has it. The user can run: ssh-add {name}"
 
 
 def _public_half(path: str) -> bytes | None:

@@ -66,8 +66,8 @@ def test_a_program_that_is_called_ssh_gets_only_what_is_public(world, key):
     world.write("more", f"Include {other}\n")
 
     def readable(program):
-        script = f"cp /bin/cat {program}; for f in {' '.join(map(str, files))}; do ./{program} $f >&2 && echo $f; done"
-        return world.shell(script).stdout.split()
+        script = f'cp /bin/cat {program}; for f; do ./{program} "$f" >&2 && echo "$f"; done'
+        return world.sandgate("run", "--", "sh", "-c", script, "sh", *files).stdout.split()
 
     assert readable("ssh") == [str(path) for path, public in files.items() if public]
     assert readable("other") == []
