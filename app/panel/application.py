@@ -20,6 +20,7 @@ from sandbox_core.protocol.events import Event, PromptClosed, PromptShown, Reloa
 from . import controls
 from .activity import servers
 from .activity.loader import FeedLoader
+from .credentials.dialog import CredentialsDialog
 from .keyboard import Keyboard
 from .kit import themes
 from .kit.state_line import alarm
@@ -39,6 +40,7 @@ _COMMANDS = [
     ("Review project trust", "See what this project's config wants", "trust"),
     ("Backend actions", "Restart, rebuild or prune a container", "backend"),
     ("Servers", "Publish a port on the host, or withdraw it", "servers"),
+    ("Credentials", "See what was used, and revoke it", "credentials"),
     ("Undo", "Take back your last change", "undo"),
     ("Edit the project's file", "The raw sandbox.json", "edit('project')"),
     ("Edit the global file", "The raw sandbox.json", "edit('global')"),
@@ -214,6 +216,9 @@ class Panel(App[None]):
 
     def action_servers(self) -> None:
         self.context.attempt(servers.choose(self.context))
+
+    def action_credentials(self) -> None:
+        self.context.attempt(self.context.ask(CredentialsDialog(self.context)))
 
     def action_reload(self) -> None:
         self.context.attempt(controls.reload(self.context))

@@ -12,6 +12,7 @@ _EVERYWHERE = [
     ("l", "Change the level"),
     ("b", "Switch to another named sandbox"),
     ("w", "Publish a server's port, or withdraw it"),
+    ("v", "View the credentials; r revokes one"),
     ("u", "Undo your last change"),
     ("^p", "Every command, by name"),
     ("q", "Close the panel. The agent goes on"),

@@ -44,6 +44,7 @@ _KEYS = {
     "c": "app.connect",
     "f": "app.fix",
     "x": "app.outlived",
+    "v": "app.credentials",
     "w": "app.publish",
     "i": "app.ignore_port",
     "u": "app.undo",

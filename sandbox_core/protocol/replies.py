@@ -112,6 +112,22 @@ class Untrusted(LazyModel):
         return [("-" if change in removals else "+", change) for change in self.changes]
 
 
+class CredentialInfo(LazyModel):
+    """A credential that the session keeps out of the sandbox and uses on commands' behalf."""
+
+    # The target of its requests, such as `git:example.com`.
+    id: str
+    name: str
+    # Where it may go.
+    places: list[str] = []
+    uses: int = 0
+    last_used: float | None = None
+    # A sentence.
+    last_use: str = ""
+    # Its next use asks.
+    revoked: bool = False
+
+
 class Status(LazyModel):
     """The state as one client sees it, with that client's flags applied."""
 
@@ -140,6 +156,7 @@ class Status(LazyModel):
     config_files: list[ConfigFileInfo] = []
     rules: list[RuleInfo] = []
     runtime: list[RuleInfo] = []
+    credentials: list[CredentialInfo] = []
     write_paths: int = 0
     warnings: list[str] = []
     # Those of `warnings` that say that a protection is not in force.
@@ -171,22 +188,6 @@ class CommandInfo(LazyModel):
     confined: bool
     # Access that it keeps although the policy no longer gives it.
     outlived: list[str] = []
-
-
-class CredentialInfo(LazyModel):
-    """A credential that the session keeps out of the sandbox and uses on commands' behalf."""
-
-    # The target of its requests, such as `git:example.com`.
-    id: str
-    name: str
-    # Where it may go.
-    places: list[str] = []
-    uses: int = 0
-    last_used: float | None = None
-    # A sentence.
-    last_use: str = ""
-    # Its next use asks.
-    revoked: bool = False
 
 
 class Live(LazyModel):

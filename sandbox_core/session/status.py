@@ -40,6 +40,7 @@ def session_status(session: Session, peer: Peer) -> Status:
     status.panels = len(session.peers.of(Role.PANEL))
     status.agents = [_agent(session, agent, False) for agent in session.peers.of(Role.AGENT)]
     status.agents += [_agent(session, agent, True) for agent in session.peers.detached]
+    status.credentials = session.policies.credentials.listed()
     status.audit_loss = session.journal.loss
     if status.audit_loss:
         status.warnings.append(status.audit_loss)

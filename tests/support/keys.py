@@ -4,7 +4,6 @@ import contextlib
 import getpass
 import os
 import subprocess
-import sys
 from base64 import b64decode
 from pathlib import Path
 
@@ -35,7 +34,7 @@ def reachable(world, secrets, *paths):
     """The files in which a command finds one of the secrets. Nobody may be answering prompts."""
     decoy = world.write("decoy", "dummy decoy")
     wanted = " ".join(secret.hex() for secret in (*secrets, decoy.read_bytes()))
-    done = world.sandgate("run", "--", sys._base_executable, "-c", _SEARCH, *paths, input=wanted)
+    done = world.sandgate("run", "--", "/usr/bin/python3", "-c", _SEARCH, *paths, input=wanted)
     found = set(done.stdout.split())
     assert str(decoy) in found, done.stderr
     return found - {str(decoy)}

@@ -1,9 +1,11 @@
 """`sandgate status`. What needs attention comes last, where the eye is when the output stops."""
 
+import time
 from itertools import groupby
 
 from sandbox_core.policy.text import visible
 from sandbox_core.protocol.replies import BackendInfo, RuleInfo, Status
+from sandbox_core.wording import credentials
 
 from ...text import counted, from_home, width
 from ..arguments import locations_of
@@ -59,6 +61,7 @@ class _Report:
         if status.rules:
             output.heading("Rules")
             self._rules(status.rules)
+        self._credentials()
         if status.runtime:
             output.heading("Runtime access, for the shell")
             if everything:
@@ -99,6 +102,15 @@ class _Report:
                 text = visible(self._short(rule.text))
                 origin = " · ".join(filter(None, (self._source(rule.source), rule.note)))
                 self._output.line("    ", text, " " * max(column - width(text), 0), ("  " + origin, "dim"))
+
+    def _credentials(self) -> None:
+        if self._status.credentials:
+            self._output.heading("Credentials, kept outside the sandbox")
+        for info in self._status.credentials:
+            self._output.line("  ", (visible(info.name), "red" if info.revoked else "green"))
+            self._output.field("    for   ", visible(credentials.places(info)))
+            self._output.field("    when  ", credentials.state(info, time.time()))
+            self._output.field("    id    ", visible(info.id), "dim")
 
     def _attention(self) -> None:
         status, backend = self._status, self._status.backend

@@ -35,7 +35,8 @@ def describe(output: Output, prompt: Prompt, waiting: int, home: str) -> None:
     # A line feed starts another command, so it must not look like a wrapped line.
     target = visible(from_home(prompt.target, home) if prompt.action is not Action.COMMAND else prompt.target)
     target = target.replace("‹LF›", "‹LF›\n")
-    field("first" if prompt.opens else prompt.action.value, target, "" if prompt.opens else "bold")
+    verb = "use" if prompt.action is Action.CREDENTIAL else prompt.action.value
+    field("first" if prompt.opens else verb, target, "" if prompt.opens else "bold")
     if (rows := len(wrapped(visible(target, multiline=True), max(output.columns - 11, 20)))) > _TALL:
         field("note", f"That is {rows} lines long. Scroll up, and read it all.", "yellow")
     for label, rule in prompts.opened(prompt):

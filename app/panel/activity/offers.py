@@ -16,7 +16,7 @@ async def offer_for(context: Context, entry: AuditEntry) -> Offer | str:
     now = await context.link.ask(Explain(action=action, target=entry.target, escalated=entry.escalated))
     if now.decision is not Outcome.ALLOW:
         if entry.decision is Outcome.ALLOW:
-            return "No rule allows it now."
+            return "v lists the credentials." if action is Action.CREDENTIAL else "No rule allows it now."
         if now.proposal:
             return Offer(action, now.proposal, entry.escalated)
         return "No grant overrides this. See Settings."

@@ -17,7 +17,7 @@ from ..state.context import Context
 from .feed import FeedLine
 
 COLUMN = 6
-_ACTION_WORDS = {"connect": "net", "command": "run", "policy": "rule"}
+_ACTION_WORDS = {"connect": "net", "command": "run", "policy": "rule", "credential": "use"}
 _SHORT_DECIDERS = {"user": "you", "reviewer": "reviewer", "timeout": "timeout"}
 _STATE_MARKS = {"running": ("▶", "$success"), "held": ("‖", "$warning"), "background": ("&", "$secondary")}
 
@@ -44,7 +44,9 @@ def feed_line(line: FeedLine, width: int, context: Context) -> Content:
     if line.count > 1:
         tail += safe(f"{' ' if tail else ''}×{line.count:,}", "$primary")
     target = safe(context.short(entry.target), "dim" if entry.quiet else "")
-    return head + spread(target, tail, width - head.cell_length, keep_end=entry.action in ("read", "write"))
+    # The end of a key's target says what it was used for.
+    keep_end = entry.action in ("read", "write") or entry.target.startswith("ssh:SHA256:")
+    return head + spread(target, tail, width - head.cell_length, keep_end=keep_end)
 
 
 def _deciding_rule(entry: AuditEntry, context: Context) -> Row:

@@ -7,10 +7,11 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 
 from sandbox_core.policy.types import Scope
-from sandbox_core.protocol.replies import Status
+from sandbox_core.protocol.replies import CredentialInfo, Status
 
 from ..activity.loader import FeedLoader
 from ..activity.text import feed_line
+from ..credentials.text import card_rows
 from ..kit.bar import Hint
 from ..kit.sheet import Card, Row
 from ..kit.tab import PanelTab
@@ -42,6 +43,25 @@ class LatestCard(Card):
         self.show(rows, "more in Activity")
 
 
+class CredentialsCard(Card):
+    def __init__(self, context: Context) -> None:
+        super().__init__("Credentials")
+        self._link = context.link
+        self._listed: list[CredentialInfo] = []
+
+    def on_mount(self) -> None:
+        self._link.live_changed.subscribe(self, self._update)
+        self._update(None)
+
+    async def on_click(self) -> None:
+        await self.run_action("app.credentials")
+
+    def _update(self, _: None) -> None:
+        if (listed := self._link.live.credentials) != self._listed:
+            self._listed = listed
+            self.show(card_rows(listed), "v lists, r revokes")
+
+
 class StatusTab(PanelTab):
     KEYS: ClassVar[list[Hint]] = [("↑↓", "Scroll, as do PgUp, PgDn, Home and End")]
     BINDINGS: ClassVar[list[BindingType]] = [Binding("a", "app.backend", show=False)]
@@ -54,11 +74,18 @@ class StatusTab(PanelTab):
         self._grants, self._rules = Card("Session grants"), Card("Rules")
         self._backend, self._files = Card("Backend"), Card("Config files")
         self._runtime, self._latest = Card("Runtime access"), LatestCard(context, loader)
+        self._credentials = CredentialsCard(context)
 
     def compose(self) -> ComposeResult:
         with self.scroller, Vertical(classes="columns"):
             yield Vertical(
-                self._overview, self._warnings, self._latest, self._grants, self._rules, classes="column"
+                self._overview,
+                self._warnings,
+                self._latest,
+                self._credentials,
+                self._grants,
+                self._rules,
+                classes="column",
             )
             yield Vertical(self._backend, self._files, self._runtime, classes="column")
 
@@ -74,6 +101,8 @@ class StatusTab(PanelTab):
         if (status := self.link.status) is None:
             return [("q", "quit")]
         hints = [("l", "level"), ("o", "turn off" if status.enabled else "turn on")]
+        if self.link.live.credentials:
+            hints.append(("v", "credentials"))
         if status.sandboxes:
             hints.append(("b", "sandbox"))
         if status.backend and status.backend.actions:
@@ -83,12 +112,12 @@ class StatusTab(PanelTab):
     def _update(self, _: None) -> None:
         if (status := self.link.status) is None:
             self._shown = None
-            for card in self.query(Card).exclude("LatestCard"):
+            for card in self.query(Card).exclude("LatestCard, CredentialsCard"):
                 card.show([])
             self._overview.show(text.not_connected(self.context.short(self.context.locations.project)))
             return
         # The count of prompts changes often, and only the state line shows it.
-        status = status.model_copy(update={"prompts": 0})
+        status = status.model_copy(update={"prompts": 0, "credentials": []})
         if status == self._shown:
             return
         self._shown, short = status, self.context.short

@@ -33,6 +33,8 @@ _LIST_TITLES = {
     "deniedDomains": "Never reaches",
     "allowUnixSockets": "May use sockets",
     "allowedTools": "May use tools",
+    "allowedCredentials": "May use credentials",
+    "allowedPushes": "May push to",
     "approvedPrefixes": "May run",
     "passEnv": "Gets variables",
     "tools": "Declared tools",
@@ -89,7 +91,9 @@ def warning_rows(status: Status, short: Callable[[str], str]) -> list[Row]:
 
 
 def grant_row(rule: RuleInfo) -> Row:
-    kind = "escalate" if rule.escalated else rule.action or rule.list
+    kind = (
+        "escalate" if rule.escalated else "use" if rule.action == "credential" else rule.action or rule.list
+    )
     return Row(safe(rule.text), safe(f"{kind:<9} ", "$success"))
 
 

@@ -84,7 +84,7 @@ def test_a_key_that_stays_locked_says_so(world, gpg_key, asking):
         "gpg -q --batch --pinentry-mode loopback --passphrase dummy --quick-gen-key two@example.com ed25519"
     )
     on_host(world, f"{make}; gpgconf --reload gpg-agent")
-    done, _ = asking("echo | gpg -u two@example.com --batch --pinentry-mode loopback --passphrase dummy -s")
+    done, _ = asking("echo | gpg -u two@example.com --batch --pinentry-mode loopback --passphrase dummy -ab")
     assert done.returncode and "the user can unlock it" in done.stderr
 
 

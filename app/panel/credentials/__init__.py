@@ -1,0 +1,1 @@
+"""The credentials that the session uses on commands' behalf."""
