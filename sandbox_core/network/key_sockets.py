@@ -18,13 +18,13 @@ from .transport.ledger import Ledger
 
 
 class KeySockets:
-    def __init__(self, caller: NetworkCaller, acceptor: Acceptor, ledger: Ledger, homes: PublicHomes) -> None:
+    def __init__(self, caller: NetworkCaller, acceptor: Acceptor, ledger: Ledger) -> None:
         self._caller, self._acceptor, self._ledger = caller, acceptor, ledger
         self._listeners: dict[str, socket.socket] = {}
         self.env: dict[str, str] = {}
-        policy = caller.gatekeeper.policy
-        if policy.backend.kind.in_container:
-            return
+
+    def open(self, homes: PublicHomes) -> None:
+        caller, policy = self._caller, self._caller.gatekeeper.policy
         may_have_agent = caller.env.get("SSH_AUTH_SOCK") or os.path.exists(f"{policy.home}/.ssh/config")
         if may_have_agent and not policy.network.forward_ssh_agent:
             self._offer("SSH", self._offer_ssh)

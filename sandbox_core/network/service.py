@@ -55,17 +55,21 @@ class NetworkService:
         guarded: bool = False,
         shared: bool = False,
         java_adapted: bool = False,
+        with_keys: bool = False,
     ) -> CommandNetwork:
         """Give one command its way out.
 
         `guarded`: a guard will report its `connect()` and `listen()` calls.
         `shared`: it uses the host's network as it is, as `shares_host_network()` permits.
         `java_adapted`: the settings files of its JDKs name the proxy.
+        `with_keys`: it can reach sockets in the private temp folder, and gets the filtered agents there.
         """
         caller = NetworkCaller(gatekeeper, env, guarded, private=self._space is not None and not shared)
         proxy_port = 0 if shared else self.start_proxy()
         agent = forward_agent(caller, self._acceptor, self._relay)
-        keys = KeySockets(caller, self._acceptor, self._ledger, self._gpg_homes)
+        keys = KeySockets(caller, self._acceptor, self._ledger)
+        if with_keys:
+            keys.open(self._gpg_homes)
         link = CommandLink(
             caller,
             proxy_port,

@@ -79,6 +79,7 @@ class BubblewrapBackend(Backend):
                 guarded=plan.features.guarded,
                 shared=not plan.private_network,
                 java_adapted=java_settings <= {copy.path for copy in plan.copies},
+                with_keys=True,
             )
             on_failure.callback(network.close)
             try:

@@ -128,7 +128,9 @@ class LandlockBackend(Backend):
     def _start(self, command: Command, gatekeeper: Gatekeeper, policy: Policy) -> Process:
         spawner, reads, shared = self._live_spawner(), plan_reads(policy), shares_host_network(policy)
         with contextlib.ExitStack() as on_failure:
-            network = self._network.attach(gatekeeper, command.env, guarded=True, shared=shared)
+            network = self._network.attach(
+                gatekeeper, command.env, guarded=True, shared=shared, with_keys=True
+            )
             on_failure.callback(network.close)
             order = encode_order(command, network.env)
             ruleset = build_ruleset(reads, self._version, command.stdin)

@@ -169,7 +169,9 @@ class SeatbeltBackend(Backend):
         descriptors = (command.stdin, command.stdout, command.stderr) if command.terminal else ()
         terminal = next((os.ttyname(number) for number in descriptors if os.isatty(number)), None)
         launch = replace(launch, terminal=terminal)
-        network = self._network.attach(gatekeeper, command.env, shared=shares_host_network(policy))
+        network = self._network.attach(
+            gatekeeper, command.env, shared=shares_host_network(policy), with_keys=True
+        )
         tag = self._log.watch()
         try:
             profile = compile_profile(policy, replace(launch, tag=tag, proxy_port=network.proxy_port))

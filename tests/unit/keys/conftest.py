@@ -28,7 +28,7 @@ def attach(world):
             gatekeeper = Agreeing(make_policy(world, **rules))
             client = opened.enter_context(socket.socket(socket.AF_UNIX))
             client.settimeout(20)
-            client.connect(network.attach(gatekeeper, world.env).env[variable])
+            client.connect(network.attach(gatekeeper, world.env, with_keys=True).env[variable])
             return client, gatekeeper
 
         yield connect
