@@ -14,7 +14,7 @@ from ..policy.text import shortened
 from ..policy.types import Action, Credential, Request
 from .base import SECONDS_TO_SIGN, KeyUser, may_use
 from .gpg_agent import MAX_LINE_BYTES, AgentUnavailableError, GpgAgent
-from .gpg_home import users_home
+from .gpg_home import is_shielded
 
 _OK = b"OK\n"
 # libgpg-error's codes, with the agent as their source.
@@ -59,7 +59,7 @@ class GpgFilter:
 
     def _reply(self, line: bytes) -> bytes:
         policy = self._user.gatekeeper.policy
-        if policy.locked or (policy.confined and users_home(policy, self._user.env) != self._home):
+        if policy.locked or not is_shielded(policy, self._home):
             self._remark("The rules for the user's GnuPG folder have changed. Run the command again.")
             return _FORBIDDEN
         try:

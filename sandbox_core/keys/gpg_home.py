@@ -37,15 +37,14 @@ _KEPT_OPTIONS = frozenset(
 )
 
 
-def users_home(policy: Policy, env: Mapping[str, str]) -> str | None:
-    """None if there is none, if a rule hides it, or if commands may change it and so use it as it is."""
-    home = env.get("GNUPGHOME") or f"{policy.home}/.gnupg"
-    if not os.path.isabs(home) or not os.path.isdir(home):
-        return None
+def home_named_in(policy: Policy, env: Mapping[str, str]) -> str:
+    return env.get("GNUPGHOME") or f"{policy.home}/.gnupg"
+
+
+def is_shielded(policy: Policy, home: str) -> bool:
+    """False if a rule hides it, or if commands may change it and so use it as it is."""
     # Whoever can write the agent's settings chooses programs that it runs outside the sandbox.
-    if not is_beyond_commands(policy, f"{home}/gpg-agent.conf"):
-        return None
-    return None if _is_hidden(policy, home) else home
+    return is_beyond_commands(policy, f"{home}/gpg-agent.conf") and not _is_hidden(policy, home)
 
 
 def _is_hidden(policy: Policy, path: str) -> bool:

@@ -8,13 +8,20 @@ import os
 import secrets
 import socket
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 from ..faults import logged
-from ..keys.gpg_home import SOCKET_VARIABLE, PublicHomes, users_home
+from ..keys.gpg_home import SOCKET_VARIABLE, PublicHomes, home_named_in, is_shielded
+from ..policy.model import Policy
 from .callers import NetworkCaller
 from .transport.acceptor import Acceptor, Handler
 from .transport.ledger import Ledger
+
+
+@lru_cache(16)
+def _was_shielded(policy: Policy, home: str) -> bool:
+    """Every command's start waits for this. The filter looks afresh before it acts."""
+    return is_shielded(policy, home)
 
 
 class KeySockets:
@@ -28,7 +35,8 @@ class KeySockets:
         may_have_agent = caller.env.get("SSH_AUTH_SOCK") or os.path.exists(f"{policy.home}/.ssh/config")
         if may_have_agent and not policy.network.forward_ssh_agent:
             self._offer("SSH", self._offer_ssh)
-        if home := users_home(policy, caller.env):
+        home = home_named_in(policy, caller.env)
+        if os.path.isdir(home) and _was_shielded(policy, home):
             self._offer("GPG", partial(self._offer_gpg, home, homes))
 
     def close(self) -> None:

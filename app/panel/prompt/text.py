@@ -26,6 +26,12 @@ def title_line(prompt: Prompt, position: str, width: int) -> Content:
     return Content.assemble(safe(title, "bold"), f" {line} {position}")
 
 
+def _sentences(prompt: Prompt) -> tuple[str, str]:
+    """The reason's first, and the rest."""
+    first, stop, rest = prompt.reason.partition(". ")
+    return first + stop.strip(), rest
+
+
 def _target_row(prompt: Prompt, home: str) -> Row:
     if prompt.action is Action.COMMAND:
         target = safe_lines(prompt.target, "bold")
@@ -33,6 +39,9 @@ def _target_row(prompt: Prompt, home: str) -> Row:
         # In the first row, which must be read to its end before an answer counts.
         rows = (dim(f"{name:<9}") + safe(rule, "bold") for name, rule in prompts.opened(prompt))
         target = Content("\n").join(rows)
+    elif prompt.action is Action.CREDENTIAL:
+        # People know a key by its name and its use, and not by its fingerprint.
+        target = Content("\n").join((safe(_sentences(prompt)[0], "bold"), dim(prompt.target)))
     else:
         target = safe(from_home(prompt.target, home), "bold")
     return quoted(target, "$error" if prompts.is_grave(prompt) else "$primary")
@@ -61,9 +70,12 @@ def body(waiting: OpenPrompt, context: Context, cramped: bool) -> list[Row]:
     if prompt.opens:
         rows.append(fact("For", safe(from_home(prompt.target, context.locations.home)), COLUMN))
         rows.append(fact("Note", prompts.toolchain_note(prompt), COLUMN))
+    elif prompt.action is Action.CREDENTIAL:
+        rows += [fact("Note", context.short(note), COLUMN) for note in _sentences(prompt)[1:] if note]
     elif prompt.reason:
         rows.append(fact("Why", context.short(prompt.reason), COLUMN))
-    if safe(waiting.rule).cell_length > LONG_RULE:
+    is_shown = prompt.action is Action.CREDENTIAL and waiting.rule == prompt.target
+    if safe(waiting.rule).cell_length > LONG_RULE and not is_shown:
         # The rule editor cuts it short, and here it can be scrolled.
         rows.append(fact("Rule", waiting.rule, COLUMN))
     if prompt.detail:

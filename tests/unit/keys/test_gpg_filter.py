@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from sandbox_core.keys.gpg_home import SOCKET_VARIABLE, PublicHomes, users_home
+from sandbox_core.keys.gpg_home import SOCKET_VARIABLE, PublicHomes, is_shielded
 from tests.support import keys
 from tests.support.git import on_host
 from tests.support.policies import make_policy
@@ -82,9 +82,9 @@ def test_a_home_that_commands_can_write_is_left_to_them(world):
     (world.project / "gnupg").mkdir()
     (world.project / "link").symlink_to(world.outside)
     policy = make_policy(world)
-    for home in (world.project / "gnupg", world.project / "link", "gnupg", world.root / "absent"):
-        assert users_home(policy, {"GNUPGHOME": str(home)}) is None
-    assert users_home(policy, {"GNUPGHOME": str(world.outside)}) == str(world.outside)
+    for home in (world.project / "gnupg", world.project / "link", "gnupg"):
+        assert not is_shielded(policy, str(home))
+    assert is_shielded(policy, str(world.outside))
 
 
 def test_keys_in_keyboxds_database_become_a_keyring(world, grips):
