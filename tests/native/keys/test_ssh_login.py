@@ -78,3 +78,14 @@ def test_a_key_that_is_not_loaded_is_named(world, key, place, asking):
     with keys.ssh_agent(world):
         done, prompts = asking("git push -q origin main")
         assert not prompts and "The user can run: ssh-add ~/.ssh/id_ed25519" in done.stderr
+
+
+def test_landlock_needs_rules_for_the_public_files_only(world, key, place, asking):
+    public = [".", "~/.ssh/config", "~/.ssh/conf.d", "~/.ssh/known_hosts", "~/.ssh/id_ed25519.pub"]
+    network = {"allowedDomains": [place.partition("@")[2]]}
+    world.configure(backend="landlock", network=network, filesystem={"allowRead": public})
+    signing = f"-c gpg.format=ssh -c user.signingKey={key}.pub"
+    with keys.ssh_agent(world, key):
+        done, prompts = asking(f"git {signing} commit -qS --allow-empty -m Two && git push -q origin main")
+    assert done.returncode == 0, done.stderr
+    assert [prompt["target"].partition(" ")[2] for prompt in prompts] == ["signs git", f"to {place}"]
