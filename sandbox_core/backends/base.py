@@ -18,6 +18,7 @@ from ..files.base import FileTools
 from ..gatekeeper import Gatekeeper
 from ..limits.meter import Meter
 from ..network.base import Server, Traffic
+from ..network.brokering import Broker
 from ..policy.model import Policy
 from ..policy.types import Request
 from .denials import suspected_requests
@@ -45,6 +46,8 @@ class Command:
     cgroups: tuple[int, ...] = ()
     # RLIMIT_NPROC, where that is lower than the session's.
     most_tasks: int | None = None
+    # Puts in what the placeholders in `env` stand for. A container's command has none.
+    broker: Broker | None = None
 
     @property
     def descriptors(self) -> list[int]:

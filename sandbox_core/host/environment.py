@@ -15,14 +15,26 @@ from . import credentials
 # They only look like credentials. Without its keys, git rejects GIT_CONFIG_COUNT; the network
 # decides about the agent's socket and replaces the proxy's address.
 _HARMLESS_NAME = re.compile(r"GIT_CONFIG_KEY_\d+|SSH_AUTH_SOCK|(https?|all|ftp)_proxy", re.IGNORECASE)
+# A shorter value turns up in other variables by chance.
+SHORTEST_RECOGNISED = 10
+
+
+def is_masked(policy: Policy, name: str) -> bool:
+    return any(mask.name == name for mask in policy.credentials.masks)
 
 
 def is_denied(policy: Policy, name: str) -> bool:
-    return any(fnmatchcase(name, entry.text) for entry in policy.deny_env)
+    """Whether its value is kept from commands whatever else passes it."""
+    return is_masked(policy, name) or any(fnmatchcase(name, entry.text) for entry in policy.deny_env)
 
 
 def is_passed(policy: Policy, name: str) -> bool:
     return not is_denied(policy, name) and any(fnmatchcase(name, entry.text) for entry in policy.pass_env)
+
+
+def is_given(policy: Policy, name: str) -> bool:
+    """Whether commands have it, be it as a placeholder."""
+    return is_masked(policy, name) or is_passed(policy, name)
 
 
 # Every command asks the same of its variables. A policy never changes, so neither does the answer.
@@ -42,6 +54,10 @@ def _allows(policy: Policy, action: Action, path: str) -> bool:
 
 def command_environment(policy: Policy, env: Mapping[str, str]) -> dict[str, str]:
     kept = {name: value for name, value in env.items() if not is_withheld(policy, name, value)}
+    # A copy of a masked value under another name would give it away.
+    for mask in policy.credentials.masks:
+        if len(secret := env.get(mask.name, "").strip()) >= SHORTEST_RECOGNISED:
+            kept = {name: value for name, value in kept.items() if secret not in value}
     temp = policy.private_temp
     quieting = {
         "npm_config_logs_dir": f"{temp}/npm-logs",

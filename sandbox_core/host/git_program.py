@@ -37,7 +37,7 @@ class Settings(NamedTuple):
 
 
 @cache
-def _program() -> str | None:
+def host_git() -> str | None:
     places = [place for place in _PLACES.split(":") if (place, sys.platform) != ("/usr/bin", "darwin")]
     return shutil.which("git", path=os.pathsep.join(map(os.path.expanduser, places)))
 
@@ -49,7 +49,7 @@ def run_git(
     descriptors: Sequence[int] = (),
 ) -> tuple[bytes, bool]:
     """Its output, and whether it succeeded. Raises OSError if it could not be run to its end."""
-    if (program := _program()) is None:
+    if (program := host_git()) is None:
         return b"", False
     try:
         done = subprocess.run(

@@ -79,7 +79,7 @@ TOOL_SETTINGS = """
     ~/.bunfig.toml ~/.config/.bunfig.toml ~/.cargo/config.toml ~/.cargo/config ~/.config/go/env
     /etc/maven/settings.xml ~/.m2/settings.xml ~/.m2/toolchains.xml
     ~/.gradle/gradle.properties ~/.gradle/init.gradle ~/.gradle/init.gradle.kts ~/.gradle/init.d/*
-    ~/.config/mise/config.toml ~/.gemrc /etc/gemrc ~/.bundle/config /etc/wgetrc ~/.wgetrc
+    ~/.config/mise/config.toml ~/.gemrc /etc/gemrc ~/.bundle/config /etc/wgetrc ~/.wgetrc ~/.netrc
     /etc/apt/apt.conf /etc/apt/apt.conf.d/* /etc/apt/sources.list /etc/apt/sources.list.d/*
 """
 # The variables that name another file, and the name whose format it has.
@@ -89,6 +89,7 @@ SETTINGS_VARIABLES = {
     "NPM_CONFIG_USERCONFIG": ".npmrc",
     "npm_config_userconfig": ".npmrc",
     "GOENV": "env",
+    "NETRC": ".netrc",
 }
 # A tool's own folder, and the variable that moves it.
 TOOL_HOMES = {

@@ -4,7 +4,11 @@ import os
 import re
 import stat
 from collections.abc import Callable
+from functools import partial
 
+from ..policy.model import Policy
+from ..policy.network import shares_host_network
+from .environment import is_given
 from .settings_formats import Settings, parse
 
 MAX_BYTES = 256 * 1024
@@ -16,6 +20,7 @@ _FORMATS = {
     "properties": r"\.properties$|/env$",
     "script": r"\.gradle(\.kts)?$|/init\.d/",
     "npmrc": r"npmrc$|/pnpm/rc$",
+    "netrc": r"/\.netrc$",
 }
 
 
@@ -33,6 +38,21 @@ def settings_in(descriptor: int, form: str, is_passed: Callable[[str], bool]) ->
     return _parsed(_content(descriptor), form, is_passed)
 
 
+def copy_for(policy: Policy, descriptor: int, form: str) -> Settings:
+    """What a command gets: with placeholders, if it has a proxy to put in their values. As `settings_in`."""
+    stand_ins = not shares_host_network(policy)
+    return parse(_decoded(_content(descriptor)), form, partial(is_given, policy), stand_ins)
+
+
+def read_text(path: str) -> str:
+    """With its credentials. Raises as `read_settings` does."""
+    return _decoded(_content(os.open(path, os.O_RDONLY | os.O_NONBLOCK)))
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace")
+
+
 def _content(descriptor: int) -> bytes:
     try:
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
@@ -48,7 +68,7 @@ def _content(descriptor: int) -> bytes:
 
 
 def _parsed(data: bytes, form: str, is_passed: Callable[[str], bool] = lambda _: False) -> Settings:
-    return parse(data.decode("utf-8-sig", "replace"), form, is_passed)
+    return parse(_decoded(data), form, is_passed)
 
 
 def is_safe_as_it_is(path: str, form: str) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .credentials import is_credential_key, without_credentials
+from .stored_logins import netrc_logins, npm_logins
 
 _PROXY_KEY = re.compile(
     r"(^|[._-])((https?|ftp|socks|no|non|use)[_-]?)?prox(y|ies)([_-]?(hosts?|port|servers))?$", re.IGNORECASE
@@ -32,6 +33,8 @@ class Settings:
     """`values` has dotted keys, and the first value of each. `withheld` has the keys that lost something."""
 
     is_passed: Callable[[str], bool]
+    # Logins that the proxy can add are replaced by placeholders, and do not count as withheld.
+    stand_ins: bool = False
     text: str = ""
     values: dict[str, str] = field(default_factory=dict)
     withheld: list[str] = field(default_factory=list)
@@ -52,9 +55,11 @@ class Settings:
         return kept
 
 
-def parse(text: str, form: str, is_passed: Callable[[str], bool] = lambda _: False) -> Settings:
+def parse(
+    text: str, form: str, is_passed: Callable[[str], bool] = lambda _: False, stand_ins: bool = False
+) -> Settings:
     """`is_passed` says whether commands get a variable, so that a setting may refer to it."""
-    settings = Settings(is_passed)
+    settings = Settings(is_passed, stand_ins)
     try:
         settings.text = _FORMATS[form](text, settings)
     except (SyntaxError, RecursionError) as error:  # XML's ParseError is a SyntaxError
@@ -117,7 +122,19 @@ def _properties(text: str, settings: Settings) -> str:
 def _npmrc(text: str, settings: Settings) -> str:
     """A key that was pasted over several lines must not pass for settings."""
     whole = re.sub(r"-----BEGIN.*?(-----END[^\n]*|\Z)", "…", text, flags=re.DOTALL)
-    return _lines(whole, settings, nested=False)
+    logins = npm_logins(text) if settings.stand_ins else []
+    logins = [login for login in logins if not login.refers_to(settings.is_passed)]
+    replaced = {f"{login.scope}:{part.key}" for login in logins for part in login.parts}
+    rest = (line for line in whole.splitlines() if line.partition("=")[0].strip(" \t\"'") not in replaced)
+    return _lines("\n".join(rest), settings, nested=False) + "".join(login.stand_in for login in logins)
+
+
+def _netrc(text: str, settings: Settings) -> str:
+    """It has nothing but logins."""
+    if settings.stand_ins:
+        return "".join(login.stand_in for login in netrc_logins(text))
+    settings.withheld.append("password")
+    return ""
 
 
 def _toml(text: str, settings: Settings) -> str:
@@ -174,6 +191,7 @@ def _script(text: str, settings: Settings) -> str:
 
 _FORMATS: dict[str, Callable[[str, Settings], str]] = {
     "npmrc": _npmrc,
+    "netrc": _netrc,
     "indented": lambda text, settings: _lines(text, settings, nested=True),
     "properties": _properties,
     "list": _list,

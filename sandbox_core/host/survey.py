@@ -8,6 +8,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from ..locations import Locations
+from ..policy.credentials import credentials_folder
 from ..policy.file_rules import HostRules
 from ..policy.git_folder import excludes_folder
 from ..policy.patterns import PathRule, within
@@ -143,6 +144,7 @@ def _own(locations: Locations) -> Iterator[PathRule]:
     yield from _rules(locations, (locations.state_dir,), "its trust records and audit log")
     yield from _rules(locations, (f"{locations.agent_dir}/extensions/sandgate.js",), "its bridge to pi")
     yield from _rules(locations, (excludes_folder(locations.private_temp),), "its settings for git")
+    yield from _rules(locations, (credentials_folder(locations.private_temp),), "its certificates")
     # pi keeps the compiled bridge, and its own bytecode, in the system's temp folder.
     for temp in dict.fromkeys(filter(os.path.isabs, ("/tmp", locations.environ.get("TMPDIR", "")))):
         caches = (f"{temp}/jiti", f"{temp}/node-compile-cache")

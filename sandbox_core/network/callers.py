@@ -12,6 +12,7 @@ from ..gatekeeper import Gatekeeper
 from ..policy.decide import decide
 from ..policy.model import Policy
 from ..policy.types import Decision, Outcome, Request
+from .brokering import Broker
 
 # How long after the guard lets a `connect()` go its connection is expected.
 ARRIVAL_SECONDS = 5
@@ -29,6 +30,7 @@ class NetworkCaller:
     private: bool
     secret: str = field(default_factory=lambda: secrets.token_hex(16), repr=False)
     ended: bool = False
+    broker: Broker | None = None
     _questions: set[Future[Decision]] = field(default_factory=set)
 
     def ask(self, request: Request, program: str | None) -> Future[Decision]:

@@ -33,8 +33,10 @@ class CommandLink:
         self.proxy_port = proxy_port
         self.env = keys.env | ({"SSH_AUTH_SOCK": agent.path} if agent else {})
         if proxy_port:
+            # With no namespace, nothing stands between a command and the host's ports but the proxy.
+            needs_proxy = bool(not caller.private and caller.broker and caller.broker.uses_loopback)
             self.env |= proxy_environment(
-                caller.env, proxy_port, caller.secret, direct_loopback=caller.guarded
+                caller.env, proxy_port, caller.secret, direct_loopback=caller.guarded and not needs_proxy
             )
             # A plain JVM sends no password, so it is served only where the proxy can tell who calls.
             every_jvm = (caller.guarded or caller.private) and not java_adapted

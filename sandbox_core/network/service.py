@@ -12,6 +12,7 @@ from ..errors import BackendError, UsageError
 from ..gatekeeper import Gatekeeper
 from ..keys.gpg_home import PublicHomes
 from .base import PROXY_ADDRESS, CommandNetwork, NetworkSpace, Server, Traffic
+from .brokering import Broker
 from .callers import NetworkCaller, NetworkCallers
 from .explanations import cannot_publish
 from .key_sockets import KeySockets
@@ -56,6 +57,7 @@ class NetworkService:
         shared: bool = False,
         java_adapted: bool = False,
         with_keys: bool = False,
+        broker: Broker | None = None,
     ) -> CommandNetwork:
         """Give one command its way out.
 
@@ -63,8 +65,10 @@ class NetworkService:
         `shared`: it uses the host's network as it is, as `shares_host_network()` permits.
         `java_adapted`: the settings files of its JDKs name the proxy.
         `with_keys`: it can reach sockets in the private temp folder, and gets the filtered agents there.
+        `broker`: adds credentials to its connections.
         """
         caller = NetworkCaller(gatekeeper, env, guarded, private=self._space is not None and not shared)
+        caller.broker = broker
         proxy_port = 0 if shared else self.start_proxy()
         agent = forward_agent(caller, self._acceptor, self._relay)
         keys = KeySockets(caller, self._acceptor, self._ledger)

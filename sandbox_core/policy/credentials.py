@@ -12,6 +12,11 @@ from .types import DEFAULT, Decision, Entry, Ground, Outcome, Proposal, Request
 KINDS = ("git", "npm", "netrc", "env", "ssh", "gpg")
 
 
+def credentials_folder(private_temp: str) -> str:
+    """Where commands find the session's certificates and the files of placeholders."""
+    return f"{private_temp}/.sandgate-credentials"
+
+
 def matches(pattern: str, text: str) -> bool:
     """Only `*` is special: an IPv6 address has brackets."""
     return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))

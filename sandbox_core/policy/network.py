@@ -75,7 +75,8 @@ def container_is_offline(policy: Policy) -> bool:
 def shares_host_network(policy: Policy) -> bool:
     """Whether there is nothing to judge, so that commands can use the host's network with no proxy."""
     rules = policy.network
-    return rules.mode is NetworkMode.OPEN and not rules.denied and not policy.backend.kind.in_container
+    needs_proxy = rules.denied or policy.credentials.masks or policy.backend.kind.in_container
+    return rules.mode is NetworkMode.OPEN and not needs_proxy
 
 
 def reaches_loopback(policy: Policy) -> bool:

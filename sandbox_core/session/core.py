@@ -8,6 +8,8 @@ from typing import Any
 
 from ..audit.entry import Decider
 from ..config.schema.grants import check_grant
+from ..credentials.sources import mask_request
+from ..credentials.vault import Vault
 from ..errors import RefusedError, SandgateError, UsageError
 from ..locations import CEILING_VARIABLE, Locations
 from ..policy.credentials import rules_allowing
@@ -40,7 +42,9 @@ class Session:
         self.backends = BackendPool(locations)
         self.jobs = Jobs(locations.private_temp)
         self.journal = Journal(locations.audit_log, self.peers)
-        self.commands = CommandRunner(locations, self.jobs, self.backends, self.gatekeeper, self.journal)
+        self.commands = CommandRunner(
+            locations, self.jobs, self.backends, self.gatekeeper, self.journal, Vault(locations.private_temp)
+        )
         self.stopping = threading.Event()
         self._command_ids = itertools.count(1)
         self._last_live: Live | None = None
@@ -190,6 +194,10 @@ class Session:
         self._record_change(peer, f"{verb} port {port}", outcome, None, Scope.SESSION)
 
     def live(self) -> Live:
+        for policy in self._policies_of([None]):
+            for request in map(mask_request, policy.credentials.masks):
+                assert request.credential
+                self.policies.credentials.offer(request.target, request.credential)
         traffic = [backend.traffic() for backend in self.backends.running()]
         return Live(
             commands=[job.info() for job in self.jobs],

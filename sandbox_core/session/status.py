@@ -183,6 +183,7 @@ def _rules(locations: Locations, policy: Policy) -> Iterator[RuleInfo]:
     }
     grant_scopes = {**scopes, sharing(locations).project_config: Scope.PROJECT}
     files, network = policy.files, policy.network
+    masked = {it.name: Entry(" ".join([it.name, *it.hosts]), it.source) for it in policy.credentials.masks}
     lists: list[tuple[str, Action | None, tuple[PathRule | Entry, ...]]] = [
         ("allowRead", Action.READ, files.allow_read.rules),
         ("allowWrite", Action.WRITE, files.allow_write.rules),
@@ -195,7 +196,8 @@ def _rules(locations: Locations, policy: Policy) -> Iterator[RuleInfo]:
         ("allowedCredentials", Action.CREDENTIAL, policy.credentials.allowed),
         ("allowedPushes", Action.PUSH, policy.credentials.pushes),
         ("passEnv", None, policy.pass_env),
-        ("credentials.envVars", None, policy.deny_env),
+        ("credentials.envVars", None, tuple(it for it in policy.deny_env if it.text not in masked)),
+        ("credentials.masks", None, tuple(masked.values())),
     ]
     for name, action, entries in lists:
         # A symlinked entry stands twice in a list, once for its target.

@@ -36,3 +36,8 @@ def unapplied_settings(file: str, cause: str) -> str:
 
 def _remedy(file: str) -> str:
     return f"The user can give commands all of it with: {allow_command(Action.READ, file)}"
+
+
+def unmasked_in_container(names: Sequence[str]) -> str:
+    listed = ", ".join(names)
+    return visible(f"Withheld from the command, as the proxy adds no credentials for a container: {listed}.")

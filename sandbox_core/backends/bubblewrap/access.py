@@ -16,7 +16,7 @@ from ...policy.types import Entry, Level, NetworkMode
 # More of these gives more, and more of those gives less.
 _OPENING = frozenset({
     "level", "pass_env", "network.mode", "network.allowed", "network.unix_sockets",
-    "files.allow_read", "files.allow_write",
+    "files.allow_read", "files.allow_write", "credentials.allowed", "credentials.pushes", "credentials.masks",
     "files.host.runtime_read", "files.host.runtime_write", "files.host.agent_read",
 })
 _CLOSING = frozenset({

@@ -80,6 +80,7 @@ class BubblewrapBackend(Backend):
                 shared=not plan.private_network,
                 java_adapted=java_settings <= {copy.path for copy in plan.copies},
                 with_keys=True,
+                broker=command.broker,
             )
             on_failure.callback(network.close)
             try:

@@ -129,7 +129,7 @@ class LandlockBackend(Backend):
         spawner, reads, shared = self._live_spawner(), plan_reads(policy), shares_host_network(policy)
         with contextlib.ExitStack() as on_failure:
             network = self._network.attach(
-                gatekeeper, command.env, guarded=True, shared=shared, with_keys=True
+                gatekeeper, command.env, guarded=True, shared=shared, with_keys=True, broker=command.broker
             )
             on_failure.callback(network.close)
             order = encode_order(command, network.env)

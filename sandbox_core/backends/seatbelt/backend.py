@@ -170,7 +170,7 @@ class SeatbeltBackend(Backend):
         terminal = next((os.ttyname(number) for number in descriptors if os.isatty(number)), None)
         launch = replace(launch, terminal=terminal)
         network = self._network.attach(
-            gatekeeper, command.env, shared=shares_host_network(policy), with_keys=True
+            gatekeeper, command.env, shared=shares_host_network(policy), with_keys=True, broker=command.broker
         )
         tag = self._log.watch()
         try:

@@ -18,6 +18,7 @@ from ..schema.grants import list_for
 from ..schema.layers import ALLOWED_DOMAINS, DENIED_DOMAINS, DENIED_VARIABLES, UNIX_SOCKETS, Layer, Merged
 from .file_rules import allowances, audit_path, build_files, follow
 from .limits import lowest_limits
+from .masks import masks_of
 
 
 def merge(snapshot: Snapshot, name: str | None, above: Iterable[Layer] = ()) -> Merged:
@@ -71,7 +72,7 @@ def build(
         pass_env=merged.entries(("passEnv",)),
         deny_env=merged.entries(DENIED_VARIABLES),
         credentials=CredentialRules(
-            merged.entries(("allowedCredentials",)), merged.entries(("allowedPushes",))
+            merged.entries(("allowedCredentials",)), merged.entries(("allowedPushes",)), masks_of(merged)
         ),
         sandbox_user_shell=settings.sandbox_user_shell,
         prompt_timeout=settings.permission_prompt_timeout_seconds,

@@ -79,6 +79,19 @@ def _parsed_by(parse: Callable[[str], object]) -> AfterValidator:
     return AfterValidator(check)
 
 
+def mask_parts(entry: str) -> tuple[str, list[str]]:
+    """A variable's name and its hosts, in their normal form. Raises UsageError."""
+    name, *hosts = entry.split() or [""]
+    if not re.fullmatch(r"[\w.-]+", name):
+        raise UsageError("A mask needs one variable's whole name, with no wildcard.")
+    if not hosts:
+        raise UsageError("A mask needs the hosts that get the value, in injectHosts.")
+    entries = [parse_host_entry(bare_host(host.rstrip(","))) for host in hosts]
+    if any(host.pattern == "*" for host in entries):
+        raise UsageError("A mask cannot be for every host. Name those that get the value.")
+    return name, list(dict.fromkeys(map(str, entries)))
+
+
 def _prefix(value: str) -> str:
     try:
         words = shlex.split(value)
@@ -168,5 +181,6 @@ Prefixes = Annotated[list[Prefix], BeforeValidator(listed)]
 CredentialRules = Annotated[
     list[Annotated[Text, _parsed_by(normal_credential_rule)]], BeforeValidator(listed)
 ]
+Masks = Annotated[list[Annotated[Text, _parsed_by(mask_parts)]], BeforeValidator(listed)]
 PushRules = Annotated[list[Annotated[Text, _parsed_by(parse_push)]], BeforeValidator(listed)]
 Variables = Annotated[list[Variable], BeforeValidator(listed)]

@@ -21,6 +21,7 @@ IGNORE_FILES = ("filesystem", "ignoreFiles")
 ALLOWED_DOMAINS = ("network", "allowedDomains")
 DENIED_DOMAINS = ("network", "deniedDomains")
 DENIED_VARIABLES = ("credentials", "envVars")
+MASKS = ("credentials", "masks")
 UNIX_SOCKETS = ("network", "allowUnixSockets")
 
 # The source of what a project's files have lost, and still applies.
@@ -81,10 +82,11 @@ class Merged:
     """Layers, from the weakest to the strongest, as one."""
 
     def __init__(self, layers: Iterable[Layer]) -> None:
+        self.layers = tuple(layers)
         self.scalars: dict[Key, Any] = {}
         self.sources: dict[Key, str] = {}
         self._lists: dict[Key, dict[str, Entry]] = {}
-        for layer in layers:
+        for layer in self.layers:
             for key, value in layer.values.items():
                 if isinstance(value, list):
                     entries = self._lists.setdefault(key, {})

@@ -12,6 +12,7 @@ from .fields import Hosts, LiteralPath, LocalPaths, Positive, Section, Text, Tex
 from .trust_rules import (
     Allows,
     Lowers,
+    Masks,
     Narrows,
     NoAccess,
     Ordered,
@@ -106,6 +107,13 @@ class Credentials(Section):
         "Variables that commands never get, whatever else passes them.",
         Narrows(),
         more="See [other spellings](#other-spellings).",
+    )
+    masks: fields.Masks = setting(
+        [],
+        "Masked variables",
+        "A variable and the hosts that get its value. Commands get a placeholder.",
+        Masks(),
+        more='As in `"GH_TOKEN api.example.com"`; see [credentials](credentials.md#a-token-in-a-variable).',
     )
 
 

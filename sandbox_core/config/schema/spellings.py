@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...errors import ConfigError
+from ...errors import ConfigError, UsageError
 from ...policy.lapse import Lapse
 from ..jsonc.parser import Document, dotted
 from ..jsonc.text import shown
 from .declaration import Key, Kind, Setting
-from .layers import DENY_READ, nest
-from .models import ROOT
+from .fields import mask_parts
+from .layers import DENIED_VARIABLES, DENY_READ, MASKS, nest
+from .models import ROOT, SETTINGS
 from .protections import ignored
 
 LIMITS = "limits"
@@ -121,15 +122,33 @@ class _Reading:
         self.warnings.append(Lapse(f"{self.path}: {dotted(found.written)} is not fully in force: {problem}"))
 
     def _credential(self, found: Spelling, entry: Any) -> Any:
+        """Every entry denies. A mask is also an entry of another list, which may wait for trust."""
         name = entry_name(entry)
-        if isinstance(name, str) and isinstance(entry, dict) and entry.get("mode") not in ("deny", None):
-            self.warnings.append(
-                Lapse(
-                    f"{self.path}: {dotted(found.written)} entry {shown(name)} is denied outright, "
-                    f'since Sandgate has no mode {shown(entry["mode"])}. Write "deny" to accept that.'
-                )
-            )
+        if not (isinstance(name, str) and isinstance(entry, dict)) or (mode := _mode(entry)) == "deny":
+            return name
+        why: str | None
+        if mode != "mask":
+            why = f'Sandgate has no mode {shown(entry["mode"])}. Write "deny" or "mask".'
+        elif found.key != DENIED_VARIABLES:
+            why = 'Sandgate masks only variables. Write "deny" to accept that.'
+        elif (why := self._mask(found, name, entry)) is None:
+            return name
+        place = f"{self.path}: {dotted(found.written)}"
+        self.warnings.append(Lapse(f"{place} entry {shown(name)} is denied outright. {why}"))
         return name
+
+    def _mask(self, found: Spelling, name: str, entry: dict[str, Any]) -> str | None:
+        """Add it, or say why not."""
+        hosts = _entries(entry.get("injectHosts") or [])
+        if not all(isinstance(word, str) and len(word.split()) == 1 for word in (name, *hosts)):
+            return "Its name and each entry of injectHosts must be one word."
+        if any(entry_name(other) == name and _mode(other) == "deny" for other in _entries(found.value)):
+            return "Another entry denies it. Keep one."
+        try:
+            mask_parts(text := " ".join([name, *hosts]))
+        except UsageError as error:
+            return error.message
+        return self._try(replace(found, key=MASKS), SETTINGS[MASKS], [text])
 
     def _try(self, found: Spelling, setting: Setting, value: Any) -> str | None:
         """Set the value, or say what is wrong with it."""
@@ -155,3 +174,8 @@ class _Reading:
 
 def _entries(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+def _mode(entry: Any) -> str:
+    mode = entry.get("mode") if isinstance(entry, dict) else None
+    return "deny" if mode is None else str(mode).strip().lower()

@@ -94,6 +94,14 @@ class Allows(Waits):
         return f"{self.effect.format(what)} ({dotted(key)})"
 
 
+class Masks(Allows):
+    """Each entry is a variable's name, and then hosts."""
+
+    def question(self, key: KeyPath, value: Any, what: str) -> str:
+        name, *hosts = value.split()
+        return f"Send the value of {shown(name)} to {shown(', '.join(hosts))} (credentials.envVars)"
+
+
 class Capabilities(Waits):
     """A tool's declaration. Every capability is one more check that the tool has to pass."""
 

@@ -63,7 +63,8 @@ def _ask_for_host_port(
         if question.cancelled() or not question.result().allowed or verdict.cancelled():
             return False
         try:
-            loopback.expect(address, port, Ticket(caller, caller.revocation_check(request, asked_under)))
+            ticket = Ticket(caller, caller.revocation_check(request, asked_under), program)
+            loopback.expect(address, port, ticket)
         except OSError as error:
             caller.gatekeeper.remark(f"{request.target} is allowed, but cannot be relayed: {error.strerror}.")
             return False

@@ -19,6 +19,7 @@ from ...policy.network import allowed_loopback_ports, reaches_loopback
 from ...policy.network_hosts import LOOPBACK_ADDRESSES, endpoint
 from ...policy.types import Action, Request
 from ..base import NetworkSpace
+from ..brokering import Passage
 from ..callers import ARRIVAL_SECONDS, NetworkCaller
 from ..transport.acceptor import Acceptor
 from ..transport.dialing import dial, family_of
@@ -41,6 +42,7 @@ class Ticket:
 
     caller: NetworkCaller
     still_allowed: Callable[[], bool]
+    program: str | None = None
     expires: float = field(default_factory=lambda: time.monotonic() + ARRIVAL_SECONDS)
 
 
@@ -62,8 +64,11 @@ class HostRelays:
     server inside. Without one, it stands for as long as a command that may use it runs.
     """
 
-    def __init__(self, space: NetworkSpace, acceptor: Acceptor, relay: Relay) -> None:
+    def __init__(
+        self, space: NetworkSpace, acceptor: Acceptor, relay: Relay, was_published: Callable[[int], bool]
+    ) -> None:
         self._space, self._acceptor, self._relay = space, acceptor, relay
+        self._was_published = was_published
         self._lock = threading.Lock()
         self._doors: dict[_Place, _Door] = {}
 
@@ -129,7 +134,21 @@ class HostRelays:
         except OSError:
             return reset_on_close(client)
         with service:
-            return self._relay.carry(flow, End(client), End(service))
+            unread = partial(self._relay.carry, flow, End(client), End(service))
+            if not (ticket and ticket.caller.broker) or self._was_published(port):
+                return unread()
+            redial, ends = partial(self._redial, address, port), (client, service)
+            passage = Passage(
+                ticket.caller, ticket.program, *ends, flow, self._relay, redial, unread, named=False
+            )
+            return ticket.caller.broker.carry(passage)
+
+    def _redial(self, address: str, port: int) -> socket.socket:
+        service = dial([address], port)
+        if self._was_published(port):
+            service.close()
+            raise ConnectionAbortedError("a command has taken the server's port")
+        return service
 
 
 def _judged_by_all(judges: Sequence[NetworkCaller], address: str, port: int) -> Flow | None:

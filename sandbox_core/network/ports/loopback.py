@@ -36,6 +36,9 @@ class SharedLoopback:
     def host_may_serve(self, addresses: Sequence[str], port: int) -> bool:
         return _answering(host_listeners(), addresses, port) != []
 
+    def was_published(self, port: int) -> bool:
+        return False
+
     def dial_sandbox(self, addresses: Sequence[str], port: int) -> socket.socket:
         return dial(addresses, port)
 
@@ -65,7 +68,7 @@ class PrivateLoopback:
     ) -> None:
         self.proxy_port = 0
         self._space, self._callers = space, callers
-        self._relays = HostRelays(space, acceptor, relay)
+        self._relays = HostRelays(space, acceptor, relay, self.was_published)
         self._published = PublishedPorts(space, acceptor, relay, self.refresh)
         self._watch = ServerWatch()
         self._owners: dict[int, NetworkCaller] = {}
@@ -86,6 +89,9 @@ class PrivateLoopback:
 
     def host_may_serve(self, addresses: Sequence[str], port: int) -> bool:
         return _answering(self._host_listeners(), addresses, port) != []
+
+    def was_published(self, port: int) -> bool:
+        return port in self._published.ever
 
     def dial_sandbox(self, addresses: Sequence[str], port: int) -> socket.socket:
         return dial(addresses, port, self._space.make_socket)

@@ -50,6 +50,8 @@ class PublishedPorts:
         self._offers: dict[int, _Offer] = {}
         # The ports that the user published by number.
         self.chosen: frozenset[int] = frozenset()
+        # Every port that has led into the sandbox, entered before it does.
+        self.ever: set[int] = set()
 
     def __contains__(self, port: int) -> bool:
         offer = self._offers.get(port)
@@ -94,6 +96,7 @@ class PublishedPorts:
         if offer.listeners:
             return
         require_free(port)
+        self.ever.add(port)
         for address in LOOPBACK_ADDRESSES:
             try:
                 listener = socket.socket(family_of(address))

@@ -34,6 +34,8 @@ class Route:
     first: bytes = b""
     # Set if the socket leads to the user's own proxy, which expects a whole URL and these headers.
     proxy_headers: bytes | None = None
+    # The server is a command's, or may be.
+    into_sandbox: bool = False
 
 
 class Router:
@@ -86,9 +88,8 @@ class Router:
             server = self._loopback.dial_sandbox(addresses, port)
         except OSError:
             raise NothingListens(request.target) from None
-        return Route(
-            server, Flow(addresses[0], port, lambda: True, lambda: client.caller.ended, listed=False)
-        )
+        flow = Flow(addresses[0], port, lambda: True, lambda: client.caller.ended, listed=False)
+        return Route(server, flow, into_sandbox=True)
 
     def _direct(self, client: Arrival, request: Request, flow: Flow, wait: Waiter) -> Route:
         caller, addresses = client.caller, self._addresses(flow.host)
@@ -105,7 +106,8 @@ class Router:
         peer = _peer_of(connection) if len(checks) > 1 else None
         in_use = [checks[peer]] if peer in checks else checks.values()
         flow.still_allowed = lambda: all(check() for check in in_use)
-        return Route(connection, flow)
+        leads_back = any(map(is_loopback, checks)) and self._loopback.was_published(flow.port)
+        return Route(connection, flow, into_sandbox=leads_back)
 
     def _through(self, upstream: Upstream, flow: Flow, plain_http: bool) -> Route:
         """The user's proxy does the look-up: where one is needed, this machine often cannot."""

@@ -1,18 +1,17 @@
 """Serving one client of the proxy, in HTTP or SOCKS5, which share a port."""
 
 import contextlib
-import select
 import socket
 import time
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future
 from functools import partial
 from http import HTTPStatus
 
 from ...policy.network_hosts import endpoint
-from ...policy.types import Decision
+from ..brokering import HELPER_HOST, Passage
 from ..callers import Arrival, NetworkCallers
 from ..explanations import ConnectionRefusal, NothingListens, unreachable
+from ..transport.holding import hold
 from ..transport.relay import End, Relay, reset_on_close
 from ..transport.tls import is_secured, secured
 from . import http_messages, socks
@@ -22,13 +21,11 @@ from .router import Route, Router
 
 REQUEST_SECONDS = 5.0
 
-_LOOK_AT_CLIENT_SECONDS = 0.5
-# pip and npm time out and try again while the user reads. The retry joins the same prompt.
-_RETRY_SECONDS = 3.0
 _LINGER_SECONDS = 1.0
 
 # From a password, if one was sent, to the command.
 _Identify = Callable[[bytes | None], Arrival | None]
+_Connect = Callable[[], Route]
 
 
 class Proxy:
@@ -70,8 +67,8 @@ class Proxy:
             return _say_goodbye(handshake, answer)
         handshake.write(answer)
         host, port = handshake.read(socks.parse_request)
-        route = self._router.open(client, host, port, partial(_wait, handshake.peer))
-        return self._tunnel(handshake, route, socks.reply())
+        connect = partial(self._router.open, client, host, port, partial(hold, handshake.peer))
+        return self._tunnel(handshake, client, connect, socks.reply())
 
     def _serve_http(self, handshake: Handshake, identify: _Identify) -> None:
         request = handshake.read(http_messages.parse_request)
@@ -80,31 +77,74 @@ class Proxy:
             sentence = "Use the whole of HTTPS_PROXY, with its user and password, from a running command."
             raise ConnectionRefusal(HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, sentence)
         connect = partial(
-            self._router.open, client, request.host, request.port, partial(_wait, handshake.peer)
+            self._router.open, client, request.host, request.port, partial(hold, handshake.peer)
         )
         if isinstance(request, TunnelRequest):
-            return self._tunnel(handshake, connect(), http_messages.TUNNEL_OPEN)
-        try:
-            route = connect(plain_http=request.scheme == "http")
-        except NothingListens:
-            return reset_on_close(handshake.peer)
-        return self._forward(handshake, request, route)
+            if request.host == HELPER_HOST and (broker := client.caller.broker):
+                handshake.write(http_messages.TUNNEL_OPEN)
+                return broker.serve_helper(client.caller, handshake.peer, handshake.unread)
+            return self._tunnel(handshake, client, connect, http_messages.TUNNEL_OPEN)
+        return self._forward(
+            handshake, client, request, partial(connect, plain_http=request.scheme == "http")
+        )
 
-    def _tunnel(self, handshake: Handshake, route: Route, opened: bytes) -> None:
+    def _tunnel(self, handshake: Handshake, client: Arrival, connect: _Connect, opened: bytes) -> None:
+        route = connect()
         with route.socket:
             handshake.write(opened)
-            self._relay.carry(
-                route.flow, End(handshake.peer, handshake.unread), End(route.socket, route.first)
+            near, far = End(handshake.peer, handshake.unread), End(route.socket, route.first)
+            unread = partial(self._relay.carry, route.flow, near, far)
+            self._carry(handshake, client, route, connect, unread, handshake.unread)
+
+    def _forward(
+        self, handshake: Handshake, client: Arrival, request: HttpRequest, connect: _Connect
+    ) -> None:
+        try:
+            route = connect()
+        except NothingListens:
+            return reset_on_close(handshake.peer)
+        head = http_messages.forwarded_head(request, route.proxy_headers)
+
+        def unread() -> None:
+            with contextlib.ExitStack() as sockets:
+                far, body = route.socket, RequestBody(request)
+                near = End(handshake.peer, head + body.feed(handshake.unread), body)
+                if request.scheme == "https":
+                    far = sockets.enter_context(_secured_for(request, far))
+                self._relay.carry(route.flow, near, End(far, b"", ResponseHead()))
+
+        with route.socket:
+            return self._carry(
+                handshake, client, route, connect, unread, head + handshake.unread, request.scheme
             )
 
-    def _forward(self, handshake: Handshake, request: HttpRequest, route: Route) -> None:
-        with contextlib.ExitStack() as sockets:
-            far = sockets.enter_context(route.socket)
-            body = RequestBody(request)
-            first = http_messages.forwarded_head(request, route.proxy_headers) + body.feed(handshake.unread)
-            if request.scheme == "https":
-                far = sockets.enter_context(_secured_for(request, far))
-            self._relay.carry(route.flow, End(handshake.peer, first, body), End(far, b"", ResponseHead()))
+    def _carry(
+        self,
+        handshake: Handshake,
+        client: Arrival,
+        route: Route,
+        connect: _Connect,
+        unread: Callable[[], None],
+        first: bytes,
+        scheme: str | None = None,
+    ) -> None:
+        """A server that a command runs must never be handed a credential."""
+        broker = client.caller.broker
+        if broker is None or route.into_sandbox or route.first or route.proxy_headers is not None:
+            return unread()
+
+        def redial() -> socket.socket:
+            if (again := connect()).into_sandbox:
+                again.socket.close()
+                raise ConnectionAbortedError("a command has taken the server's port")
+            return again.socket
+
+        ends = (handshake.peer, route.socket)
+        return broker.carry(
+            Passage(
+                client.caller, client.program, *ends, route.flow, self._relay, redial, unread, first, scheme
+            )
+        )
 
 
 def _secured_for(request: HttpRequest, connection: socket.socket) -> socket.socket:
@@ -118,29 +158,6 @@ def _secured_for(request: HttpRequest, connection: socket.socket) -> socket.sock
         return secured(connection, request.host)
     except OSError as error:
         raise unreachable(target, error) from None
-
-
-def _wait(client: socket.socket, question: Future[Decision]) -> Decision:
-    """Hold the client until the user answers, or withdraw the question once it has given up."""
-    try:
-        while True:
-            with contextlib.suppress(TimeoutError):
-                return question.result(_LOOK_AT_CLIENT_SECONDS)
-            if _has_hung_up(client):
-                break
-        with contextlib.suppress(TimeoutError):
-            question.result(_RETRY_SECONDS)
-    except CancelledError:
-        pass
-    question.cancel()
-    raise ConnectionAbortedError("the client went away")
-
-
-def _has_hung_up(client: socket.socket) -> bool:
-    poller = select.poll()
-    # Only Linux has POLLRDHUP. macOS reports a closed peer as POLLHUP, but only to a reader.
-    poller.register(client, getattr(select, "POLLRDHUP", select.POLLIN))
-    return any(events & ~select.POLLIN for _, events in poller.poll(0))
 
 
 def _say_goodbye(handshake: Handshake, last_words: bytes) -> None:

@@ -58,13 +58,13 @@ class Ledger:
     def cut_revoked(self) -> None:
         with self._lock:
             flows = list(self._open)
-        self._cut([flow for flow in flows if self._closed or not flow.still_allowed()])
+        self.cut([flow for flow in flows if self._closed or not flow.still_allowed()])
 
     def close(self) -> None:
         self._closed = True
         self.cut_revoked()
 
-    def _cut(self, flows: list[Flow]) -> None:
+    def cut(self, flows: list[Flow]) -> None:
         with self._lock:
             for flow in flows:
                 flow.cut = True

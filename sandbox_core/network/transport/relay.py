@@ -145,6 +145,13 @@ class Relay:
         self._ledger = ledger
         self._pipes = threading.Semaphore(_MAX_PIPES)
 
+    def tracking(self, flow: Flow, end: socket.socket) -> contextlib.AbstractContextManager[None]:
+        """For a connection that its caller carries. A cut shuts `end` down."""
+        return self._ledger.tracking(flow, end)
+
+    def cut(self, flow: Flow) -> None:
+        self._ledger.cut([flow])
+
     def carry(self, flow: Flow, near: End, far: End) -> None:
         """Relay until both directions end. `near` is the sandbox's end; the caller closes both sockets."""
         outward = _Direction(near, far.socket, flow, self._pipes)

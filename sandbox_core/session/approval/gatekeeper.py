@@ -162,6 +162,11 @@ class CommandGatekeeper:
             return replace(request, credential=replace(request.credential, allowed_by=None))
         return self._config_writes.prepared(self.policy, request, program)
 
+    def offer(self, request: Request) -> None:
+        """List a credential that the command could come to use."""
+        assert request.credential
+        self._policies.credentials.offer(request.target, request.credential)
+
     def used(self, request: Request, decision: Decision, what: str, program: str | None = None) -> None:
         assert request.credential
         self._policies.credentials.note_use(request.target, request.credential, what)

@@ -11,12 +11,15 @@ from dataclasses import dataclass, field, replace
 
 from ...backends.base import Backend, Command, Process
 from ...backends.direct import DirectProcess, SpareStarter
+from ...credentials.broker import CommandBroker
+from ...credentials.vault import Vault
 from ...errors import RefusedError, UsageError
 from ...faults import logged
 from ...host.environment import command_environment
 from ...host.tool_runs import COMMAND_VARIABLE, command_mark
 from ...locations import Locations, make_private_folder
 from ...network.explanations import IGNORED_PROXY
+from ...policy.network import shares_host_network
 from ...policy.types import Action, Approval, Decision, Level, Outcome, Request
 from ...protocol.replies import RunResult
 from ...protocol.requests import Run
@@ -49,6 +52,7 @@ class CommandRunner:
     backends: BackendPool
     new_gatekeeper: Callable[[Peer, str], CommandGatekeeper]
     journal: Journal
+    vault: Vault
     stopped_jobs: StoppedJobs = field(default_factory=StoppedJobs)
     _spare: SpareStarter = field(default_factory=SpareStarter)
 
@@ -236,7 +240,7 @@ class _Run:
 
     def _command(self, backend: Backend | None, streams: Streams) -> Command:
         params, locations = self._params, self._runner.locations
-        env, self._withholding = self._env, None
+        env, self._withholding, broker = self._env, None, None
         if backend:
             make_private_folder(locations.temp_root)
             make_private_folder(locations.private_temp)
@@ -247,6 +251,8 @@ class _Run:
             if not policy.backend.kind.in_container:
                 env |= self._withholding.copies()
                 self._gatekeeper.rehearse = Rehearsals(backend, self._env)
+                if broker := self._broker():
+                    env |= broker.variables(env)
         if params.argv:
             argv = tuple(params.argv)
         else:
@@ -267,7 +273,16 @@ class _Run:
             params.terminal,
             umask,
             self._call.peer.open_files,
+            broker=broker,
         )
+
+    def _broker(self) -> CommandBroker | None:
+        """None if the command has no credential to use, or no proxy through which to use one."""
+        gatekeeper = self._gatekeeper
+        if shares_host_network(gatekeeper.policy):
+            return None
+        broker = CommandBroker(self._runner.vault, gatekeeper, self._env, self._cwd, gatekeeper.offer)
+        return broker if broker.is_needed else None
 
     def _wait(self, process: Process) -> RunResult:
         """The time that it spends held does not count."""

@@ -4,11 +4,10 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
 
-from ...host.environment import is_denied, is_passed, is_withheld
+from ...host.environment import is_denied, is_masked, is_withheld
 from ...host.requests import path_request
-from ...host.settings_files import read_settings
+from ...host.settings_files import copy_for
 from ...host.settings_formats import Settings
 from ...host.tool_runs import named_tools
 from ...host.toolchain_setup import Setup
@@ -61,6 +60,10 @@ class Withholding:
         names = [
             name for name, value in self._env.items() if failed and is_withheld(self._policy, name, value)
         ]
+        masked = [name for name in names if is_masked(self._policy, name)]
+        names = [name for name in names if name not in masked]
+        if masked and self._policy.backend.kind.in_container:
+            yield withheld.unmasked_in_container(masked)
         if denied := [name for name in names if is_denied(self._policy, name)]:
             yield withheld.denied_variables(denied)
         if names := [name for name in names if name not in denied]:
@@ -79,7 +82,7 @@ class Withholding:
     def _read(self, path: str) -> Settings:
         rule = self._policy.files.host.settings.match(path)
         assert rule is not None
-        return read_settings(path, rule.note, partial(is_passed, self._policy))
+        return copy_for(self._policy, os.open(path, os.O_RDONLY | os.O_NONBLOCK), rule.note)
 
     def _copy(self, text: str) -> str:
         path = f"{self._policy.private_temp}/settings-{hashlib.sha256(text.encode()).hexdigest()[:16]}"

@@ -9,7 +9,7 @@ import pytest
 from sandbox_core.network.base import HostTotal, OpenConnection
 from sandbox_core.network.proxy import server as proxy_server
 from sandbox_core.network.proxy import socks
-from sandbox_core.network.transport import acceptor
+from sandbox_core.network.transport import acceptor, holding
 from sandbox_core.policy.decide import decide
 from sandbox_core.policy.network import propose_connect
 from tests.support.network import PUBLIC, network_policy
@@ -59,8 +59,8 @@ def test_an_aborted_prompt_refuses(lab):
 
 @pytest.mark.parametrize("leaver", ["client", "command"])
 def test_a_prompt_is_withdrawn_when_nobody_waits_for_it(lab, monkeypatch, leaver):
-    monkeypatch.setattr(proxy_server, "_RETRY_SECONDS", 0)
-    monkeypatch.setattr(proxy_server, "_LOOK_AT_CLIENT_SECONDS", 0.01)
+    monkeypatch.setattr(holding, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(holding, "_LOOK_AT_CLIENT_SECONDS", 0.01)
     command = lab.command()
     with command.request("CONNECT example.com:443") as client:
         (_, question), *_ = eventually(lambda: command.gatekeeper.waiting)

@@ -3,8 +3,7 @@
 import os
 import stat
 
-from ....host.environment import is_passed
-from ....host.settings_files import settings_in
+from ....host.settings_files import copy_for
 from ....linux.fuse import host
 from ....policy.model import Policy
 
@@ -14,7 +13,7 @@ def content(policy: Policy, path: str) -> bytes:
     rule = policy.files.host.settings.match(path)
     assert rule is not None
     try:
-        found = settings_in(host.open_file(path), rule.note, lambda name: is_passed(policy, name))
+        found = copy_for(policy, host.open_file(path), rule.note)
     except ValueError:
         return b"<settings/>\n" if rule.note == "xml" else b""
     return found.text.encode()

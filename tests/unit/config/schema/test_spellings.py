@@ -57,7 +57,7 @@ def test_a_bad_entry_does_not_take_the_others_with_it(configs):
     assert "filesystem.deny is not fully in force" in configs.policy().lapses[0]
 
 
-def test_a_denied_variable_is_never_passed_and_mask_says_that_it_denies(configs):
+def test_a_denied_variable_is_never_passed_and_a_mask_with_no_host_denies(configs):
     entries = [{"name": "PLAIN", "mode": "deny"}, {"name": "GH_TOKEN", "mode": "mask"}]
     configs.put("global", {"passEnv": ["*"]})
     configs.put("project", {"credentials": {"envVars": entries}})

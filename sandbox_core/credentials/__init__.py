@@ -1,0 +1,1 @@
+"""Tokens and logins that commands use through the proxy, and never hold."""

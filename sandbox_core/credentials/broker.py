@@ -1,0 +1,217 @@
+"""One command's credentials: the placeholders that it starts with, and its connections to their hosts."""
+
+import contextlib
+import os
+import re
+import socket
+import threading
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from ..errors import SessionError
+from ..gatekeeper import Gatekeeper
+from ..host.environment import SHORTEST_RECOGNISED, is_withheld
+from ..host.git_repository import claimed_repository, small_text
+from ..host.settings_files import read_settings
+from ..host.stored_logins import StoredLogin
+from ..network.brokering import Caller, Passage
+from ..network.proxy.handshake import Handshake
+from ..network.proxy.server import REQUEST_SECONDS
+from ..network.transport.holding import hold
+from ..network.transport.ledger import Flow
+from ..network.transport.relay import Relay
+from ..policy.decide import decide
+from ..policy.network_hosts import endpoint, is_loopback
+from ..policy.types import Action, Outcome, Request
+from . import certificates, explanations, git_helper, git_logins, sources
+from .secret import Secret, fits_a_header
+from .vault import Vault
+
+MAX_GIT_LOGINS = 256
+# A tunnel that has had no more than this may be the one on which git was asked for a login.
+_CHALLENGE_BYTES = 64 * 1024
+_LOOPBACK_REMOTE = re.compile(r"https://([^/@\s]{0,200}@)?(localhost|127\.|\[::1\])")
+# The setting that names a tool's authorities, by the variables that override it.
+_TRUST_SETTINGS = {"cafile": ("npm_config_cafile",), "cert": ("PIP_CERT", "REQUESTS_CA_BUNDLE")}
+
+
+class CommandBroker:
+    """`env` is the user's own, with the real values. `offer` enters a credential in the panel's list."""
+
+    def __init__(
+        self,
+        vault: Vault,
+        gatekeeper: Gatekeeper,
+        env: Mapping[str, str],
+        cwd: str,
+        offer: Callable[[Request], None],
+    ) -> None:
+        self.vault = vault
+        self._gatekeeper, self._env, self._cwd = gatekeeper, env, cwd
+        self._lock = threading.Lock()
+        self._git_logins: dict[bytes, Secret] = {}
+        self._git_tunnels: WeakKeyDictionary[Flow, Relay] = WeakKeyDictionary()
+        policy = gatekeeper.policy
+        self._git = git_helper.read_user_config(policy, env)
+        self._placeholders: dict[str, str] = {}
+        self._secrets: list[Secret] = []
+        self._netrc: list[StoredLogin] = []
+        for mask in policy.credentials.masks:
+            if fits_a_header(value := env.get(mask.name, "").strip()):
+                placeholder = self._placeholders[mask.name] = vault.placeholder(mask.name, value)
+                self._secrets.append(sources.masked_variable(mask, value, placeholder))
+            elif value:
+                gatekeeper.remark(explanations.unusable(mask.name))
+        for path, login in sources.stored_logins(policy):
+            self._secrets.append(sources.stored_secret(policy, env, path, login))
+            self._netrc += [login] if login.kind == "netrc" else []
+        for secret in self._secrets:
+            offer(secret.request)
+        self._trust_settings = self._read_trust_settings() if self._secrets else {}
+
+    @cached_property
+    def uses_loopback(self) -> bool:
+        if self.vault.git_uses_loopback or any(map(is_loopback, self._patterns())):
+            return True
+        repository = claimed_repository(self._cwd)
+        remotes = small_text(f"{repository.common_folder}/config") if repository else ""
+        return bool(self._git.helper_keys and _LOOPBACK_REMOTE.search(remotes))
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self._secrets or self._git.helper_keys)
+
+    def variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """What to add to the command's environment, which is `env` so far."""
+        store, patterns = self.vault.certificates, self._patterns()
+        made = dict(self._placeholders)
+        for name in self._env.keys() - env.keys() - made.keys():
+            if (value := self._with_placeholders(name)) is not None:
+                made[name] = value
+        if patterns:
+            made |= certificates.variables(store, self._env, self._trust_settings, patterns)
+        made["GIT_SSL_CAPATH"] = store.git_folder(patterns, self._git_trust("sslcapath"))
+        has_list = self._git_trust("sslcainfo") or any(map(os.path.isfile, certificates.USUAL_BUNDLES))
+        if not has_list and (bundle := certificates.system_bundle()):
+            made["GIT_SSL_CAINFO"] = bundle
+        if self._netrc:
+            made["NETRC"] = store.save("".join(login.stand_in for login in self._netrc).encode())
+        if self._netrc or self._git.helper_keys:
+            ours = git_helper.stand_in_parameters(self._git)
+            made["GIT_CONFIG_PARAMETERS"] = f"{env.get('GIT_CONFIG_PARAMETERS', '')} {ours}".lstrip()
+        return made
+
+    def _with_placeholders(self, name: str) -> str | None:
+        """Another variable that holds a masked value, if commands would otherwise have got it."""
+        value = self._env[name]
+        for masked, placeholder in self._placeholders.items():
+            if len(secret := self._env[masked].strip()) >= SHORTEST_RECOGNISED:
+                value = value.replace(secret, placeholder)
+        return (
+            None if value == self._env[name] or is_withheld(self._gatekeeper.policy, name, value) else value
+        )
+
+    def _patterns(self) -> list[str]:
+        return [host.pattern for secret in self._secrets for host in secret.hosts]
+
+    def _git_trust(self, key: str) -> list[str]:
+        variable = self._env.get(f"GIT_SSL_{key.removeprefix('ssl').upper()}")
+        return [variable] if variable else self._git.paths(key)
+
+    def _read_trust_settings(self) -> dict[str, str]:
+        found = {name: value for name, value in self._env.items() if name.lower() == "npm_config_cafile"}
+        for rule in self._gatekeeper.policy.files.host.settings:
+            if rule.note == "npmrc" or rule.anchor.endswith("/pip.conf"):
+                with contextlib.suppress(OSError, ValueError):
+                    values = read_settings(rule.anchor, rule.note).values
+                    for key in values.keys() & _TRUST_SETTINGS.keys():
+                        found = dict.fromkeys(_TRUST_SETTINGS[key], values[key]) | found
+        return found
+
+    def trusted_places(self, private: bool) -> list[str]:
+        """Where the user keeps authorities. On a shared loopback, a command could serve under its own."""
+        names = (*certificates.BUNDLE_VARIABLES, *certificates.EXTRA_VARIABLES, "SSL_CERT_DIR")
+        places = [place for name in names for place in self._env.get(name, "").split(os.pathsep)]
+        places += [
+            *self._git_trust("sslcainfo"),
+            *self._git_trust("sslcapath"),
+            *self._trust_settings.values(),
+        ]
+        policy = self._gatekeeper.policy
+        absolute = (os.path.join(self._cwd, place) for place in places if place)
+        return [place for place in absolute if private or not git_helper.is_writable(policy, place)]
+
+    def secrets_for(self, host: str, port: int, program: str | None) -> list[Secret]:
+        """A mask that the config has lost since the command began is no longer among them."""
+        masks = {sources.mask_request(mask) for mask in self._gatekeeper.policy.credentials.masks}
+        with self._lock:
+            # Only git trusts an authority that is added while it runs.
+            secrets = [*self._secrets, *(self._git_logins.values() if _may_be_git(program) else ())]
+        return [
+            it for it in secrets if it.goes_to(host, port) and (not it.is_configured or it.request in masks)
+        ]
+
+    def wants(self, host: str, port: int, program: str | None) -> bool:
+        """For loopback, the name that the client uses is not always known yet."""
+        if not is_loopback(host):
+            return bool(self.secrets_for(host, port, program))
+        with self._lock:
+            hosts = [entry for it in (*self._secrets, *self._git_logins.values()) for entry in it.hosts]
+        return any(is_loopback(entry.pattern) and entry.port in (None, port) for entry in hosts)
+
+    def carry(self, passage: Passage) -> None:
+        if self.wants(passage.host, passage.port, passage.program):
+            from .interception import intercept
+
+            if intercept(self, passage):
+                return
+        if _may_be_git(passage.program):
+            with self._lock:
+                self._git_tunnels[passage.flow] = passage.relay
+        passage.carry_unread()
+
+    def serve_helper(self, caller: Caller, client: socket.socket, first: bytes) -> None:
+        handshake = Handshake(client, REQUEST_SECONDS)
+        handshake.unread = first
+        if query := handshake.read(git_logins.parse_query):
+            try:
+                if secret := self._login_for(caller, client, query):
+                    handshake.write(git_logins.answer(secret))
+            except (git_helper.HelperError, SessionError) as error:
+                self._gatekeeper.remark(str(error))
+
+    def _login_for(self, caller: Caller, client: socket.socket, query: git_logins.Query) -> Secret | None:
+        policy, host, port = self._gatekeeper.policy, query.host, query.port
+        # As in git itself, `.netrc` comes first.
+        for secret in self._secrets:
+            if secret.request.target.startswith("netrc:") and secret.goes_to(host, port):
+                return secret
+        connection = decide(policy, Request(Action.CONNECT, endpoint(host, port)))
+        if not self._git.helper_keys or connection.outcome is Outcome.DENY:
+            return None
+        if query.protocol == "http" and not (is_loopback(host) and caller.private):
+            why = explanations.SHARED_LOOPBACK if is_loopback(host) else explanations.PLAIN_HTTP
+            raise git_helper.HelperError(f"git got no login for {query.place}. {why}")
+        if is_loopback(host) and caller.guarded and not (caller.private or self.uses_loopback):
+            self.vault.git_uses_loopback = True
+            raise git_helper.HelperError(explanations.passes_proxy_by(query.place))
+        if not hold(client, caller.ask(query.request, "git")).allowed:
+            return None
+        secret = query.secret(*git_helper.fill(self._gatekeeper.policy, self._env, self._cwd, query.fields))
+        self.vault.certificates.git_folder([host])
+        with self._lock:
+            if len(self._git_logins) >= MAX_GIT_LOGINS:
+                del self._git_logins[next(iter(self._git_logins))]
+            self._git_logins[secret.swaps[0].placeholder] = secret
+            tunnels = list(self._git_tunnels.items())
+        # git would send the placeholder down the tunnel that it has. Without that, it makes a new one.
+        for flow, relay in tunnels:
+            same_host = flow.host == host or (is_loopback(flow.host) and is_loopback(host))
+            if same_host and flow.port == port and flow.received < _CHALLENGE_BYTES:
+                relay.cut(flow)
+        return secret
+
+
+def _may_be_git(program: str | None) -> bool:
+    return program is None or os.path.basename(program).startswith("git")
