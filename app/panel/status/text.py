@@ -29,6 +29,7 @@ _LIST_TITLES = {
     "denyRead": "Never reads",
     "denyWrite": "Never writes",
     "credentials.envVars": "Never passes",
+    "credentials.masks": "Masks",
     "allowedDomains": "May reach",
     "deniedDomains": "Never reaches",
     "allowUnixSockets": "May use sockets",
