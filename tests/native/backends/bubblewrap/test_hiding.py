@@ -73,12 +73,12 @@ def test_with_everything_allowed_sandgates_own_places_stay_closed(make_rig, worl
 
 def test_a_secret_under_a_broad_allowance_is_held_until_it_is_named(rig, world):
     key = world.write(world.home / ".ssh" / "id", "key\n")
-    netrc = world.write(world.home / ".netrc", "password\n")
-    running = rig.start(["cat", key, netrc], rig.policy(allow_read=["~"]))
+    passwords = world.write(world.home / ".pgpass", "password\n")
+    running = rig.start(["cat", key, passwords], rig.policy(allow_read=["~"]))
     assert running.held().target == str(key)
     rig.change(running, rig.policy(allow_read=["~", key]))
-    assert running.held().target == str(netrc)
-    rig.change(running, rig.policy(allow_read=["~", key, netrc]))
+    assert running.held().target == str(passwords)
+    rig.change(running, rig.policy(allow_read=["~", key, passwords]))
     assert running.finish().stdout == "key\npassword\n"
 
 
