@@ -29,6 +29,16 @@ from .wire import Wire, wait
 _HTTP2_PREFACE = b"PRI"
 # A client that is still sending reads no reply, so a refused request is read to its end, within reason.
 _DRAIN_SECONDS = 10
+_REPORT = (
+    b"HTTP/1.1 200 OK\r\nContent-Type: application/x-git-receive-pack-result\r\n"
+    b"Content-Length: %d\r\nConnection: close\r\n\r\n%s"
+)
+
+
+class _PushRefusal(ConnectionRefusal):
+    def __init__(self, sentence: str, report: bytes | None) -> None:
+        super().__init__(HTTPStatus.FORBIDDEN, sentence)
+        self.report = report
 
 
 @dataclass(frozen=True)
@@ -190,7 +200,7 @@ class Conversation:
                 raise malformed("The push ends before its list of refs does.")
             updates = reader.feed(bytes(event.data))
         if updates and not (decision := self._ask(git_requests.push_request(repository, updates))).allowed:
-            raise ConnectionRefusal(HTTPStatus.FORBIDDEN, decision.reason)
+            raise _PushRefusal(decision.reason, reader.rejection(updates))
         return [h11.Data(data=bytes(reader.body))]
 
     def _connected(self) -> Wire:
@@ -231,7 +241,8 @@ class Conversation:
         if not self._near.http.they_are_waiting_for_100_continue:
             self._drain()
         self._near.socket.settimeout(_DRAIN_SECONDS)
-        self._near.socket.sendall(refusal_response(refusal))
+        report = refusal.report if isinstance(refusal, _PushRefusal) else None
+        self._near.socket.sendall(_REPORT % (len(report), report) if report else refusal_response(refusal))
 
     def _drain(self) -> None:
         near, deadline = self._near, time.monotonic() + _DRAIN_SECONDS

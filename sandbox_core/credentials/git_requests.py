@@ -103,6 +103,21 @@ class PushReader:
             self._at = end
         return None
 
+    def rejection(self, updates: list[Update]) -> bytes | None:
+        """A report that git shows ref by ref, if it asked for one. After a 403 it says "up-to-date"."""
+        wanted = b" ".join(line.partition(b"\0")[2] for line in self._lines).split()
+        if not any(name.startswith(b"report-status") for name in wanted):
+            return None
+        lines = [b"unpack ok\n", *(b"ng %s refused in Sandgate\n" % it.ref.encode() for it in updates)]
+        packets = [*map(_packet, lines), b"0000"]
+        if b"side-band-64k" in wanted:
+            packets = [*(_packet(b"\1" + packet) for packet in packets), b"0000"]
+        return b"".join(packets)
+
+
+def _packet(data: bytes) -> bytes:
+    return b"%04x%s" % (len(data) + 4, data)
+
 
 def _updates(packets: list[bytes]) -> list[Update]:
     commands: list[bytes] = []

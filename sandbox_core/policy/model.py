@@ -57,7 +57,7 @@ class Mask:
     source: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class CredentialRules:
     allowed: tuple[Entry, ...] = ()
     pushes: tuple[Entry, ...] = ()

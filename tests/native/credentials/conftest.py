@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support.forge import Forge
@@ -13,7 +15,8 @@ def servers():
 @pytest.fixture
 def forge(world, servers):
     made = Forge(world, servers)
-    world.env |= made.env
+    # Node may have been built to read a config outside the sandbox.
+    world.env |= {**made.env, "OPENSSL_CONF": os.devnull}
     world.write(world.home / ".started")
     return made
 

@@ -83,7 +83,7 @@ def test_a_push_shows_each_ref_and_a_refused_one_changes_nothing(world, forge):
         ["update", "main"],
     ]
     assert f"Refused pushing to {REMOTE}" in result.stderr
-    assert result.returncode != 0
+    assert (result.returncode, result.stderr.count("[remote rejected]")) == (1, 4)
     assert forge.git("for-each-ref") == before
 
 
