@@ -55,3 +55,17 @@ async def test_the_cursor_stays_on_its_credential_and_never_slides_to_another(wo
         await panel.press("escape")
         await panel.settle()
         assert session.sent("revoke_credential") == [{"credential": "env:TWO"}]
+
+
+async def test_a_masked_token_is_listed_by_name_and_never_by_value(world):
+    world.env["FORGE_TOKEN"] = "dummy-value-0123456789"
+    mask = {"name": "FORGE_TOKEN", "mode": "mask", "injectHosts": ["api.example.com"]}
+    world.configure(credentials={"envVars": [mask]})
+    async with open_panel(world) as panel, open_agent(world.locations) as agent:
+        await start(agent, "true")
+        await panel.press("v")
+        await panel.sees("env:FORGE_TOKEN", "api.example.com", "not used yet")
+        await panel.press("r")
+        await panel.sees("revoked; not used yet")
+        status = world.sandgate("status").stdout
+        assert "env:FORGE_TOKEN" in status and "dummy-value" not in status + panel.text
