@@ -213,6 +213,7 @@ class Conversation:
         self._hang_up()
         unused, self._unused = self._unused, None
         connection = unused.dup() if unused and _is_quiet(unused) else self._passage.redial()
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if self._server.tls:
             connection.settimeout(CONNECT_SECONDS)
             try:

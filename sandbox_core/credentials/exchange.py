@@ -56,21 +56,22 @@ class Exchange:
 
     def _upload(self) -> bool:
         near, far = self._near, self._far
-        moved = False
-        if not self._uploading:
-            if self._watches_client() and near.read() and near.ended:
-                raise ConnectionAbortedError("the client went away")
-        elif not far.busy and (event := near.next_event()):
-            self._uploading, moved = isinstance(event, h11.Data), True
-            far.queue([event])
         try:
-            return far.flush() or moved
+            moved = far.flush()
         except OSError:
             # Its reply may say why it stopped reading.
             far.discard()
             far.http.send_failed()
             self._uploading = False
             return True
+        # After sending, so that the request's end is known before a quick reply could seem an early one.
+        if self._uploading and not far.busy and (event := near.next_event()):
+            self._uploading = isinstance(event, h11.Data)
+            far.queue([event])
+            return True
+        if not self._uploading and self._watches_client() and near.read() and near.ended:
+            raise ConnectionAbortedError("the client went away")
+        return moved
 
     def _download(self) -> bool:
         if not self._downloading or self._near.busy or not (event := self._far.next_event()):

@@ -76,6 +76,7 @@ def intercept(holder: Holder, passage: Passage) -> bool:
         caller.gatekeeper.remark(explanations.distrusted(program, server.place, names, configured))
 
     pattern = next(it.pattern for secret in secrets for it in secret.hosts if covers(it, host, passage.port))
+    passage.client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     context = holder.vault.certificates.server_context(host, pattern)
     with context.wrap_socket(passage.client.dup(), server_side=True, do_handshake_on_connect=False) as client:
         try:

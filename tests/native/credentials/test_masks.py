@@ -106,6 +106,17 @@ def test_an_echo_is_masked_across_chunks_and_inside_compression(world, forge):
     assert forge.seen[0][2]["Accept-Encoding"] == "deflate, gzip"
 
 
+def test_a_connection_is_kept_however_quickly_the_server_replies(world, forge):
+    mask(world, forge.place)
+    said = world.shell(f"{CURL} -w '%{{stderr}}%{{num_connects}}' '{forge.url}/upload?[1-100]'").stderr
+    assert said == "1" + "0" * 99
+
+
+def test_a_reply_that_comes_before_the_upload_ends_arrives(world, forge):
+    mask(world)
+    assert world.shell(f"head -c 9M /dev/zero | {CURL} -T - {API}/full").stdout == "too large"
+
+
 def test_a_reply_streams(world, forge):
     mask(world)
     command = world.start("run", "--", "sh", "-c", f"{CURL} -N {API}/stream")
