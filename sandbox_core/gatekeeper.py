@@ -37,6 +37,9 @@ class Gatekeeper(Protocol):
     def used(self, request: Request, decision: Decision, what: str, program: str | None = None) -> None:
         """Log one use of a credential that `ask()` allowed. `what` is a sentence with no secret in it."""
 
+    def barred(self, request: Request, why: str) -> None:
+        """Log a use of a credential that no answer could allow, and say why in the footer."""
+
     def noticed(self, request: Request) -> None:
         """Report an access that failed because it could not be held. The session asks afterwards."""
 
@@ -61,6 +64,9 @@ class UnattendedGatekeeper:
         return answer
 
     def used(self, request: Request, decision: Decision, what: str, program: str | None = None) -> None:
+        pass
+
+    def barred(self, request: Request, why: str) -> None:
         pass
 
     def noticed(self, request: Request) -> None:

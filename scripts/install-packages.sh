@@ -13,7 +13,8 @@ case "$1" in
             dockerd:docker.io busybox:busybox-static lsof:lsof javac:default-jdk-headless
             /usr/lib/python3.11/test/test_os.py:libpython3.11-testsuite ss:iproute2 chromium:chromium
             /usr/share/doc/postgresql:postgresql lowntfs-3g:ntfs-3g
-            gpg:gpg gpg-agent:gpg-agent /usr/share/doc/libnss-wrapper:libnss-wrapper"
+            gpg:gpg gpg-agent:gpg-agent /usr/share/doc/libnss-wrapper:libnss-wrapper
+            git-lfs:git-lfs gh:gh wget:wget"
         ;;
     bench) wanted="socat:socat" ;;
     day)

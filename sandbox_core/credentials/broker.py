@@ -1,6 +1,5 @@
 """One command's credentials: the placeholders that it starts with, and its connections to their hosts."""
 
-import contextlib
 import os
 import re
 import socket
@@ -13,9 +12,8 @@ from ..errors import SessionError
 from ..gatekeeper import Gatekeeper
 from ..host.environment import SHORTEST_RECOGNISED, is_withheld
 from ..host.git_repository import claimed_repository, small_text
-from ..host.settings_files import read_settings
 from ..host.stored_logins import StoredLogin
-from ..network.brokering import Caller, Passage
+from ..network.brokering import Caller, Header, Passage
 from ..network.proxy.handshake import Handshake
 from ..network.proxy.server import REQUEST_SECONDS
 from ..network.transport.holding import hold
@@ -24,16 +22,16 @@ from ..network.transport.relay import Relay
 from ..policy.decide import decide
 from ..policy.network_hosts import endpoint, is_loopback
 from ..policy.types import Action, Outcome, Request
-from . import certificates, explanations, git_helper, git_logins, sources
+from . import explanations, git_helper, git_logins, sources
+from .headers import mentions
 from .secret import Secret, fits_a_header
+from .tool_trust import ToolTrust
 from .vault import Vault
 
 MAX_GIT_LOGINS = 256
 # A tunnel that has had no more than this may be the one on which git was asked for a login.
 _CHALLENGE_BYTES = 64 * 1024
 _LOOPBACK_REMOTE = re.compile(r"https://([^/@\s]{0,200}@)?(localhost|127\.|\[::1\])")
-# The setting that names a tool's authorities, by the variables that override it.
-_TRUST_SETTINGS = {"cafile": ("npm_config_cafile",), "cert": ("PIP_CERT", "REQUESTS_CA_BUNDLE")}
 
 
 class CommandBroker:
@@ -54,6 +52,7 @@ class CommandBroker:
         self._git_tunnels: WeakKeyDictionary[Flow, Relay] = WeakKeyDictionary()
         policy = gatekeeper.policy
         self._git = git_helper.read_user_config(policy, env)
+        self._trust = ToolTrust(vault, policy, env, cwd, self._git)
         self._placeholders: dict[str, str] = {}
         self._secrets: list[Secret] = []
         self._netrc: list[StoredLogin] = []
@@ -68,7 +67,6 @@ class CommandBroker:
             self._netrc += [login] if login.kind == "netrc" else []
         for secret in self._secrets:
             offer(secret.request)
-        self._trust_settings = self._read_trust_settings() if self._secrets else {}
 
     @cached_property
     def uses_loopback(self) -> bool:
@@ -84,19 +82,14 @@ class CommandBroker:
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
         """What to add to the command's environment, which is `env` so far."""
-        store, patterns = self.vault.certificates, self._patterns()
         made = dict(self._placeholders)
         for name in self._env.keys() - env.keys() - made.keys():
             if (value := self._with_placeholders(name)) is not None:
                 made[name] = value
-        if patterns:
-            made |= certificates.variables(store, self._env, self._trust_settings, patterns)
-        made["GIT_SSL_CAPATH"] = store.git_folder(patterns, self._git_trust("sslcapath"))
-        has_list = self._git_trust("sslcainfo") or any(map(os.path.isfile, certificates.USUAL_BUNDLES))
-        if not has_list and (bundle := certificates.system_bundle()):
-            made["GIT_SSL_CAINFO"] = bundle
+        made |= self._trust.variables(self._patterns())
         if self._netrc:
-            made["NETRC"] = store.save("".join(login.stand_in for login in self._netrc).encode())
+            copy = "".join(login.stand_in for login in self._netrc)
+            made["NETRC"] = self.vault.certificates.save(copy.encode())
         if self._netrc or self._git.helper_keys:
             ours = git_helper.stand_in_parameters(self._git)
             made["GIT_CONFIG_PARAMETERS"] = f"{env.get('GIT_CONFIG_PARAMETERS', '')} {ours}".lstrip()
@@ -115,32 +108,10 @@ class CommandBroker:
     def _patterns(self) -> list[str]:
         return [host.pattern for secret in self._secrets for host in secret.hosts]
 
-    def _git_trust(self, key: str) -> list[str]:
-        variable = self._env.get(f"GIT_SSL_{key.removeprefix('ssl').upper()}")
-        return [variable] if variable else self._git.paths(key)
-
-    def _read_trust_settings(self) -> dict[str, str]:
-        found = {name: value for name, value in self._env.items() if name.lower() == "npm_config_cafile"}
-        for rule in self._gatekeeper.policy.files.host.settings:
-            if rule.note == "npmrc" or rule.anchor.endswith("/pip.conf"):
-                with contextlib.suppress(OSError, ValueError):
-                    values = read_settings(rule.anchor, rule.note).values
-                    for key in values.keys() & _TRUST_SETTINGS.keys():
-                        found = dict.fromkeys(_TRUST_SETTINGS[key], values[key]) | found
-        return found
-
     def trusted_places(self, private: bool) -> list[str]:
-        """Where the user keeps authorities. On a shared loopback, a command could serve under its own."""
-        names = (*certificates.BUNDLE_VARIABLES, *certificates.EXTRA_VARIABLES, "SSL_CERT_DIR")
-        places = [place for name in names for place in self._env.get(name, "").split(os.pathsep)]
-        places += [
-            *self._git_trust("sslcainfo"),
-            *self._git_trust("sslcapath"),
-            *self._trust_settings.values(),
-        ]
+        """On a shared loopback, a command could serve under an authority that it has written."""
         policy = self._gatekeeper.policy
-        absolute = (os.path.join(self._cwd, place) for place in places if place)
-        return [place for place in absolute if private or not git_helper.is_writable(policy, place)]
+        return [it for it in self._trust.places() if private or not git_helper.is_writable(policy, it)]
 
     def secrets_for(self, host: str, port: int, program: str | None) -> list[Secret]:
         """A mask that the config has lost since the command began is no longer among them."""
@@ -171,6 +142,13 @@ class CommandBroker:
                 self._git_tunnels[passage.flow] = passage.relay
         passage.carry_unread()
 
+    def without_logins(self, host: str, port: int, headers: list[Header]) -> list[Header]:
+        for secret in self.secrets_for(host, port, None):
+            if len(others := [it for it in headers if not mentions(it, secret)]) < len(headers):
+                self._gatekeeper.remark(explanations.not_sent(secret, host, explanations.PLAIN_HTTP))
+                headers = headers if secret.is_configured else others
+        return headers
+
     def serve_helper(self, caller: Caller, client: socket.socket, first: bytes) -> None:
         handshake = Handshake(client, REQUEST_SECONDS)
         handshake.unread = first
@@ -199,7 +177,7 @@ class CommandBroker:
         if not hold(client, caller.ask(query.request, "git")).allowed:
             return None
         secret = query.secret(*git_helper.fill(self._gatekeeper.policy, self._env, self._cwd, query.fields))
-        self.vault.certificates.git_folder([host])
+        self._trust.add_for_git(host)
         with self._lock:
             if len(self._git_logins) >= MAX_GIT_LOGINS:
                 del self._git_logins[next(iter(self._git_logins))]

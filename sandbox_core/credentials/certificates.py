@@ -1,4 +1,4 @@
-"""Whom each side trusts: the proxy what the user does, and commands the session's authorities as well."""
+"""The session's authorities, the files in which commands find them, and the proxy's own side of TLS."""
 
 import contextlib
 import hashlib
@@ -7,7 +7,7 @@ import re
 import secrets
 import ssl
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -15,25 +15,13 @@ from ..errors import SessionError
 from ..policy.credentials import credentials_folder
 
 if TYPE_CHECKING:
-    from .authority import Authority
+    from .authority import Authority, Root
 
-# Each replaces the system's list, so its bundle holds that list too.
-BUNDLE_VARIABLES = (
-    "SSL_CERT_FILE",
-    "CURL_CA_BUNDLE",
-    "REQUESTS_CA_BUNDLE",
-    "PIP_CERT",
-    "AWS_CA_BUNDLE",
-    "CARGO_HTTP_CAINFO",
-    "NIX_SSL_CERT_FILE",
-    "HTTPLIB2_CA_CERTS",
-)
-# Each adds to a list that is built in.
-EXTRA_VARIABLES = ("NODE_EXTRA_CA_CERTS", "DENO_CERT")
 # Where one of these exists, libcurl is built to use it. Elsewhere it falls back on a list only while
 # it is given no folder.
 USUAL_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _OTHER_BUNDLES = ("/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem")
+_FILES = "files"
 _MAX_BUNDLE_BYTES = 8 * 1024 * 1024
 _CACHED_CONTEXTS = 256
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----")
@@ -44,6 +32,10 @@ _Version = tuple[str, int, int, int]
 
 def system_bundle() -> str | None:
     return next(filter(os.path.isfile, (*USUAL_BUNDLES, *_OTHER_BUNDLES)), None)
+
+
+def file_name_for(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 class Certificates:
@@ -58,25 +50,32 @@ class Certificates:
         """A file with the certificates of `files`, and the authority of each host."""
         key = (_versions(files), tuple(sorted(set(patterns))))
         if not os.path.isfile(self._bundles.get(key, "")):
-            roots = (self._authority(pattern).root.pem for pattern in key[1])
+            roots = (self.root(pattern).pem for pattern in key[1])
             self._bundles[key] = self.save(b"".join((*(_certificates_in(it[0]) for it in key[0]), *roots)))
         return self._bundles[key]
 
-    def git_folder(self, patterns: Iterable[str] = (), own_folders: Iterable[str] = ()) -> str:
-        """git reads this folder anew for each connection, so a host can be added while it runs."""
-        for pattern in patterns:
-            root = self._authority(pattern).root
-            self._put("git", root.file_name, root.pem)
-        for folder in own_folders:
-            for name in os.listdir(folder) if os.access(folder, os.R_OK) and os.path.isdir(folder) else ():
-                if not os.path.exists(f"{self._folder}/git/{name}"):
-                    self._put("git", name, _certificates_in(f"{folder}/{name}"))
-        os.close(self._open("git"))
-        return f"{self._folder}/git"
+    def root(self, pattern: str) -> "Root":
+        return self._authority(pattern).root
 
     def save(self, content: bytes) -> str:
         """A file that commands can read."""
-        return self._put("files", hashlib.sha256(content).hexdigest()[:32], content)
+        return self.put(_FILES, file_name_for(content), content)
+
+    def copy(self, subfolder: str, name: str, source: str) -> None:
+        if not os.path.exists(f"{self._folder}/{subfolder}/{name}"):
+            self.put(subfolder, name, _certificates_in(source))
+
+    def point(self, name: str, saved: str) -> str:
+        """A path that stays the same, and leads to this saved file from now on."""
+        path, target = f"{self._folder}/{_FILES}/{name}", os.path.basename(saved)
+        if not os.path.islink(path) or os.readlink(path) != target:
+            with self._staging(_FILES, name) as (folder, staging):
+                os.symlink(target, staging, dir_fd=folder)
+        return path
+
+    def folder(self, subfolder: str) -> str:
+        os.close(self._open(subfolder))
+        return f"{self._folder}/{subfolder}"
 
     def server_context(self, host: str, pattern: str) -> ssl.SSLContext:
         return self._server_context(host, pattern)
@@ -92,20 +91,26 @@ class Certificates:
                 self._authorities[pattern] = Authority(pattern)
             return self._authorities[pattern]
 
-    def _put(self, subfolder: str, name: str, content: bytes) -> str:
+    def put(self, subfolder: str, name: str, content: bytes) -> str:
         path = f"{self._folder}/{subfolder}/{name}"
         if not os.path.exists(path):
-            folder, staging = self._open(subfolder), f".{secrets.token_hex(8)}"
-            try:
+            with self._staging(subfolder, name) as (folder, staging):
                 flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
                 with open(os.open(staging, flags, 0o600, dir_fd=folder), "wb") as file:
                     file.write(content)
-                os.replace(staging, name, src_dir_fd=folder, dst_dir_fd=folder)
-            except OSError as error:
-                raise self._unwritable(error) from None
-            finally:
-                os.close(folder)
         return path
+
+    @contextlib.contextmanager
+    def _staging(self, subfolder: str, name: str) -> Iterator[tuple[int, str]]:
+        """A folder and a spare name in it. What is made there then takes the real name."""
+        folder, staging = self._open(subfolder), f".{secrets.token_hex(8)}"
+        try:
+            yield folder, staging
+            os.replace(staging, name, src_dir_fd=folder, dst_dir_fd=folder)
+        except OSError as error:
+            raise self._unwritable(error) from None
+        finally:
+            os.close(folder)
 
     def _open(self, subfolder: str) -> int:
         """Under some backends a command could have left a symlink on the way."""
@@ -126,18 +131,6 @@ def _own_folder(name: str, above: int | None) -> int:
     with contextlib.suppress(FileExistsError):
         os.mkdir(name, 0o700, dir_fd=above)
     return os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
-
-
-def variables(
-    certificates: Certificates, env: Mapping[str, str], in_settings: Mapping[str, str], hosts: Sequence[str]
-) -> dict[str, str]:
-    """`in_settings` has the file that a tool's settings name, by the variable that would override it."""
-    usual = env.get("SSL_CERT_FILE") or system_bundle()
-    made = {}
-    for name in dict.fromkeys((*BUNDLE_VARIABLES, *EXTRA_VARIABLES, *in_settings)):
-        files = [env.get(name) or (usual if name in BUNDLE_VARIABLES else None), in_settings.get(name)]
-        made[name] = certificates.bundle(files, hosts)
-    return made
 
 
 def client_context(places: Iterable[str]) -> ssl.SSLContext:

@@ -11,7 +11,7 @@ from http import HTTPStatus
 import h11
 
 from ..errors import UsageError
-from ..network.brokering import Passage
+from ..network.brokering import Header, Passage
 from ..network.explanations import ConnectionRefusal, malformed, unreachable
 from ..network.proxy.http_messages import refusal_response
 from ..network.transport.dialing import CONNECT_SECONDS
@@ -21,7 +21,7 @@ from ..policy.network_hosts import DEFAULT_PORTS, endpoint, split_endpoint
 from ..policy.types import Decision, Request
 from . import explanations, git_requests
 from .exchange import Exchange, maskable
-from .headers import Header, injected, mentions
+from .headers import injected, mentions
 from .masking import Frames, Masker, masks_for
 from .secret import Secret, Swap
 from .wire import Wire, wait
@@ -164,9 +164,7 @@ class Conversation:
             if not any(mentions(header, secret) for header in headers):
                 continue
             if obstacle := self._obstacle(secret, request):
-                self._caller.gatekeeper.remark(
-                    f"{secret.name} was not sent to {self._server.place}. {obstacle}"
-                )
+                self._caller.gatekeeper.remark(explanations.not_sent(secret, self._server.place, obstacle))
             elif (decision := self._ask(secret.request)).allowed:
                 granted.append((secret, decision))
                 continue

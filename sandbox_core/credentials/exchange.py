@@ -6,8 +6,8 @@ from http import HTTPStatus
 
 import h11
 
+from ..network.brokering import Header
 from ..network.explanations import ConnectionRefusal
-from .headers import Header
 from .masking import CODINGS, Body, Masker
 from .wire import Wire, wait
 

@@ -1,6 +1,8 @@
 """What the agent is told when a credential could not be used. No sentence holds a secret."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+
+from .secret import Secret
 
 PLAIN_HTTP = "Plain HTTP gets a credential only on loopback. Use https://."
 SHARED_LOOPBACK = (
@@ -11,17 +13,23 @@ ONLY_FOR_GIT = "It goes only with git's own requests."
 NO_VALUE = "It is empty, or names a variable that is denied or not set."
 
 
-def distrusted(program: str | None, place: str, names: Iterable[str], configured: bool) -> str:
-    remedy = (
-        "Have it trust the file in $SSL_CERT_FILE, or the user can take the host out of injectHosts."
-        if configured
-        else "Run it again: it then reaches the host directly, with no credential."
-    )
+def distrusted(program: str | None, place: str, secrets: Sequence[Secret]) -> str:
+    names = dict.fromkeys(secret.name for secret in secrets)
+    if any(secret.is_configured for secret in secrets):
+        remedy = "Have it trust the file in $SSL_CERT_FILE, or the user can take the host out of injectHosts."
+    elif all(secret.is_for_git for secret in secrets):
+        remedy = "If it only read its list too early, as Git LFS may, it works when it is run again."
+    else:
+        remedy = "Run it again: it then reaches the host directly, with no credential."
     return (
         f"{program or 'A program'} may have rejected the certificate that Sandgate shows for {place} in "
         f"order to add {', '.join(names)}. A client that pins certificates, or has its own list of "
         f"authorities, cannot use a masked credential. {remedy}"
     )
+
+
+def not_sent(secret: Secret, place: str, why: str) -> str:
+    return f"{secret.name} was not sent to {place}. {why}"
 
 
 def http2(place: str) -> str:

@@ -30,6 +30,7 @@ _MACOS_CONFIGS = (
     "/Library/Developer/CommandLineTools/usr/share/git-core/gitconfig",
     "/Applications/Xcode.app/Contents/Developer/usr/share/git-core/gitconfig",
 )
+_STORES = (".git-credentials", ".config/git/credentials")
 _WORTH_PARSING = re.compile("helper|sslca", re.IGNORECASE)
 _HELPER_KEY = re.compile(r"credential\.(.*\.)?helper", re.DOTALL)
 _USERS_SCOPES = ("system", "global", "command", "unknown")
@@ -68,7 +69,16 @@ def read_user_config(policy: Policy, env: Mapping[str, str]) -> UserConfig:
     for name, key in env.items():
         if name.startswith("GIT_CONFIG_KEY_"):
             found.append(Setting(key, env.get(name.replace("KEY", "VALUE"))))
+    stores = [it for it in found if it.value == "store" and _HELPER_KEY.fullmatch(it.key)]
+    if stores and _is_store_given(policy):
+        found = [it for it in found if it not in stores]
     return UserConfig(tuple(found), policy.home)
+
+
+def _is_store_given(policy: Policy) -> bool:
+    """Commands then hold the logins, and a prompt before their use would protect nothing."""
+    paths = filter(os.path.isfile, (f"{policy.home}/{name}" for name in _STORES))
+    return any(decide(policy, path_request(Action.READ, path)).allowed for path in paths)
 
 
 def stand_in_parameters(config: UserConfig) -> str:

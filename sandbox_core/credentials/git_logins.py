@@ -36,7 +36,7 @@ class Query:
     def request(self) -> Request:
         reason = (
             f"{self.place} wants a login, which your git credential helper would give. {KEPT_OUTSIDE} "
-            "It can then fetch all that you can. A push asks again."
+            "They can then fetch all that you can. A push asks again."
         )
         credential = Credential(f"git login for {self.place}", (self.place,), reason)
         return Request(Action.CREDENTIAL, f"git:{self.place}", credential=credential)

@@ -4,9 +4,8 @@ import base64
 import re
 from collections.abc import Iterable, Sequence
 
+from ..network.brokering import Header
 from .secret import Secret, Swap
-
-Header = tuple[bytes, bytes]
 
 _BASIC = re.compile(rb"(basic +)([\w+/]+)=*", re.IGNORECASE)
 # They steer the request, or are for a proxy. A secret has no business there.

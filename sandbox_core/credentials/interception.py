@@ -72,8 +72,7 @@ def intercept(holder: Holder, passage: Passage) -> bool:
         return False
 
     def blame() -> None:
-        names = dict.fromkeys(secret.name for secret in secrets)
-        caller.gatekeeper.remark(explanations.distrusted(program, server.place, names, configured))
+        caller.gatekeeper.remark(explanations.distrusted(program, server.place, secrets))
 
     pattern = next(it.pattern for secret in secrets for it in secret.hosts if covers(it, host, passage.port))
     passage.client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -84,7 +83,8 @@ def intercept(holder: Holder, passage: Passage) -> bool:
             client.do_handshake()
         except OSError as error:
             # A client that is merely stopped, or gives up a spare connection, sends no alert.
-            if "ALERT" in str(error) or "BAD_RECORD_MAC" in str(error):
+            rejected = "ALERT" in str(error) or "BAD_RECORD_MAC" in str(error)
+            if rejected and not all(secret.is_for_git for secret in secrets):
                 distrusting.add((program, host))
             blame()
         else:

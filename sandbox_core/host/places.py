@@ -80,6 +80,7 @@ TOOL_SETTINGS = """
     /etc/maven/settings.xml ~/.m2/settings.xml ~/.m2/toolchains.xml
     ~/.gradle/gradle.properties ~/.gradle/init.gradle ~/.gradle/init.gradle.kts ~/.gradle/init.d/*
     ~/.config/mise/config.toml ~/.gemrc /etc/gemrc ~/.bundle/config /etc/wgetrc ~/.wgetrc ~/.netrc
+    ~/.config/gh/config.yml ~/.config/gh/hosts.yml
     /etc/apt/apt.conf /etc/apt/apt.conf.d/* /etc/apt/sources.list /etc/apt/sources.list.d/*
 """
 # The variables that name another file, and the name whose format it has.

@@ -5,7 +5,7 @@ from concurrent.futures import CancelledError, Future
 from typing import Protocol
 
 from ..gatekeeper import Gatekeeper
-from ..policy.types import Decision, Request
+from ..policy.types import Action, Decision, Request
 
 # An agent may wait for a passphrase, or for a touch of a hardware key.
 SECONDS_TO_SIGN = 600
@@ -20,6 +20,10 @@ class KeyUser(Protocol):
     ended: bool
 
     def ask(self, request: Request, program: str | None) -> Future[Decision]: ...
+
+
+def refuse(user: KeyUser, kind: str, why: str) -> None:
+    user.gatekeeper.barred(Request(Action.CREDENTIAL, f"{kind}:agent"), why)
 
 
 def may_use(user: KeyUser, request: Request, what: str) -> bool:

@@ -12,7 +12,7 @@ from urllib.parse import quote_plus
 
 from ..policy.text import shortened
 from ..policy.types import Action, Credential, Request
-from .base import SECONDS_TO_SIGN, KeyUser, may_use
+from .base import SECONDS_TO_SIGN, KeyUser, may_use, refuse
 from .gpg_agent import MAX_LINE_BYTES, AgentUnavailableError, GpgAgent
 from .gpg_home import is_shielded
 
@@ -36,6 +36,7 @@ _NO_DIALOG = (b"OPTION pinentry-mode=cancel", b"OPTION pinentry-mode=error")
 # gpg looks for a smartcard in passing, and signs with one without these.
 _IN_PASSING = (b"SCD SERIALNO", b"SCD GETATTR", b"SCD KEYINFO", b"SCD GETINFO")
 _MAX_USER_ID = 80
+_ONLY_SIGNING = "Commands can only sign; the user decrypts and manages keys outside the sandbox."
 
 
 class GpgFilter:
@@ -84,17 +85,15 @@ class GpgFilter:
             self._grip = self._digest = b""
         elif verb not in _IGNORED:
             if not line.startswith(_IN_PASSING):
-                self._remark(
-                    f"Refused {shortened(verb.decode(errors='replace'), 20)} at the user's GnuPG agent."
-                    " Commands can only sign; the user decrypts and manages keys outside the sandbox."
-                )
+                name = shortened(verb.decode(errors="replace"), 20)
+                refuse(self._user, "gpg", f"Refused {name} at the user's GnuPG agent. {_ONLY_SIGNING}")
             return _FORBIDDEN
         return _OK
 
     def _sign(self) -> bytes:
         key = self._agent.signing_key(self._grip.decode()) if self._grip and self._digest else None
         if key is None:
-            self._remark("Refused to sign with a key that is not one of the user's OpenPGP signing keys.")
+            refuse(self._user, "gpg", "Refused a key that is not one of the user's OpenPGP signing keys.")
             return _NO_SECRET_KEY
         name = f"GPG key {shortened(key.user_id, _MAX_USER_ID)}"
         reason = (

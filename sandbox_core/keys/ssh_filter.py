@@ -11,7 +11,7 @@ from ..host.ssh_files import UserConfig
 from ..policy.text import shortened
 from ..policy.types import Action, Credential, Request
 from . import ssh_messages as messages
-from .base import SECONDS_TO_SIGN, KeyUser, may_use
+from .base import SECONDS_TO_SIGN, KeyUser, may_use, refuse
 from .ssh_agents import Agents
 from .ssh_messages import FAILURE, Login, Reader, Signature
 
@@ -75,11 +75,10 @@ class SshFilter:
             if kind == messages.EXTENSION and reader.string() == messages.SESSION_BIND:
                 return self._bind(reader, message)
         if deed := _MANAGEMENT.get(message[0]):
-            self._remark(f"Refused to {deed}: only the user manages their SSH agent, outside the sandbox.")
+            why = f"Refused to {deed}: only the user manages their SSH agent, outside the sandbox."
         else:
-            self._remark(
-                f"Refused a request to the SSH agent that Sandgate does not know (type {message[0]})."
-            )
+            why = f"Refused a request to the SSH agent that Sandgate does not know (type {message[0]})."
+        refuse(self._user, "ssh", why)
         return FAILURE
 
     def _keys(self) -> dict[bytes, bytes]:
@@ -106,7 +105,7 @@ class SshFilter:
         try:
             purpose = messages.purpose(key, data)
         except ValueError:
-            self._remark(_UNKNOWN_DATA)
+            refuse(self._user, "ssh", _UNKNOWN_DATA)
             return FAILURE
         if (comment := self._keys().get(key)) is None:
             self._remark(f"The SSH key {fingerprint} is not loaded. The user can load it with `ssh-add`.")

@@ -11,6 +11,8 @@ from ..policy.types import Decision, Request
 from .transport.ledger import Flow
 from .transport.relay import Relay
 
+Header = tuple[bytes, bytes]
+
 # A tunnel to this name reaches the broker itself, and no host.
 HELPER_HOST = "git-credential.sandgate.invalid"
 
@@ -63,6 +65,9 @@ class Broker(Protocol):
 
     def carry(self, passage: Passage) -> None:
         """Serve the connection to its end."""
+
+    def without_logins(self, host: str, port: int, headers: list[Header]) -> list[Header]:
+        """For a request in plain HTTP that it does not carry: less the placeholders of offered logins."""
 
     def serve_helper(self, caller: Caller, client: socket.socket, first: bytes) -> None:
         """Answer git's request for a login, which starts with `first`."""

@@ -16,7 +16,7 @@ _TABLE = {
         core.sparsecheckout core.sparsecheckoutcone index.sparse
         extensions.worktreeconfig extensions.objectformat extensions.relativeworktrees
         submodule.active submodule.*.active submodule.*.branch
-        lfs.repositoryformatversion lfs.*.access
+        lfs.repositoryformatversion lfs.*.access lfs.*.locksverify
     """,
     "files|reftable": "extensions.refstorage",
     "--(no-)?tags": "remote.*.tagopt",

@@ -17,7 +17,8 @@ def variables(names: Sequence[str], command: str, config: str) -> str:
     more = f" and {len(names) - MAX_NAMES} more" if len(names) > MAX_NAMES else ""
     return visible(
         f"Withheld from the command, as they look like credentials: {listed}{more}. "
-        f'If it needs one, the user can add its name to "passEnv" in {config}.'
+        f'If it needs one, the user can add its name to "passEnv" in {config}, '
+        'or keep a token outside by naming it and its host in "credentials.masks".'
     )
 
 
@@ -28,6 +29,13 @@ def denied_variables(names: Sequence[str]) -> str:
 
 def stripped_settings(file: str) -> str:
     return visible(f"{file} was applied without its credentials. {_remedy(file)}")
+
+
+def no_login_for_gh(config: str) -> str:
+    return visible(
+        "gh's own login stays outside the sandbox. The user can export GH_TOKEN=$(gh auth token), "
+        f'and add "GH_TOKEN api.github.com" to "credentials.masks" in {config}.'
+    )
 
 
 def unapplied_settings(file: str, cause: str) -> str:

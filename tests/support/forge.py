@@ -1,4 +1,4 @@
-"""A server that wants a login: an API, git over HTTP and an npm registry. And a search for the secret."""
+"""A server that wants a login: an API, git with LFS and an npm registry. And a search for the secret."""
 
 import base64
 import contextlib
@@ -69,6 +69,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         body = self._body()
         if self.login not in (BASIC, f"Bearer {TOKEN}") and "public" not in path:
             return self._reply(401, b"{}", {"WWW-Authenticate": 'Basic realm="forge"'})
+        if "/info/lfs/" in path:
+            return self._large_files(path, body)
         return self._git(path, body) if ".git/" in path else self._npm(path)
 
     do_GET = do_POST = do_PUT = do_HEAD = serve
@@ -132,6 +134,21 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.wfile.write(bytes([0x81, len(self.login)]) + self.login.encode())
         self.close_connection = True
 
+    def _at_blob(self):
+        if self.command == "PUT":
+            self.server.blobs[self.path] = self._body()
+        self._reply(200, self.server.blobs[self.path])
+
+    def _large_files(self, path, body):
+        if not path.endswith("/batch"):
+            return self._reply(404, b"{}")
+        batch = json.loads(body)
+        for item in batch["objects"]:
+            item["actions"] = {
+                batch["operation"]: {"href": f"https://objects.example.com/blob/{item['oid']}"}
+            }
+        return self._reply(200, json.dumps(batch).encode(), {"Content-Type": "application/vnd.git-lfs+json"})
+
     def _git(self, path, body):
         env = {
             "PATH": os.defpath,
@@ -172,6 +189,7 @@ class Forge:
         self.scheme, self.root = scheme, world.outside / f"forge-{scheme}"
         self.root.mkdir()
         self.seen, self.bodies, self.go_on, self.hangs_up = [], [], threading.Event(), False
+        self.blobs = {}
         self.certificate, tls = make_certificate(self.root, NAMES)
         handler = partial(_Handler, client_address=("", 0), server=self)
         self.port = servers.start(handler, tls=tls if scheme == "https" else None).port

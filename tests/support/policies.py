@@ -67,6 +67,9 @@ class ScriptedGatekeeper:
     def used(self, request, decision, what, program=None):
         self.uses.append((request.target, what))
 
+    def barred(self, request, why):
+        self.remark(why)
+
     def noticed(self, request):
         self.notices.append(request)
 

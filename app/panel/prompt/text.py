@@ -32,6 +32,11 @@ def _sentences(prompt: Prompt) -> tuple[str, str]:
     return first + stop.strip(), rest
 
 
+def _lists_refs(prompt: Prompt) -> bool:
+    """They then stand in the first row, and say all that the target and the reason do."""
+    return prompt.action is Action.PUSH and bool(prompt.detail)
+
+
 def _target_row(prompt: Prompt, home: str) -> Row:
     if prompt.action is Action.COMMAND:
         target = safe_lines(prompt.target, "bold")
@@ -42,6 +47,8 @@ def _target_row(prompt: Prompt, home: str) -> Row:
     elif prompt.action is Action.CREDENTIAL:
         # People know a key by its name and its use, and not by its fingerprint.
         target = Content("\n").join((safe(_sentences(prompt)[0], "bold"), dim(prompt.target)))
+    elif _lists_refs(prompt):
+        target = Content("\n").join((safe(prompt.target.split()[0], "bold"), safe_lines(prompt.detail or "")))
     else:
         target = safe(from_home(prompt.target, home), "bold")
     return quoted(target, "$error" if prompts.is_grave(prompt) else "$primary")
@@ -72,13 +79,13 @@ def body(waiting: OpenPrompt, context: Context, cramped: bool) -> list[Row]:
         rows.append(fact("Note", prompts.toolchain_note(prompt), COLUMN))
     elif prompt.action is Action.CREDENTIAL:
         rows += [fact("Note", context.short(note), COLUMN) for note in _sentences(prompt)[1:] if note]
-    elif prompt.reason:
+    elif prompt.reason and not _lists_refs(prompt):
         rows.append(fact("Why", context.short(prompt.reason), COLUMN))
     is_shown = prompt.action is Action.CREDENTIAL and waiting.rule == prompt.target
     if safe(waiting.rule).cell_length > LONG_RULE and not is_shown:
         # The rule editor cuts it short, and here it can be scrolled.
         rows.append(fact("Rule", waiting.rule, COLUMN))
-    if prompt.detail:
+    if prompt.detail and not _lists_refs(prompt):
         rows += [GAP, Row(dim(prompts.detail_name(prompt)))]
         rows += _diff(prompt.detail) if prompt.action is Action.WRITE else [quoted(safe_lines(prompt.detail))]
     return [row for row in rows if row is not GAP] if cramped and (prompt.detail or prompt.review) else rows

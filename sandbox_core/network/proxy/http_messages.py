@@ -14,6 +14,7 @@ import h11
 
 from ...errors import UsageError
 from ...policy.network_hosts import DEFAULT_PORTS, endpoint, split_endpoint
+from ..brokering import Header
 from ..explanations import ConnectionRefusal, malformed
 
 MAX_HEAD_BYTES = 64 * 1024
@@ -113,7 +114,9 @@ def _password(head: bytes) -> bytes | None:
         return b""
 
 
-def forwarded_head(request: HttpRequest, proxy_headers: bytes | None = None) -> bytes:
+def forwarded_head(
+    request: HttpRequest, proxy_headers: bytes | None = None, fields: list[Header] | None = None
+) -> bytes:
     """The head for the origin server or, given `proxy_headers`, for the user's own proxy."""
     # Host comes from the URL that was judged, or a shared server could be asked for another site.
     authority = (
@@ -122,7 +125,7 @@ def forwarded_head(request: HttpRequest, proxy_headers: bytes | None = None) -> 
     target = request.path if proxy_headers is None else b"http://" + authority + request.path
     version = b"1.0" if request.message.http_version == b"1.0" else b"1.1"
     lines = [b"%s %s HTTP/%s\r\nHost: %s\r\n" % (request.message.method, target, version, authority)]
-    fields = request.message.headers.raw_items()
+    fields = request.message.headers.raw_items() if fields is None else fields
     lines += _end_to_end(b"%s: %s\r\n" % field for field in fields if field[0].lower() != b"host")
     return b"".join((*lines, proxy_headers or b"", b"Connection: close\r\n\r\n"))
 

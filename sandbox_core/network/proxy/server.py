@@ -103,7 +103,10 @@ class Proxy:
             route = connect()
         except NothingListens:
             return reset_on_close(handshake.peer)
-        head = http_messages.forwarded_head(request, route.proxy_headers)
+        fields = request.message.headers.raw_items()
+        if route.proxy_headers is not None and (broker := client.caller.broker):
+            fields = broker.without_logins(request.host, request.port, fields)
+        head = http_messages.forwarded_head(request, route.proxy_headers, fields)
 
         def unread() -> None:
             with contextlib.ExitStack() as sockets:

@@ -14,7 +14,7 @@ from ...policy.decide import decide
 from ...policy.git_folder import hooks_folder
 from ...policy.model import Policy
 from ...policy.text import visible
-from ...policy.types import Action, Decision, Ground, Outcome, Quiet, Request, Scope
+from ...policy.types import BUILT_IN, Action, Decision, Ground, Outcome, Quiet, Request, Scope
 from ...wording import decisions, refusals, withheld
 from ...wording.refusals import MAX_FOOTER_LINES, Refusal
 from ..clients.peers import Peer
@@ -172,6 +172,11 @@ class CommandGatekeeper:
         self._policies.credentials.note_use(request.target, request.credential, what)
         by: Decider = "rule" if decision.rule else "user"
         self._log(request, replace(decision, reason=what), by, program)
+
+    def barred(self, request: Request, why: str) -> None:
+        if why not in self.remarks and len(self.remarks) < MAX_NOTICES:
+            self._log(request, Decision(Outcome.DENY, None, BUILT_IN, why, Ground.DENIED), "rule", None)
+        self.remark(why)
 
     def forget_credential(self, target: str) -> None:
         """Take back an answer of `once`."""

@@ -24,6 +24,8 @@ _COPIES = {
     "PIP_CONFIG_FILE": ("~/.config/pip/pip.conf", "~/.pip/pip.conf", "/etc/pip.conf"),
     "GOENV": ("~/.config/go/env",),
 }
+_GH_LOGINS = "/gh/hosts.yml"
+_GH_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN")
 _NO_COPY = "it may hold credentials, and this backend cannot show a copy without them"
 
 
@@ -51,6 +53,9 @@ class Withholding:
                 if not self._gated and path not in self._copied:
                     self._read(path)
                     yield withheld.unapplied_settings(self._short(path), _NO_COPY)
+                elif path.endswith(_GH_LOGINS):
+                    if failed and not self._has_any(_GH_TOKENS):
+                        yield withheld.no_login_for_gh(self._short(config))
                 elif self._read(path).withheld and failed:
                     yield withheld.stripped_settings(self._short(path))
             except ValueError as error:
@@ -68,6 +73,10 @@ class Withholding:
             yield withheld.denied_variables(denied)
         if names := [name for name in names if name not in denied]:
             yield withheld.variables(names, self._line, self._short(config))
+
+    def _has_any(self, names: Iterable[str]) -> bool:
+        policy, env = self._policy, self._env
+        return any(is_masked(policy, it) or not is_withheld(policy, it, env[it]) for it in env.keys() & names)
 
     def _sought(self) -> Iterator[str]:
         for run in named_tools(self._line, self._env, self._policy.project):

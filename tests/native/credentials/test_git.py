@@ -7,30 +7,17 @@ import pytest
 
 from tests.support.answering import Answerer
 from tests.support.forge import BASIC, DUMP, TOKEN, USER, allow_credentials, assert_absent
-from tests.support.git import IDENTITY, on_host, repository
+from tests.support.git import on_host
+from tests.support.logins import asked, store_git_login
 
 pytestmark = pytest.mark.native
 
 REMOTE = "example.com/team/app"
 
 
-def set_up(world, forge, address="https://example.com", helper="store", **settings):
-    forge.create()
-    world.write(world.home / ".gitconfig", f"{IDENTITY}[credential]\nhelper = {helper}\n")
-    scheme, _, host = address.partition("://")
-    world.write(world.home / ".git-credentials", f"{scheme}://{USER}:{TOKEN}@{host}\n")
-    repository(world, world.project)
-    on_host(world, f"git remote add origin {address}/team/app.git")
-    world.configure(network={"allowedDomains": ["example.com", "localhost"]}, **settings)
-
-
-def asked(user):
-    return [(prompt["action"], prompt["target"]) for prompt in user.take()]
-
-
 @pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
 def test_from_nothing_to_a_push(world, forge, backend):
-    set_up(world, forge, backend=backend)
+    store_git_login(world, forge, backend=backend)
     stored = (world.home / ".git-credentials").read_text()
     with Answerer(world, allow_credentials) as user:
         fill = "printf 'url=https://example.com\\n' | git credential fill"
@@ -62,7 +49,7 @@ def test_from_nothing_to_a_push(world, forge, backend):
 def test_a_server_on_loopback(world, forge, plain_forge, backend, without, scheme):
     world.env["SANDGATE_WITHOUT"] = without
     forge = forge if scheme == "https" else plain_forge
-    set_up(world, forge, forge.url, backend=backend)
+    store_git_login(world, forge, forge.url, backend=backend)
     with Answerer(world, lambda _: "once") as user:
         result = world.shell("git push origin main")
         assert [action for action, _ in asked(user)] == ["credential", "push"], result.stderr
@@ -70,7 +57,7 @@ def test_a_server_on_loopback(world, forge, plain_forge, backend, without, schem
 
 
 def test_a_push_shows_each_ref_and_a_refused_one_changes_nothing(world, forge):
-    set_up(world, forge, allowedCredentials=["git:example.com"])
+    store_git_login(world, forge, allowedCredentials=["git:example.com"])
     on_host(world, f"git push -q {forge.root}/team/app.git main main:old; git commit -qm Two --allow-empty")
     before = forge.git("for-each-ref")
     with Answerer(world, lambda _: "abort") as user:
@@ -88,7 +75,7 @@ def test_a_push_shows_each_ref_and_a_refused_one_changes_nothing(world, forge):
 
 
 def test_a_saved_pattern_covers_its_branches_and_no_deletion(world, forge, connect):
-    set_up(world, forge, allowedCredentials=["git:example.com"])
+    store_git_login(world, forge, allowedCredentials=["git:example.com"])
     # The server closes its end while the prompt waits, and the pack is too large for one request.
     forge.hangs_up = True
     (world.project / "large").write_bytes(os.urandom(3 << 20))
@@ -106,7 +93,7 @@ def test_a_saved_pattern_covers_its_branches_and_no_deletion(world, forge, conne
 
 def test_a_public_repository_needs_no_prompt_and_a_refusal_runs_no_helper(world, forge):
     ran = world.outside / "ran"
-    set_up(world, forge, helper=f"!touch {ran}")
+    store_git_login(world, forge, helper=f"!touch {ran}")
     forge.create("public.git")
     with Answerer(world, lambda _: "abort") as user:
         assert world.shell("git ls-remote https://example.com/public.git").returncode == 0
@@ -117,7 +104,7 @@ def test_a_public_repository_needs_no_prompt_and_a_refusal_runs_no_helper(world,
 
 def test_no_helper_that_the_project_or_a_command_chose_runs_outside(world, forge):
     ran = world.outside / "ran"
-    set_up(world, forge, helper="mine", allowedCredentials=["git:example.com"])
+    store_git_login(world, forge, helper="mine", allowedCredentials=["git:example.com"])
     for folder, body in (
         (world.project / "bin", f"touch {ran}"),
         (world.outside, 'git credential-store "$@"'),
@@ -135,7 +122,7 @@ def test_no_helper_that_the_project_or_a_command_chose_runs_outside(world, forge
 
 
 def test_a_command_can_neither_erase_the_login_nor_use_it_for_the_api(world, forge):
-    set_up(world, forge, allowedCredentials=["git:example.com"])
+    store_git_login(world, forge, allowedCredentials=["git:example.com"])
     script = """
         eval "$(echo url=https://example.com | git credential fill)"
         echo url=https://example.com | git credential reject
@@ -147,7 +134,7 @@ def test_a_command_can_neither_erase_the_login_nor_use_it_for_the_api(world, for
 
 
 def test_a_helper_that_a_conditional_include_names_is_used(world, forge):
-    set_up(world, forge, allowedCredentials=["git:example.com"])
+    store_git_login(world, forge, allowedCredentials=["git:example.com"])
     world.write(world.home / ".gitconfig-work", '[credential "https://example.com"]\nhelper = store\n')
     world.write(world.home / ".gitconfig", '[includeIf "gitdir:~/work/"]\npath = ~/.gitconfig-work\n')
     assert world.shell("git fetch").returncode == 0
@@ -157,7 +144,7 @@ def test_a_helper_that_a_conditional_include_names_is_used(world, forge):
 
 def test_a_push_with_a_masked_token_asks_too(world, forge):
     entry = {"name": "GH_TOKEN", "mode": "mask", "injectHosts": ["example.com"]}
-    set_up(world, forge, helper="", credentials={"envVars": [entry]})
+    store_git_login(world, forge, helper="", credentials={"envVars": [entry]})
     with Answerer(world, lambda _: "once") as user:
         world.shell(f'git push "https://{USER}:$GH_TOKEN@{REMOTE}.git" main', env={"GH_TOKEN": TOKEN})
         assert asked(user) == [("push", f"{REMOTE} create:main")]
@@ -165,7 +152,7 @@ def test_a_push_with_a_masked_token_asks_too(world, forge):
 
 
 def test_a_client_of_the_first_release_can_answer(world, forge, connect):
-    set_up(world, forge)
+    store_git_login(world, forge)
     panel = connect("panel", actions=[])
     run = panel.begin("git push origin main", env=world.env)
     prompts = [panel.answer("session"), panel.answer("session")]
@@ -173,3 +160,9 @@ def test_a_client_of_the_first_release_can_answer(world, forge, connect):
     assert [prompt["action"] for prompt in prompts] == ["connect", "connect"]
     assert prompts[1]["reason"] == f"This push to {REMOTE} creates main."
     assert not {rule["action"] for rule in panel.call("status")["rules"]} & {"credential", "push"}
+
+
+def test_a_store_that_commands_may_read_is_used_as_it_is(world, forge):
+    store_git_login(world, forge, filesystem={"allowRead": [".", "~/.git-credentials"]})
+    result = world.shell("git push origin main")
+    assert forge.branches() == ["main"], result.stderr

@@ -9,20 +9,13 @@ from pathlib import Path
 import pytest
 
 from tests.support.forge import BASIC, DUMP, TOKEN, USER, assert_absent
+from tests.support.logins import API, mask
 from tests.support.world import TOOLS, eventually
 
 pytestmark = pytest.mark.native
 
-API = "https://api.example.com"
 CURL = 'curl -sS -H "Authorization: Bearer $GH_TOKEN"'
 REAL = f"Bearer {TOKEN}"
-
-
-def mask(world, *hosts, **settings):
-    world.env["GH_TOKEN"] = TOKEN
-    entry = {"name": "GH_TOKEN", "mode": "mask", "injectHosts": list(hosts or ["api.example.com"])}
-    network = {"allowedDomains": ["*.example.com", "localhost"]}
-    world.configure(**{"network": network, "credentials": {"envVars": [entry]}, **settings})
 
 
 def python(world, program):

@@ -6,12 +6,12 @@ import pytest
 
 from tests.support.answering import Answerer
 from tests.support.forge import BASIC, DUMP, TOKEN, USER, about_credentials, allow_credentials, assert_absent
+from tests.support.logins import NETWORK, write_netrc
 from tests.support.world import TOOLS
 
 pytestmark = pytest.mark.native
 
 REGISTRY = "//npm.example.com/"
-NETWORK = {"allowedDomains": ["*.example.com"]}
 NPM = "npm --cache $TMPDIR/npm --no-audit --no-fund"
 
 
@@ -19,11 +19,6 @@ def write_npmrc(world, lines, **settings):
     world.write(world.home / ".npmrc", f"registry=https:{REGISTRY}\n{lines}\n")
     world.write("package.json", '{"name": "mine", "version": "1.0.0"}')
     world.configure(filesystem={"allowRead": [".", str(TOOLS.parent)]}, network=NETWORK, **settings)
-
-
-def write_netrc(world, **settings):
-    world.write(world.home / ".netrc", f"machine api.example.com\n  login {USER}\n  password {TOKEN}\n")
-    world.configure(network=NETWORK, **settings)
 
 
 @pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])

@@ -1,5 +1,8 @@
 """git with `gpg.format=ssh`, and ssh-add, against the user's real agent."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from tests.support import keys
@@ -49,6 +52,8 @@ def test_the_agent_cannot_be_managed(world, key):
         done = world.shell("ssh-keygen -qt ed25519 -N '' -f new; ssh-add new || ssh-add -D")
         assert done.returncode and "Refused to add a key" in done.stderr and "to remove keys" in done.stderr
         assert on_host(world, "ssh-add -L") == keys.public(key)
+    entries = map(json.loads, Path(world.locations.audit_log).read_text().splitlines())
+    assert [entry["decision"] for entry in entries if entry["target"] == "ssh:agent"] == ["deny", "deny"]
 
 
 def test_a_program_that_is_called_ssh_gets_only_what_is_public(world, key):

@@ -188,6 +188,3 @@ def test_git_stores_no_proxy_password(world, site, repository):
     succeeds(world.shell(f"git ls-remote {site}/repo.git"))
     assert not (world.home / ".git-credentials").exists()
     assert not (world.project / "helper-ran").exists()
-    # The helpers still serve every other address.
-    world.shell("printf 'url=https://example.com\\n\\n' | git credential reject")
-    assert (world.project / "helper-ran").exists()

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from sandbox_core.host.stored_logins import npm_logins
 from tests.support.answering import Answerer
 from tests.support.registry import HOSTS, Registry
 from tests.support.servers import Servers
@@ -41,10 +42,13 @@ def opened(world, prompt):
 def test_npm_touches_its_cache_first_and_its_token_stays_outside(world, registry):
     with open(world.home / ".npmrc", "a") as settings:
         settings.write(f"//{HOSTS['npm']}/:_authToken=dummy\n")
+    # The registry speaks plain HTTP, so the token is not offered, and the placeholder is left out too.
     result, (prompt,) = run(world, f"{NPM} && cat ~/.npmrc && stat -c %s ~/.npmrc")
     assert (prompt["toolchain"], opened(world, prompt)) == ("npm", {"~/.npm", HOSTS["npm"]})
     assert "~/.npm" in prompt["reason"] and HOSTS["npm"] in prompt["reason"]
-    left = registry.settings("npm")[1]
+    (login,) = npm_logins((world.home / ".npmrc").read_text())
+    left = registry.settings("npm")[1] + login.stand_in
+    assert "dummy" not in left
     assert result.stdout.endswith(f"{left}{len(left)}\n"), result.stderr
     assert {login for _, _, login in registry.requests} == {None}
 

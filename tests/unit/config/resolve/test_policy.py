@@ -33,7 +33,9 @@ EVERYTHING = {
     "approvedPrefixes": ["cargo test", ["git", "log", "a b"]],
     "escalatedPrefixes": ["docker ps"],
     "passEnv": ["CI_*"],
-    "credentials": {"envVars": ["CI_KEY"]},
+    "credentials": {"envVars": ["CI_KEY"], "masks": ["GH_TOKEN api.example.com"]},
+    "allowedCredentials": ["git:example.com"],
+    "allowedPushes": ["example.com/team/app topic/*"],
     "review": {
         "reviewer": "auto_review",
         "model": "small",
