@@ -92,3 +92,25 @@ def test_landlock_signs_too(world, gpg_key, asking):
     world.configure(backend="landlock")
     done, prompts = asking(f"{COMMIT} && git verify-commit HEAD")
     assert (done.returncode, len(prompts)) == (0, 1), done.stderr
+
+
+def test_the_users_own_pinentry_asks_for_the_passphrase(world, gpg_key, asking):
+    locking = "gpg -q --batch --pinentry-mode loopback --passphrase dummy-phrase"
+    on_host(world, f"{locking} --quick-gen-key locked@example.com future-default")
+    said = world.root / "said"
+    pinentry = world.write(
+        world.home / "pinentry",
+        f"""#!/bin/sh
+        echo OK
+        while read -r line; do
+            echo "$line" >> {said}
+            [ "$line" != GETPIN ] || echo D dummy-phrase
+            echo OK
+        done""",
+    )
+    pinentry.chmod(0o755)
+    world.write(world.home / ".gnupg/gpg-agent.conf", f"pinentry-program {pinentry}\n")
+    on_host(world, "gpgconf --kill all")
+    done, prompts = asking("echo text | gpg -q -u locked@example.com --clearsign")
+    assert ("BEGIN PGP SIGNATURE" in done.stdout, len(prompts)) == (True, 1), done.stderr
+    assert "A command in Sandgate's sandbox signs with your GPG key locked@example.com" in said.read_text()

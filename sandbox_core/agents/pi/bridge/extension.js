@@ -75,6 +75,7 @@ export default function bridge(pi, setup) {
         flags,
         ceiling,
         can_review: true,
+        actions: ["credential", "push"],
         agent_paths: agentPaths(pi),
         global_config: join(agent.getAgentDir(), "sandbox.json"),
       };

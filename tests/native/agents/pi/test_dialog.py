@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.forge import Forge
+from tests.support.logins import store_git_login
 from tests.support.pi import call
+from tests.support.servers import Servers
 
 pytestmark = pytest.mark.native
 
@@ -107,3 +110,17 @@ def test_with_a_panel_open_pi_shows_no_dialog(world, pi, approver):
     assert agent.finish()[0].text == "outside"
     assert agent.shown("select") == []
     assert str(world.root) in saved_reads(world.locations.project_config)
+
+
+def test_a_login_and_a_push_are_asked_as_what_they_are(world, pi):
+    with Servers() as servers:
+        forge = Forge(world, servers)
+        pi.env |= forge.env
+        store_git_login(world, forge, forge.url)
+        agent = pi.start()
+        agent.begin(call("bash", command="git push origin main"))
+        assert "Use this credential?" in agent.answer("Once")["title"]
+        title = agent.answer("Once")["title"]
+        assert "Allow this push?" in title and "create main" in title
+        assert not agent.finish()[0].failed
+    assert forge.branches() == ["main"]

@@ -69,3 +69,15 @@ async def test_a_masked_token_is_listed_by_name_and_never_by_value(world):
         await panel.sees("revoked; not used yet")
         status = world.sandgate("status").stdout
         assert "env:FORGE_TOKEN" in status and "dummy-value" not in status + panel.text
+
+
+async def test_a_push_shows_its_repository_and_each_ref_once(world, session):
+    async with open_panel(world) as panel:
+        session.show_prompt(
+            action="push",
+            target="example.com/team/app create:new delete:old",
+            reason="This push to example.com/team/app creates new, deletes old.",
+            detail="create new  at 1111111111\ndelete old  was 2222222222",
+        )
+        await panel.sees("example.com/team/app", "create new at 1111111111", "delete old", "deletes from")
+        assert "creates new" not in panel.text
