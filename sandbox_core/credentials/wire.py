@@ -11,6 +11,7 @@ import h11
 from ..network.proxy.http_messages import MAX_HEAD_BYTES
 
 _READ_BYTES = 256 * 1024
+_RECORD_BYTES = 16 * 1024
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _RECHECK_MS = 500
 
@@ -21,6 +22,8 @@ class Wire:
         self.http = h11.Connection(role, MAX_HEAD_BYTES)
         self.written = 0
         self.ended = False
+        # It is raised once what came before it has been used.
+        self._failure: OSError | None = None
         self._queued: deque[Iterator[h11.Event]] = deque()
         self._unsent = memoryview(b"")
         peer.setblocking(False)
@@ -40,13 +43,24 @@ class Wire:
 
     def read(self) -> bool:
         """Whether anything came, be it the end."""
+        if self._failure:
+            raise self._failure
+        size = 0
         try:
-            data = self.socket.recv(_READ_BYTES)
+            # TLS gives one record at a time, and each event costs far more than a read.
+            while size < _READ_BYTES:
+                data = self.socket.recv(_READ_BYTES)
+                self.http.receive_data(data)
+                self.ended, size = not data, size + len(data)
+                if len(data) < _RECORD_BYTES:
+                    return True
         except _WOULD_BLOCK:
-            return False
-        self.ended = not data
-        self.http.receive_data(data)
-        return True
+            pass
+        except OSError as error:
+            if not size:
+                raise
+            self._failure = error
+        return size > 0
 
     def queue(self, events: Iterable[h11.Event]) -> None:
         """They are taken one by one as the peer reads, so a generator bounds the memory in use."""
