@@ -96,7 +96,10 @@ class Network(Section):
         more="Sandgate's own stay closed.",
     )
     forward_ssh_agent: bool = setting(
-        False, "Forward the SSH agent", "Let commands use your loaded SSH keys.", _USES_SSH_KEYS
+        False,
+        "Forward the SSH agent",
+        "Give commands your SSH agent itself, so that no use of a key asks.",
+        _USES_SSH_KEYS,
     )
 
 
