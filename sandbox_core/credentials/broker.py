@@ -168,8 +168,7 @@ class CommandBroker:
         connection = decide(policy, Request(Action.CONNECT, endpoint(host, port)))
         if not self._git.helper_keys or connection.outcome is Outcome.DENY:
             return None
-        if query.protocol == "http" and not (is_loopback(host) and caller.private):
-            why = explanations.SHARED_LOOPBACK if is_loopback(host) else explanations.PLAIN_HTTP
+        if query.protocol == "http" and (why := explanations.against_plain_http(host, caller.private)):
             raise git_helper.HelperError(f"git got no login for {query.place}. {why}")
         if is_loopback(host) and caller.guarded and not (caller.private or self.uses_loopback):
             self.vault.git_uses_loopback = True

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..policy.network_hosts import is_loopback
 from .secret import Secret
 
 PLAIN_HTTP = "Plain HTTP gets a credential only on loopback. Use https://."
@@ -11,6 +12,13 @@ SHARED_LOOPBACK = (
 )
 ONLY_FOR_GIT = "It goes only with git's own requests."
 NO_VALUE = "It is empty, or names a variable that is denied or not set."
+
+
+def against_plain_http(host: str, private: bool) -> str | None:
+    """Why that host may get no secret without TLS. `private`: the command has a loopback of its own."""
+    if not is_loopback(host):
+        return PLAIN_HTTP
+    return None if private else SHARED_LOOPBACK
 
 
 def distrusted(program: str | None, place: str, secrets: Sequence[Secret]) -> str:

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from ..host.git import small_text, user_config
 from ..host.git_program import Setting, host_git, parse_config
+from ..host.ownership import is_beyond_commands
 from ..host.requests import path_request
 from ..network.brokering import HELPER_HOST
 from ..policy.decide import decide
 from ..policy.model import Policy
-from ..policy.patterns import parents
-from ..policy.types import Action, Request
+from ..policy.types import Action
 
 # A keychain may wait for the user.
 MAX_SECONDS = 120
@@ -144,13 +144,8 @@ def _writable(policy: Policy, places: Iterable[str]) -> list[str]:
 
 
 def is_writable(policy: Policy, place: str) -> bool:
-    """Also through a symlink on the way, which a command could point elsewhere."""
-    if not os.path.isabs(place) or place.startswith("/dev/"):
-        return False
-    steps = (step for step in (place, *parents(os.path.normpath(place))) if os.path.islink(step))
-    links = (os.path.join(os.path.realpath(os.path.dirname(step)), os.path.basename(step)) for step in steps)
-    requests = [path_request(Action.WRITE, place), *(Request(Action.WRITE, link) for link in links)]
-    return any(decide(policy, request).allowed for request in requests)
+    """`place` may be any word of a setting, and only an absolute path that is no device counts."""
+    return os.path.isabs(place) and not place.startswith("/dev/") and not is_beyond_commands(policy, place)
 
 
 def _git(arguments: list[str], env: Mapping[str, str], cwd: str, given: str = "") -> str:

@@ -42,7 +42,8 @@ def intercept(holder: Holder, passage: Passage) -> bool:
         return False
     secured = opening.kind == "tls" or passage.scheme == "https"
     tls = client_context(holder.trusted_places(caller.private)) if secured else None
-    server = Server(host, passage.port, tls, None if secured else _plain_obstacle(host, caller.private))
+    unsafe = None if secured else explanations.against_plain_http(host, caller.private)
+    server = Server(host, passage.port, tls, unsafe)
     if isinstance(passage.server, ssl.SSLSocket):
         caller.gatekeeper.remark(explanations.behind_tls_proxy(server.place))
         return False
@@ -92,12 +93,6 @@ def intercept(holder: Holder, passage: Passage) -> bool:
             if not converse(client):
                 blame()
     return True
-
-
-def _plain_obstacle(host: str, private: bool) -> str | None:
-    if not is_loopback(host):
-        return explanations.PLAIN_HTTP
-    return None if private else explanations.SHARED_LOOPBACK
 
 
 def _host(passage: Passage, opening: Opening) -> str:

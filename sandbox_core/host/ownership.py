@@ -6,6 +6,7 @@ from ..policy.decide import decide
 from ..policy.model import Policy
 from ..policy.patterns import parents
 from ..policy.types import Action, Request
+from .requests import path_request
 
 
 def is_beyond_commands(policy: Policy, path: str) -> bool:
@@ -14,6 +15,5 @@ def is_beyond_commands(policy: Policy, path: str) -> bool:
         return False
     links = filter(os.path.islink, (path, *parents(path)))
     named = (os.path.join(os.path.realpath(os.path.dirname(link)), os.path.basename(link)) for link in links)
-    return not any(
-        decide(policy, Request(Action.WRITE, one)).allowed for one in (os.path.realpath(path), *named)
-    )
+    target = path_request(Action.WRITE, path, by_shell=False).target
+    return not any(decide(policy, Request(Action.WRITE, one)).allowed for one in (target, *named))

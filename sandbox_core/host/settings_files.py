@@ -30,16 +30,14 @@ def settings_format(path: str) -> str:
 
 def read_settings(path: str, form: str, is_passed: Callable[[str], bool] = lambda _: False) -> Settings:
     """Raises OSError, or a ValueError whose text says why the file is withheld."""
-    return settings_in(os.open(path, os.O_RDONLY | os.O_NONBLOCK), form, is_passed)
-
-
-def settings_in(descriptor: int, form: str, is_passed: Callable[[str], bool]) -> Settings:
-    """Closes the descriptor."""
-    return _parsed(_content(descriptor), form, is_passed)
+    return parse(read_text(path), form, is_passed)
 
 
 def copy_for(policy: Policy, descriptor: int, form: str) -> Settings:
-    """What a command gets: with placeholders, if it has a proxy to put in their values. As `settings_in`."""
+    """What a command gets: with placeholders, if it has a proxy to put in their values.
+
+    Closes the descriptor, and raises as `read_settings` does.
+    """
     stand_ins = not shares_host_network(policy)
     return parse(_decoded(_content(descriptor)), form, partial(is_given, policy), stand_ins)
 
@@ -67,14 +65,10 @@ def _content(descriptor: int) -> bytes:
     return data
 
 
-def _parsed(data: bytes, form: str, is_passed: Callable[[str], bool] = lambda _: False) -> Settings:
-    return parse(_decoded(data), form, is_passed)
-
-
 def is_safe_as_it_is(path: str, form: str) -> bool:
     """Whether a command may read the file itself, comments and all."""
     try:
         data = _content(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
-        return not _MENTION.search(data) and not _parsed(data, form).withheld
+        return not _MENTION.search(data) and not parse(_decoded(data), form).withheld
     except (OSError, ValueError):
         return False

@@ -3,19 +3,17 @@
 A filter is loaded when a program first connects, so a command that uses no key pays for two sockets.
 """
 
-import contextlib
 import os
-import secrets
 import socket
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from ..faults import logged
 from ..keys.gpg_home import SOCKET_VARIABLE, PublicHomes, home_named_in, is_shielded
 from ..policy.model import Policy
 from .callers import NetworkCaller
 from .transport.acceptor import Acceptor, Handler
 from .transport.ledger import Ledger
+from .transport.temp_socket import TempSocket
 
 
 @lru_cache(16)
@@ -27,7 +25,7 @@ def _was_shielded(policy: Policy, home: str) -> bool:
 class KeySockets:
     def __init__(self, caller: NetworkCaller, acceptor: Acceptor, ledger: Ledger) -> None:
         self._caller, self._acceptor, self._ledger = caller, acceptor, ledger
-        self._listeners: dict[str, socket.socket] = {}
+        self._sockets: list[TempSocket] = []
         self.env: dict[str, str] = {}
 
     def open(self, homes: PublicHomes) -> None:
@@ -40,11 +38,8 @@ class KeySockets:
             self._offer("GPG", partial(self._offer_gpg, home, homes))
 
     def close(self) -> None:
-        while self._listeners:
-            path, listener = self._listeners.popitem()
-            self._acceptor.remove(listener)
-            with logged("removing an agent's socket", OSError), contextlib.suppress(FileNotFoundError):
-                os.unlink(path)
+        while self._sockets:
+            self._sockets.pop().close()
 
     def _offer(self, kind: str, make: Callable[[], dict[str, str]]) -> None:
         try:
@@ -62,9 +57,9 @@ class KeySockets:
         return {"GNUPGHOME": copy, SOCKET_VARIABLE: self._listen("gpg", partial(self._serve_gpg, home))}
 
     def _listen(self, kind: str, handler: Handler) -> str:
-        path = f"{self._caller.gatekeeper.policy.private_temp}/.{kind}-{secrets.token_hex(4)}"
-        self._listeners[path] = self._acceptor.listen(socket.socket(socket.AF_UNIX), path, handler)
-        return path
+        made = TempSocket(self._acceptor, self._caller.gatekeeper.policy.private_temp, kind, handler)
+        self._sockets.append(made)
+        return made.path
 
     def _serve_ssh(self, client: socket.socket) -> None:
         from ..keys.ssh_filter import SshFilter

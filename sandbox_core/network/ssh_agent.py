@@ -4,16 +4,14 @@ Every backend lets a command reach that folder, so none needs a mount or a rule 
 and switching the setting off cuts what is open.
 """
 
-import contextlib
 import os
-import secrets
 import socket
 
-from ..faults import logged
 from .callers import NetworkCaller
 from .transport.acceptor import Acceptor
 from .transport.ledger import Flow
 from .transport.relay import End, Relay
+from .transport.temp_socket import TempSocket
 
 _SECONDS_TO_CONNECT = 5
 
@@ -21,9 +19,9 @@ _SECONDS_TO_CONNECT = 5
 class ForwardedAgent:
     def __init__(self, caller: NetworkCaller, real_path: str, acceptor: Acceptor, relay: Relay) -> None:
         self._caller, self._real_path = caller, real_path
-        self._acceptor, self._relay = acceptor, relay
-        self.path = f"{caller.gatekeeper.policy.private_temp}/.ssh-{secrets.token_hex(4)}"
-        self._listener = acceptor.listen(socket.socket(socket.AF_UNIX), self.path, self._serve)
+        self._relay = relay
+        self._socket = TempSocket(acceptor, caller.gatekeeper.policy.private_temp, "ssh", self._serve)
+        self.path = self._socket.path
 
     def _allowed(self) -> bool:
         policy = self._caller.gatekeeper.policy
@@ -43,9 +41,7 @@ class ForwardedAgent:
             self._relay.carry(flow, End(client), End(agent))
 
     def close(self) -> None:
-        self._acceptor.remove(self._listener)
-        with logged("removing the SSH agent's socket", OSError), contextlib.suppress(FileNotFoundError):
-            os.unlink(self.path)
+        self._socket.close()
 
 
 def forward_agent(caller: NetworkCaller, acceptor: Acceptor, relay: Relay) -> ForwardedAgent | None:
