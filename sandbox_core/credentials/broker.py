@@ -1,10 +1,12 @@
 """One command's credentials: the placeholders that it starts with, and its connections to their hosts."""
 
+import contextlib
 import os
 import re
 import socket
 import threading
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -31,6 +33,8 @@ from .vault import Vault
 MAX_GIT_LOGINS = 256
 # A tunnel that has had no more than this may be the one on which git was asked for a login.
 _CHALLENGE_BYTES = 64 * 1024
+# A background job may keep a connection open that it has not used yet.
+_SETTLE_SECONDS = 1
 _LOOPBACK_REMOTE = re.compile(r"https://([^/@\s]{0,200}@)?(localhost|127\.|\[::1\])")
 
 
@@ -50,6 +54,7 @@ class CommandBroker:
         self._lock = threading.Lock()
         self._git_logins: dict[bytes, Secret] = {}
         self._git_tunnels: WeakKeyDictionary[Flow, Relay] = WeakKeyDictionary()
+        self._doubts: set[threading.Event] = set()
         policy = gatekeeper.policy
         self._git = git_helper.read_user_config(policy, env)
         self._trust = ToolTrust(vault, policy, env, cwd, self._git)
@@ -141,6 +146,27 @@ class CommandBroker:
             with self._lock:
                 self._git_tunnels[passage.flow] = passage.relay
         passage.carry_unread()
+
+    @contextlib.contextmanager
+    def in_doubt(self) -> Iterator[threading.Event]:
+        """While a client may yet reject the session's certificate. Set the event once it has accepted it."""
+        known = threading.Event()
+        with self._lock:
+            self._doubts.add(known)
+        try:
+            yield known
+        finally:
+            known.set()
+            with self._lock:
+                self._doubts.remove(known)
+
+    def settle(self) -> None:
+        """A client that rejects the certificate can exit before the footer has been told why."""
+        with self._lock:
+            doubts = list(self._doubts)
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        for known in doubts:
+            known.wait(deadline - time.monotonic())
 
     def without_logins(self, host: str, port: int, headers: list[Header]) -> list[Header]:
         for secret in self.secrets_for(host, port, None):

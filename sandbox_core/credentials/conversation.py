@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import ssl
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -73,16 +74,16 @@ class Conversation:
         self._sent_before = 0
         self._masks: dict[bytes, bytes] = {}
         self._masked: set[Swap] = set()
-        self.requests = 0
 
-    def run(self, first: bytes = b"") -> None:
+    def run(self, first: bytes, requested: threading.Event) -> None:
+        """`requested` is set when the first request comes."""
         passage = self._passage
         if first:
             self._near.http.receive_data(first)
         try:
             with passage.relay.tracking(passage.flow, passage.client):
                 try:
-                    while self._serve_one():
+                    while self._serve_one(requested):
                         self._near.http.start_next_cycle()
                 except ConnectionRefusal as refusal:
                     self._refuse(refusal)
@@ -100,13 +101,13 @@ class Conversation:
         finally:
             self._hang_up()
 
-    def _serve_one(self) -> bool:
+    def _serve_one(self, requested: threading.Event) -> bool:
         """Whether the connection can take another."""
         near = self._near
         request = self._next_from_client()
         if not isinstance(request, h11.Request):
             return False
-        self.requests += 1
+        requested.set()
         self._check_address(request)
         headers, granted = self._with_secrets(request)
         begun = self._judge_push(request) if git_requests.is_push(request) else []

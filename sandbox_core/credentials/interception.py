@@ -4,6 +4,7 @@ import contextlib
 import select
 import socket
 import ssl
+import threading
 import time
 from typing import Protocol
 
@@ -32,6 +33,8 @@ class Holder(Protocol):
 
     def trusted_places(self, private: bool) -> list[str]: ...
 
+    def in_doubt(self) -> contextlib.AbstractContextManager[threading.Event]: ...
+
 
 def intercept(holder: Holder, passage: Passage) -> bool:
     """Serve the connection; or return False, having taken nothing from it."""
@@ -48,13 +51,12 @@ def intercept(holder: Holder, passage: Passage) -> bool:
         caller.gatekeeper.remark(explanations.behind_tls_proxy(server.place))
         return False
 
-    def converse(client: socket.socket) -> int:
+    def converse(client: socket.socket, requested: threading.Event) -> None:
         talk = Conversation(passage, client, server, lambda: holder.secrets_for(host, passage.port, program))
-        talk.run(passage.first)
-        return talk.requests
+        talk.run(passage.first, requested)
 
     if opening.kind == "http":
-        converse(passage.client)
+        converse(passage.client, threading.Event())
         return True
 
     configured = any(secret.is_configured for secret in secrets)
@@ -78,7 +80,10 @@ def intercept(holder: Holder, passage: Passage) -> bool:
     pattern = next(it.pattern for secret in secrets for it in secret.hosts if covers(it, host, passage.port))
     passage.client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     context = holder.vault.certificates.server_context(host, pattern)
-    with context.wrap_socket(passage.client.dup(), server_side=True, do_handshake_on_connect=False) as client:
+    with (
+        holder.in_doubt() as trusted,
+        context.wrap_socket(passage.client.dup(), server_side=True, do_handshake_on_connect=False) as client,
+    ):
         try:
             client.settimeout(CONNECT_SECONDS)
             client.do_handshake()
@@ -90,7 +95,8 @@ def intercept(holder: Holder, passage: Passage) -> bool:
             blame()
         else:
             # A client checks its pins once the handshake is over.
-            if not converse(client):
+            converse(client, trusted)
+            if not trusted.is_set():
                 blame()
     return True
 

@@ -94,6 +94,7 @@ class _Run:
         self._stopped: str | None = None
         # None outside the sandbox.
         self._withholding: Withholding | None = None
+        self._broker: CommandBroker | None = None
         if not os.path.isabs(self._cwd):
             raise UsageError("run: `cwd` must be an absolute path.")
 
@@ -107,6 +108,8 @@ class _Run:
                 process.ended.add_done_callback(lambda _: self._gatekeeper.close())
         if not result.aborted:
             failed = bool(result.status)
+            if failed and self._broker:
+                self._broker.settle()
             lines = self._gatekeeper.account(with_remarks=failed)
             if self._withholding:
                 opened = list(self._gatekeeper.settings_opened)
@@ -240,7 +243,7 @@ class _Run:
 
     def _command(self, backend: Backend | None, streams: Streams) -> Command:
         params, locations = self._params, self._runner.locations
-        env, self._withholding, broker = self._env, None, None
+        env, self._withholding, self._broker = self._env, None, None
         if backend:
             make_private_folder(locations.temp_root)
             make_private_folder(locations.private_temp)
@@ -251,8 +254,9 @@ class _Run:
             if not policy.backend.kind.in_container:
                 env |= self._withholding.copies()
                 self._gatekeeper.rehearse = Rehearsals(backend, self._env)
-                if broker := self._broker():
-                    env |= broker.variables(env)
+                self._broker = self._new_broker()
+                if self._broker:
+                    env |= self._broker.variables(env)
         if params.argv:
             argv = tuple(params.argv)
         else:
@@ -273,10 +277,10 @@ class _Run:
             params.terminal,
             umask,
             self._call.peer.open_files,
-            broker=broker,
+            broker=self._broker,
         )
 
-    def _broker(self) -> CommandBroker | None:
+    def _new_broker(self) -> CommandBroker | None:
         """None if the command has no credential to use, or no proxy through which to use one."""
         gatekeeper = self._gatekeeper
         if shares_host_network(gatekeeper.policy):
