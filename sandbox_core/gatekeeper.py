@@ -7,6 +7,7 @@ file tools know nothing else of the session. Every method may be called from any
 from concurrent.futures import Future
 from typing import Protocol
 
+from .changes.recorder import NO_RECORDER, Recorder
 from .policy.decide import decide
 from .policy.model import Policy
 from .policy.types import Decision, Request
@@ -45,6 +46,11 @@ class Gatekeeper(Protocol):
 
     def remark(self, sentence: str) -> None:
         """Add a line to the footer, such as why a connection that bypassed the proxy failed."""
+
+
+def recorder_of(gatekeeper: Gatekeeper | None) -> Recorder:
+    """What to call around each change to a file. Only a gatekeeper with a `recorder` has them kept."""
+    return getattr(gatekeeper, "recorder", NO_RECORDER)
 
 
 class UnattendedGatekeeper:

@@ -13,11 +13,13 @@ GROUPS = {
         "status": "Show the state, the rules and where they come from",
         "check": "Explain a decision without acting",
         "log": "Show the audit log",
+        "changes": "List what each command changed, with diffs",
         "doctor": "Try each mechanism, and print the fixes",
     },
     "Decide": {
         "allow": "Grant access",
         "revoke": "Take a grant back",
+        "undo": "Put back the files that a command changed",
         "publish": "Let your browser reach a server in the sandbox",
         "trust": "Review and accept what the project's config widens",
         "prompts": "Answer prompts as JSON lines, for scripts and editors",

@@ -19,6 +19,8 @@ class Syntax:
     takes_policy_flags: bool = False
     epilog: str = ""
     usage: str | None = None
+    # Any number of further words.
+    rest: Flag | None = None
 
 
 _JSON = Flag("--json", "print JSON")
@@ -104,6 +106,34 @@ examples:
             Flag("--last", "print only the last N entries", "N"),
         )
     ),
+    "changes": Syntax(
+        rest=Flag("words", "a change's id, to list its paths; then only these paths", "ID [PATH…]"),
+        options=(
+            Flag("--diff", "with an ID: show how each text file changed"),
+            Flag("--json", "print JSON lines"),
+            Flag("--clear", "remove the whole history, and the files that it keeps"),
+        ),
+        usage="%(prog)s [ID [PATH…]] [OPTION…]",
+    ),
+    "undo": Syntax(
+        rest=Flag("words", "a change's id (default: the latest); then only these paths", "[ID] [PATH…]"),
+        options=(
+            Flag("--since", "undo this change and all after it", "ID"),
+            Flag("--yes", "restore without asking"),
+            Flag("--force", "also replace paths that have changed since; they are kept"),
+        ),
+        usage="%(prog)s [ID] [PATH…] [OPTION…]",
+        epilog="""\
+An undo is itself a change, so undoing it redoes.
+
+exit status:
+  0 if it was undone, 1 if nothing was changed, 2 bad usage
+
+examples:
+  sandgate undo
+  sandgate undo 12 src/main.py
+  sandgate undo --since 9 --yes""",
+    ),
     "doctor": Syntax(
         options=(_JSON,),
         takes_policy_flags=True,
@@ -127,6 +157,8 @@ def parser_for(name: str) -> Parser:
     parser = Parser(name, syntax.epilog or None, syntax.usage)
     for flag in (*syntax.words, *syntax.options):
         _add(parser, flag)
+    if syntax.rest:
+        parser.add_argument(syntax.rest.name, nargs="*", metavar=syntax.rest.metavar, help=syntax.rest.help)
     if syntax.takes_policy_flags:
         group = parser.add_argument_group("policy options")
         for flag in FLAGS:
@@ -137,7 +169,9 @@ def parser_for(name: str) -> Parser:
 def parse(name: str, args: list[str]) -> argparse.Namespace:
     """`flags` in the result holds the policy flags as they were typed."""
     flags, rest = split_flags(args) if SYNTAX[name].takes_policy_flags else ([], args)
-    return parser_for(name).parse_args(rest, argparse.Namespace(flags=flags))
+    parser = parser_for(name)
+    read = parser.parse_intermixed_args if SYNTAX[name].rest else parser.parse_args
+    return read(rest, argparse.Namespace(flags=flags))
 
 
 def _add(parser: "argparse._ActionsContainer", flag: Flag, more: str = "") -> None:

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 
 from ..errors import FileError
-from ..gatekeeper import Gatekeeper
+from ..gatekeeper import Gatekeeper, recorder_of
 from ..host.links import usual_spelling
 from ..host.requests import path_request
 from ..policy.decide import decide
@@ -69,7 +69,7 @@ class HostFiles:
             )
         with (
             _reporting("write", path),
-            open(opening.open_regular(request.target, os.O_WRONLY | os.O_CREAT), "wb") as file,
+            open(opening.open_to_write(request.target, recorder_of(self._gatekeeper)), "wb") as file,
         ):
             # Cutting the file last means that a full disk does not leave it empty.
             file.write(data)

@@ -10,22 +10,26 @@ import os
 import stat
 from collections.abc import Iterator
 
+from ..changes.recorder import NO_RECORDER, Recorder
+from ..changes.tree import Name
+
 # O_PATH, where there is one, passes through folders that may be entered but not listed.
 _PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 @contextlib.contextmanager
-def folder_at(path: str, *, create: bool = False) -> Iterator[int]:
+def folder_at(path: str, *, create: bool = False, recorder: Recorder = NO_RECORDER) -> Iterator[int]:
     """A descriptor to use as `dir_fd`."""
-    folder = os.open("/", _PASS_THROUGH)
+    folder, reached = os.open("/", _PASS_THROUGH), ""
     try:
         for name in filter(None, path.split("/")):
+            reached += f"/{name}"
             try:
                 inner = os.open(name, _PASS_THROUGH, dir_fd=folder)
             except FileNotFoundError:
                 if not create:
                     raise
-                with contextlib.suppress(FileExistsError):
+                with contextlib.suppress(FileExistsError), recorder.creating(Name(reached, folder, name)):
                     os.mkdir(name, dir_fd=folder)
                 inner = os.open(name, _PASS_THROUGH, dir_fd=folder)
             os.close(folder)
@@ -40,6 +44,17 @@ def open_regular(path: str, flags: int) -> int:
     parent, name = os.path.split(path)
     with folder_at(parent, create=bool(flags & os.O_CREAT)) as folder:
         return open_regular_in(folder, name or ".", flags)
+
+
+def open_to_write(path: str, recorder: Recorder) -> int:
+    """A regular file, which is made with its folders if need be."""
+    parent, name = os.path.split(path)
+    with folder_at(parent, create=True, recorder=recorder) as folder:
+        place = Name(path, folder, name or ".")
+        with contextlib.suppress(FileExistsError), recorder.creating(place):
+            return open_regular_in(folder, place.name, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+        recorder.before_write(place)
+        return open_regular_in(folder, place.name, os.O_WRONLY)
 
 
 def open_regular_in(folder: int, name: str, flags: int) -> int:

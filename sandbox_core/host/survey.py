@@ -57,7 +57,7 @@ def survey(locations: Locations, presets: Mapping[str, bool]) -> HostRules:
 
     return HostRules(
         own=restricting(_own(locations)),
-        sealed=restricting(PathRule.literal(root, BUILT_IN) for root in locations.runtime_roots),
+        sealed=restricting(_sealed(locations)),
         secrets=restricting(secrets),
         protected=restricting(_protected(locations, git_controls)),
         runtime_read=RuleSet(_runtime(locations, presets, git_reads, plain)),
@@ -137,6 +137,11 @@ def _programs(locations: Locations) -> list[PathRule]:
     on_path = filter(os.path.isabs, locations.environ.get("PATH", "").split(os.pathsep))
     rules = _rules(locations, on_path, "") + _listed(locations, places.PROGRAMS, "")
     return [rule for rule in rules if not within(locations.home, rule.anchor)]
+
+
+def _sealed(locations: Locations) -> Iterator[PathRule]:
+    yield from (PathRule.literal(root, BUILT_IN) for root in locations.runtime_roots)
+    yield PathRule.literal(locations.changes_root, BUILT_IN, "The files that Sandgate keeps for undo")
 
 
 def _own(locations: Locations) -> Iterator[PathRule]:

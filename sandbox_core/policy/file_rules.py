@@ -44,7 +44,8 @@ class HostRules:
     own: RuleSet = field(default_factory=RuleSet)
     # Those of them that are a project's config, which git may write: the project, by the file's real path.
     project_configs: Mapping[str, str] = field(default_factory=dict)
-    # Neither readable nor writable, and to be kept out of every sandbox: the sessions' sockets.
+    # Neither readable nor writable, and to be kept out of every sandbox: the sessions' sockets,
+    # and what is kept for undo.
     sealed: RuleSet = field(default_factory=RuleSet)
     secrets: RuleSet = field(default_factory=RuleSet)
     # Protected places with a fixed path. `protected.py` adds those known by name at any depth.

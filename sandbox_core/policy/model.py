@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from .file_rules import FileRules
 from .lapse import Lapse
 from .limits import Limits
-from .settings import BackendSettings, ReviewSettings
+from .settings import BackendSettings, ChangeSettings, ReviewSettings
 from .types import DEFAULT, Approval, Capability, Entry, Level, NetworkMode, Outcome
 
 
@@ -92,6 +92,7 @@ class Policy:
     sandbox_name: str | None = None
     sandbox_names: tuple[str, ...] = ()
     limits: Limits = field(default_factory=Limits)
+    changes: ChangeSettings = field(default_factory=ChangeSettings)
     backend: BackendSettings = field(default_factory=BackendSettings)
     review: ReviewSettings = field(default_factory=ReviewSettings)
     # Where each scalar came from, by its dotted key in sandbox.json, such as "network.mode".

@@ -108,7 +108,8 @@ def _is_meant(rule: PathRule, name: str, project: str | None) -> bool:
 
 def _sealed(policy: Policy, request: Request) -> Decision | None:
     if rule := _first(policy.files.host.sealed, request):
-        reason = "Sandgate's sessions live there, and nothing in a sandbox may reach them."
+        what = rule.note or "Sandgate's sessions"
+        reason = f"{what} live there, and nothing in a sandbox may reach them."
         return Decision(Outcome.DENY, rule.text, BUILT_IN, reason, Ground.OWN)
     return None
 

@@ -56,3 +56,13 @@ class ReviewSettings:
     # The variable that holds the endpoint's key, so that no config file has to.
     api_key_env: str | None = None
     timeout_seconds: float = 45
+
+
+@dataclass(frozen=True)
+class ChangeSettings:
+    """What is kept for undo. Sizes are in bytes."""
+
+    enabled: bool = True
+    max_size: int = 2 << 30
+    max_file_size: int = 256 << 20
+    max_age_days: float = 7

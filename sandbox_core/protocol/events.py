@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict
 
 from ..audit.entry import AuditEntry
+from ..changes.summary import Change
 from .replies import Live, Prompt
 
 Stream = Literal["stdout", "stderr"]
@@ -58,6 +59,21 @@ class Reloaded(Event):
     name = "reloaded"
 
     changes: list[str]
+
+
+class ChangeRecorded(Event):
+    name = "recorded"
+
+    change: Change
+    # As in `live`. Empty for an undo.
+    command_id: str = ""
+
+
+class Undone(Event):
+    name = "undone"
+
+    # For the model.
+    text: str
 
 
 class OutputChunk(Event):

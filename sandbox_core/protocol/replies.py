@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from ..changes.summary import Counts
 from ..errors import ConfigError, SandgateError
 from ..network.base import HostTotal, OpenConnection, Server
 from ..policy.types import Action, Answer, Approval, Ground, Level, NetworkMode, Outcome, Scope
@@ -264,6 +265,9 @@ class RunResult(LazyModel):
     aborted: bool = False
     # What was refused and why, for stderr. Empty if nothing was.
     footer: str = ""
+    # Its id in `changes`, if it changed files. After thousands, the counts come later, with `recorded`.
+    change: int | None = None
+    counts: Counts | None = None
 
 
 class Explanation(LazyModel):

@@ -26,6 +26,7 @@ from .approval.queue import PromptQueue
 from .clients.peers import Peer, Peers
 from .commands.backend_pool import BackendPool
 from .commands.jobs import Jobs
+from .commands.recordings import Recordings
 from .commands.runner import CommandRunner
 
 _WATCHERS = (Role.PANEL, Role.AGENT)
@@ -42,8 +43,10 @@ class Session:
         self.backends = BackendPool(locations)
         self.jobs = Jobs(locations.private_temp)
         self.journal = Journal(locations.audit_log, self.peers)
+        self.recordings = Recordings(locations, self.peers)
+        vault = Vault(locations.private_temp)
         self.commands = CommandRunner(
-            locations, self.jobs, self.backends, self.gatekeeper, self.journal, Vault(locations.private_temp)
+            locations, self.jobs, self.backends, self.gatekeeper, self.journal, vault, self.recordings
         )
         self.stopping = threading.Event()
         self._command_ids = itertools.count(1)
@@ -232,6 +235,7 @@ class Session:
         self.approvals.close()
         self.commands.close()
         self.backends.close()
+        self.recordings.close()
         self.journal.close()
 
     def _apply(self, by: Decider = "rule", scope: Scope | None = None) -> None:

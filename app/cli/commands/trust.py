@@ -1,13 +1,13 @@
 """`sandgate trust`: show what the project's config widens, and accept exactly that."""
 
 import os
-import termios
 
 from sandbox_core.config.store import ConfigStore
 from sandbox_core.policy.text import visible
 from sandbox_core.protocol.requests import Trust
 
 from ..arguments import locations_of
+from ..confirmation import confirmed
 from ..output import Output
 from ..state import attached
 from ..syntax import parse
@@ -32,7 +32,7 @@ def main(args: list[str]) -> int:
     for change in changes:
         output.field("  - " if change in removals else "  + ", visible(change), label_style="yellow")
     output.line()
-    if not (options.yes or _confirmed(output, "Accept all of it?")):
+    if not (options.yes or confirmed(output, "Accept all of it?")):
         output.line("Nothing was accepted." + ("" if os.isatty(0) else " To accept it here, add --yes."))
         return 1
     if client := attached(locations, []):
@@ -48,17 +48,9 @@ def _start_afresh(store: ConfigStore, unusable: list[str], yes: bool) -> int:
     output = Output()
     for problem in unusable:
         output.line(visible(problem))
-    if not (yes or _confirmed(output, "Replace it with an empty one?")):
+    if not (yes or confirmed(output, "Replace it with an empty one?")):
         output.line("Nothing was changed." + ("" if os.isatty(0) else " To replace it here, add --yes."))
         return 1
     store.trust("")
     output.line(("✓ ", "green"), "Replaced.")
     return 0
-
-
-def _confirmed(output: Output, question: str) -> bool:
-    if not os.isatty(0):
-        return False
-    termios.tcflush(0, termios.TCIFLUSH)  # what was typed before the list appeared is no answer
-    print(output.styled(f"{question} [y/N] ", "bold"), end="", flush=True)
-    return os.read(0, 1024).strip().lower() in (b"y", b"yes")

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from ...backends.registry import CONTAINER, kind_named
 from ...locations import CEILING_VARIABLE, Locations
+from ...policy.limits import size_in_bytes
 from ...policy.model import CredentialRules, NetworkRules, Policy, Prefix, ToolDeclaration, ToolRules
-from ...policy.settings import BackendSettings, ContainerSettings, ReviewSettings
+from ...policy.settings import BackendSettings, ChangeSettings, ContainerSettings, ReviewSettings
 from ...policy.types import FLAG, SESSION, Approval, Capability, Entry, Grant, Level
 from ..flags import Options
 from ..load import named
@@ -81,6 +82,12 @@ def build(
         sandbox_name=name,
         sandbox_names=tuple(definitions),
         limits=limits,
+        changes=ChangeSettings(
+            settings.changes.enabled,
+            size_in_bytes(settings.changes.max_size),
+            size_in_bytes(settings.changes.max_file_size),
+            settings.changes.max_age_days,
+        ),
         backend=BackendSettings(
             kind_named(settings.backend),
             os.path.join(locations.home, command[2:]) if command.startswith("~/") else command,

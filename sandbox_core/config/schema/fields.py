@@ -152,6 +152,15 @@ def _size(value: Any) -> Any:
     return value.strip()
 
 
+def _store_size(value: Any) -> Any:
+    try:
+        return _size(value)
+    except ValueError:
+        raise ValueError(
+            'must be a size from "1m" to "1024t" with its unit, such as "500m" or "2g"'
+        ) from None
+
+
 def _process_count(value: Any) -> Any:
     number = int(value) if isinstance(value, str) and re.fullmatch(r" *[0-9]{1,9} *", value) else value
     if type(number) not in (int, float) or not 1 <= number <= MAX_PROCESSES or number % 1:
@@ -167,6 +176,7 @@ Number = Annotated[float, Field(ge=0, le=1e9), BeforeValidator(_not_a_switch)]
 Positive = Annotated[float, Field(gt=0, le=1e9), BeforeValidator(_not_a_switch)]
 Memory = Annotated[str, AfterValidator(_matching(_MEMORY_SIZE, "a size such as 512m or 4g"))]
 Size = Annotated[str, BeforeValidator(_size)]
+StoreSize = Annotated[str, BeforeValidator(_store_size)]
 ProcessCount = Annotated[int, BeforeValidator(_process_count)]
 ContainerName = Annotated[str, AfterValidator(_matching(_CONTAINER_NAME, "letters, digits, _, . and -"))]
 Image = Annotated[str, AfterValidator(_matching(r"\w[\w./:@-]*", "an image such as node:22"))]

@@ -16,6 +16,7 @@ from .fields import LiteralPath, Prefixes, Section, Text, Texts
 from .sections import (
     ALLOWED_TOOLS,
     UNKNOWN_TOOLS,
+    Changes,
     CommandLimits,
     Container,
     Credentials,
@@ -146,6 +147,7 @@ class SandboxFile(Section):
     )
     review: Review = section(Review, "Automatic review", "A model that sees requests before you do.")
     limits: CommandLimits = section(CommandLimits, "Limits", "What one command may use, outside a container.")
+    changes: Changes = section(Changes, "Changes", "What is kept so that a command can be undone.")
     backend: BackendName = setting(
         BackendName(AUTO.name),
         "Backend",

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from ...policy.settings import ContainerSettings, ReviewSettings
+from ...policy.settings import ChangeSettings, ContainerSettings, ReviewSettings
 from ...policy.types import Approval, Capability, NetworkMode, Outcome
 from . import fields
 from .declaration import SettingFlag, part, section, setting
@@ -172,6 +172,31 @@ class CommandLimits(Section):
     )
     processes: fields.ProcessCount | None = setting(
         None, "Processes", "The most processes and threads that a command has. Unset is no limit.", Lowers()
+    )
+
+
+class Changes(Section):
+    enabled: bool = setting(
+        True,
+        "Record changes",
+        "Keep what each command overwrites or deletes, so that it can be undone.",
+        Ordered(True, False, effect="leaves nothing to undo"),
+        more="See [changes and undo](changes.md).",
+    )
+    max_size: fields.StoreSize = setting(
+        f"{ChangeSettings.max_size >> 30}g",
+        "Space",
+        "The most that is kept for one project. The oldest goes first.",
+        Waits(),
+    )
+    max_file_size: fields.StoreSize = setting(
+        f"{ChangeSettings.max_file_size >> 20}m",
+        "Largest file",
+        "A larger file is not kept, and cannot be restored.",
+        Waits(),
+    )
+    max_age_days: Positive = setting(
+        ChangeSettings.max_age_days, "Days", "How many days a change is kept.", Waits()
     )
 
 

@@ -91,6 +91,7 @@ def _checked(call: TrappedCall, place: Place, mode: int | None = None) -> Target
     else:
         requests = place.requests(folder=place.is_folder)
     call.require(*requests, could_work=could_work)
+    call.recorder.before_alter(place)
     return own_link(place.handle(call))
 
 

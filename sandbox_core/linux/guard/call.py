@@ -11,7 +11,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Final
 
-from ...gatekeeper import Gatekeeper
+from ...changes.recorder import Recorder
+from ...gatekeeper import Gatekeeper, recorder_of
 from ...network.base import CommandNetwork
 from ...policy.types import Outcome, Request
 from ..syscalls import failure
@@ -115,6 +116,10 @@ class TrappedCall:
         if self.context.gatekeeper is None:
             raise failure(errno.EACCES)
         return self.context.gatekeeper
+
+    @property
+    def recorder(self) -> Recorder:
+        return recorder_of(self.context.gatekeeper)
 
     def keep(self, descriptor: int) -> int:
         self.opened.append(descriptor)

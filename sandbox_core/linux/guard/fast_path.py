@@ -8,6 +8,8 @@ import errno
 import fcntl
 import os
 
+from ...changes.tree import Name
+from ...gatekeeper import recorder_of
 from .. import syscalls
 from .attributes import set_mode, set_owner
 from .call import GuardContext
@@ -73,9 +75,10 @@ class FastPath:
         context.listener.require_waiting(call)
         usual = os.umask(caller.umask())
         try:
-            made = syscalls.openat2(
-                syscalls.AT_FDCWD, path, flags | _ONLY_NEW, syscalls.RESOLVE_NO_SYMLINKS, mode
-            )
+            with recorder_of(gatekeeper).creating(Name(path, None, path)):
+                made = syscalls.openat2(
+                    syscalls.AT_FDCWD, path, flags | _ONLY_NEW, syscalls.RESOLVE_NO_SYMLINKS, mode
+                )
         finally:
             os.umask(usual)
         try:

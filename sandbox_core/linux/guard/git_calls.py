@@ -127,7 +127,8 @@ def _write_expected(call: TrappedCall, place: Place, flags: int, mode: int) -> i
         return None
     call.pause_others()
     call.require(*judged.requests_to_write(call, place, data), could_work=place.require_changeable)
-    judged.install(place.folder, place.name, judged.Content(data, mode & 0o666 & ~call.caller.umask()))
+    with call.recorder.replacing(place):
+        judged.install(place.folder, place.name, judged.Content(data, mode & 0o666 & ~call.caller.umask()))
     return _discard_writes(call, flags)
 
 

@@ -54,7 +54,8 @@ def _make_folder(call: TrappedCall, start: int, address: int, mode: int, *_: int
     requests = git_calls.admit_checkout(call, place, place.requests(folder=True, new=True))
     call.require(*requests, could_work=place.require_changeable)
     mode = call.creation_mode(mode)
-    os.mkdir(place.name, mode, dir_fd=place.folder)
+    with call.recorder.creating(place):
+        os.mkdir(place.name, mode, dir_fd=place.folder)
     if not call.context.has_own_umask:
         call.restore_mode(place.handle(call), mode)
     return 0
@@ -69,7 +70,8 @@ def _make_node(call: TrappedCall, start: int, address: int, mode: int, *_: int) 
     if is_device:
         raise failure(errno.EPERM)
     call.require(*place.requests(), could_work=place.require_changeable)
-    os.mknod(place.name, kind | call.creation_mode(mode), dir_fd=place.folder)
+    with call.recorder.creating(place):
+        os.mknod(place.name, kind | call.creation_mode(mode), dir_fd=place.folder)
     return 0
 
 
@@ -78,7 +80,8 @@ def _make_symlink(call: TrappedCall, target_address: int, start: int, address: i
         raise failure(errno.ENOENT)
     place = vacant(call, start, call.string(address))
     call.require(*git_calls.requests_to_link(call, place, target), could_work=place.require_changeable)
-    os.symlink(target, place.name, dir_fd=place.folder)
+    with call.recorder.creating(place):
+        os.symlink(target, place.name, dir_fd=place.folder)
     return 0
 
 
@@ -109,7 +112,8 @@ def _make_link(
     if source is not None:
         requests += tuple(socket_obstacles(call, found, source.path, place.path))
     call.require(*requests, could_work=place.require_changeable)
-    os.link(own_link(handle), place.name, dst_dir_fd=place.folder, follow_symlinks=True)
+    with call.recorder.linking(source, place):
+        os.link(own_link(handle), place.name, dst_dir_fd=place.folder, follow_symlinks=True)
     return 0
 
 
@@ -146,7 +150,7 @@ def _remove(call: TrappedCall, start: int, address: int, flags: int, *_: int) ->
     if git_calls.left_alone(call, place):
         return 0
     call.require(*judged.requests_to_remove(call, place), could_work=could_work)
-    (os.rmdir if folder else os.unlink)(place.name, dir_fd=place.folder)
+    call.recorder.remove(place, folder=folder)
     if folder:
         call.report_folder_gone(place.path)
     return 0

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 
-from ...gatekeeper import Gatekeeper
+from ...gatekeeper import Gatekeeper, recorder_of
 from ...policy.clearance import Clearance, fold
 from ...policy.model import Policy
 from ...policy.protected import protection
@@ -78,6 +78,7 @@ class NativeReceiver:
         if basis == self._basis:
             return True
         self._basis, self._roots, self._refused, self._cleared = basis, [], set(), None
+        self._compiled.sandgate_guard_record(self._guard, ctypes.byref(recorder_of(gatekeeper).ledger))
         return False
 
     def _new_root(self, policy: Policy, clearance: Clearance, path: str) -> tuple[str, str, str] | None:

@@ -80,7 +80,10 @@ def _create(call: TrappedCall, place: Place, flags: int, mode: int) -> int:
     )
     mode = call.creation_mode(mode)
     try:
-        made = call.keep(os.open(place.name, flags | os.O_EXCL | os.O_NOFOLLOW, mode, dir_fd=place.folder))
+        with call.recorder.creating(place):
+            made = call.keep(
+                os.open(place.name, flags | os.O_EXCL | os.O_NOFOLLOW, mode, dir_fd=place.folder)
+            )
     except FileExistsError:
         if flags & os.O_EXCL:
             raise
@@ -112,6 +115,8 @@ def _open_existing(call: TrappedCall, place: Place, flags: int) -> int:
         if _may_only_be_read(call, place, flags):
             opened = _open_inside(call, place, safely)
         else:
+            if flags & (os.O_ACCMODE | os.O_TRUNC):
+                call.recorder.before_write(place)
             opened = call.keep(os.open(place.name, safely, dir_fd=place.folder))
     except OSError as error:
         vanished = error.errno == errno.ENOENT and flags & os.O_CREAT
@@ -204,6 +209,7 @@ def _truncate(call: TrappedCall, address: int, length: int, *_: int) -> int:
     if place is not None:
         _require_access(call, place, os.O_WRONLY)
         handle = place.handle(call)
+        call.recorder.before_write(place)
     if length > os.fstat(handle).st_size:
         call.caller.require_size_allowed(length)
     os.truncate(own_link(handle), length)

@@ -24,8 +24,8 @@ from .places import Place, locate
 # Above this, the rename fails as if across devices, and `mv` copies instead.
 MAX_MOVED_NAMES = 1_000_000
 
-# An open folder, a path in it, and what the file there held when it was judged.
-_Copy = tuple[int, str, judged.Content]
+# The folder that moves, a path below it, and what the file there held when it was judged.
+_Copy = tuple[Place, str, judged.Content]
 
 
 def _rename(
@@ -70,12 +70,16 @@ def _rename(
                 with contextlib.ExitStack() as undo:
                     requests += _obstacles_inside(call, origin, destination, copies, undo)
     call.require(*requests, could_work=could_work)
-    for around, path, content in copies:
-        holder, name = os.path.split(path)
-        opened = syscalls.openat2(around, holder, os.O_PATH | os.O_DIRECTORY, syscalls.RESOLVE_NO_SYMLINKS)
-        judged.install(call.keep(opened), name, content)
+    for origin, suffix, content in copies:
+        holder, name = os.path.split(origin.name + suffix)
+        opened = syscalls.openat2(
+            origin.folder, holder, os.O_PATH | os.O_DIRECTORY, syscalls.RESOLVE_NO_SYMLINKS
+        )
+        with call.recorder.replacing(Place(origin.path + suffix, call.keep(opened), name)):
+            judged.install(opened, name, content)
     names = os.fsencode(source.name), os.fsencode(target.name)
-    syscalls.call("renameat2", source.folder, names[0], target.folder, names[1], flags)
+    with call.recorder.moving(source, target, exchange=flags == RENAME_EXCHANGE):
+        syscalls.call("renameat2", source.folder, names[0], target.folder, names[1], flags)
     for place in (source, target):
         if place.is_folder:
             call.report_folder_gone(place.path)
@@ -88,8 +92,9 @@ def _replace_judged(call: TrappedCall, source: Place, target: Place) -> bool:
         return False
     requests = judged.requests_to_write(call, target, content.data)
     call.require(*source.requests(), *requests, could_work=source.require_changeable)
-    judged.install(target.folder, target.name, content)
-    os.unlink(source.name, dir_fd=source.folder)
+    with call.recorder.replacing(target):
+        judged.install(target.folder, target.name, content)
+    call.recorder.remove(source)
     return True
 
 
@@ -148,7 +153,7 @@ def _obstacles_inside(
                 arriving = content.data if end is destination else None
                 request = replace(request, change=judge(policy, request.target, None, arriving))
                 if end is destination:
-                    copies.append((origin.folder, origin.name + suffix, content))
+                    copies.append((origin, suffix, content))
             outcome = decide(policy, request).outcome
             if outcome is Outcome.DENY:
                 return [request]

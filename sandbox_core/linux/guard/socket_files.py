@@ -56,7 +56,7 @@ def bind_to_path(call: TrappedCall, descriptor: int, path: str) -> int:
         raise failure(errno.EADDRINUSE) from None
     call.require(*place.requests(), could_work=place.require_changeable)
     call.creation_mode(0)
-    with contextlib.ExitStack() as undo:
+    with call.recorder.creating(place), contextlib.ExitStack() as undo:
         address = UNIX + os.fsencode(_name_to_bind(call, place, path, undo))
         syscalls.call("bind", descriptor, address, len(address))
     call.context.guard_group.add_socket_file(os.dup(place.handle(call)))

@@ -8,6 +8,7 @@ from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field, replace
 
 from ...audit.entry import Decider
+from ...changes.recorder import NO_RECORDER
 from ...errors import RefusedError, SandgateError
 from ...host.tool_runs import ToolRun
 from ...policy.decide import decide
@@ -96,6 +97,7 @@ class CommandGatekeeper:
         # The toolchains whose prompt the user refused, and those for which the user wrote another rule.
         self.refused_toolchains: set[str] = set()
         self.taken_apart: set[str] = set()
+        self.recorder = NO_RECORDER
         self._policies = policies
         self._journal = journal
         self._put_to_user = put_to_user

@@ -33,6 +33,7 @@ from .backend_pool import BackendPool
 from .jobs import MAX_JOBS, Job, Jobs
 from .limiting import Limiting, StoppedJobs
 from .news import untold_lapses, untold_loss
+from .recordings import Recordings
 from .rehearsal import Rehearsals
 from .streams import Streams
 from .withholding import Withholding
@@ -53,6 +54,7 @@ class CommandRunner:
     new_gatekeeper: Callable[[Peer, str], CommandGatekeeper]
     journal: Journal
     vault: Vault
+    recordings: Recordings
     stopped_jobs: StoppedJobs = field(default_factory=StoppedJobs)
     _spare: SpareStarter = field(default_factory=SpareStarter)
 
@@ -90,6 +92,7 @@ class _Run:
         self._env = runner.locations.environ if params.env is None else params.env
         self._gatekeeper.env, self._gatekeeper.cwd = self._env, self._cwd
         self._error_text = ""
+        self._unrecorded: list[str] = []
         # Why a limit stopped it, if one did.
         self._stopped: str | None = None
         # None outside the sandbox.
@@ -114,6 +117,7 @@ class _Run:
             if self._withholding:
                 opened = list(self._gatekeeper.settings_opened)
                 lines += self._withholding.account(opened, failed, self._runner.locations.global_config)
+            lines += self._unrecorded
             lines += untold_lapses(self._call.peer, self._gatekeeper.policy)
             lines += untold_loss(self._call.peer, self._runner.journal)
             lines += filter(None, (*self._runner.stopped_jobs.take(), self._stopped))
@@ -208,6 +212,7 @@ class _Run:
         )
         limiting = Limiting(self._runner.backends.limiter, self._gatekeeper)
         streams = Streams(call, keep_errors=guessing)
+        recording = self._runner.recordings.of_command(self._gatekeeper, backend)
         try:
             try:
                 command = self._command(backend, streams)
@@ -231,7 +236,9 @@ class _Run:
                 result = self._wait(process)
             if stopped := limiting.conclude(self._runner.stopped_jobs, job):
                 self._stopped, result.status = stopped, _KILLED
+            self._unrecorded += recording.conclude(result)
         finally:
+            recording.follow(call.process)
             streams.finish()
         self._error_text = os.fsdecode(streams.error_tail)
         if guessing and result.status and self._params.terminal:

@@ -1,7 +1,7 @@
 """The six file tools. Each is carried out here, so what is opened is what was checked."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from ....errors import RefusedError
 from ....files.base import FileTools, Search
@@ -27,16 +27,17 @@ OPERATIONS = Operations()
 
 
 @contextmanager
-def file_tools(call: Call, label: str) -> Iterator[FileTools]:
+def file_tools(call: Call, label: str, *, writes: bool = False) -> Iterator[FileTools]:
     with call.gatekeeper(label) as gatekeeper:
         backend = call.backend(gatekeeper.policy)
         # pi downloads ripgrep to its own folder on machines that have none.
         downloads = f"{call.session.locations.agent_dir}/bin"
         on_host = backend.on_host(gatekeeper.policy) if backend else None
+        own = backend and backend.file_tools(gatekeeper)
+        recordings = call.session.recordings
         try:
-            yield (backend and backend.file_tools(gatekeeper)) or HostFiles(
-                gatekeeper, call.cancelled, downloads, on_host
-            )
+            with recordings.of_tool(gatekeeper, on_host=not own) if writes else nullcontext():
+                yield own or HostFiles(gatekeeper, call.cancelled, downloads, on_host)
         except RefusedError:
             if not gatekeeper.refusals:
                 raise
@@ -58,7 +59,7 @@ def _read(call: Call, asked: ReadFile) -> FileContent:
 
 @OPERATIONS.handler()
 def _write(call: Call, asked: WriteFile) -> None:
-    with file_tools(call, f"{asked.tool} {asked.path}") as files:
+    with file_tools(call, f"{asked.tool} {asked.path}", writes=True) as files:
         files.write(asked.path, asked.data)
 
 

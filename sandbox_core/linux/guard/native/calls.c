@@ -3,6 +3,7 @@
  * As in `places.py`, the folder is opened with symlinks forbidden and the last name is never
  * followed, so the path that was cleared is the one that changes. */
 #include "guard.h"
+#include "recording.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,6 +45,7 @@ struct work {
     struct guard *guard;
     struct place places[2];
     int file;
+    struct recording recording;
 };
 
 static long result(long value) { return value < 0 ? -errno : value; }
@@ -76,6 +78,20 @@ static long open_folder(struct place *place) {
 
 static long locate(struct work *work, struct place *place, uint64_t start, uint64_t address) {
     return clear(work, place, start, address) && is_waiting(work->guard) ? open_folder(place) : UNSURE;
+}
+
+static struct site site_of(const struct place *place) {
+    return (struct site){place->folder, place->path, place->folder < 0 ? NULL : place->name};
+}
+
+static bool recorded(struct work *work, enum intent intent, const struct place *place) {
+    return record(&work->recording, intent, site_of(place), NULL);
+}
+
+/* From the first place to the second. */
+static bool both_recorded(struct work *work, enum intent intent) {
+    struct site source = site_of(work->places);
+    return record(&work->recording, intent, site_of(work->places + 1), &source);
 }
 
 static bool is_regular(const struct place *place) {
@@ -115,7 +131,7 @@ static long open_existing(struct work *work, int flags) {
     struct stat found;
     work->file = openat(place->folder, place->name, safely);
     if (work->file < 0 || fstat(work->file, &found) || !S_ISREG(found.st_mode) ||
-        fcntl(work->file, F_SETFL, flags))
+        fcntl(work->file, F_SETFL, flags) || !recorded(work, WRITING, place))
         return UNSURE;
     /* Only once the caller has room for the descriptor. */
     long number = give(work, flags, false);
@@ -132,6 +148,8 @@ static long open_file(struct work *work, uint64_t start, uint64_t address, int f
         return UNSURE;
     if (!(flags & O_CREAT))
         return open_existing(work, flags);
+    if (!recorded(work, CREATING, place))
+        return UNSURE;
     work->file = open_exactly(place->path, flags | O_EXCL | O_NOFOLLOW, mode & 07777);
     if (work->file < 0 && errno == EEXIST)
         return flags & O_EXCL ? -EEXIST : open_existing(work, flags);
@@ -147,13 +165,18 @@ static long open_file(struct work *work, uint64_t start, uint64_t address, int f
 static long make_folder(struct work *work, uint64_t start, uint64_t address, mode_t mode, long *usual) {
     struct place *place = work->places;
     long failed = take_umask(work, usual) ? locate(work, place, start, address) : UNSURE;
+    if (!failed && !recorded(work, CREATING, place))
+        return UNSURE;
     return failed ? failed : result(mkdirat(place->folder, place->name, mode & 07777));
 }
 
 static long remove_name(struct work *work, uint64_t start, uint64_t address, int flags) {
     struct place *place = work->places;
     long failed = flags & ~AT_REMOVEDIR ? UNSURE : locate(work, place, start, address);
-    return failed ? failed : result(unlinkat(place->folder, place->name, flags));
+    if (failed || !recorded(work, REMOVING, place))
+        return failed ? failed : UNSURE;
+    int removed = remove_recorded(&work->recording, site_of(place), flags);
+    return removed == NOT_KEPT ? UNSURE : result(removed);
 }
 
 static long make_symlink(struct work *work, uint64_t target_address, uint64_t start, uint64_t address) {
@@ -162,6 +185,8 @@ static long make_symlink(struct work *work, uint64_t target_address, uint64_t st
     if (!read_string(work->guard, target_address, target))
         return UNSURE;
     long failed = locate(work, place, start, address);
+    if (!failed && !recorded(work, CREATING, place))
+        return UNSURE;
     return failed ? failed : result(symlinkat(target, place->folder, place->name));
 }
 
@@ -171,6 +196,8 @@ static long move_file(struct work *work, const __u64 names[4], unsigned flags) {
     if (flags & ~(unsigned)RENAME_NOREPLACE || locate(work, old, names[0], names[1]) || !is_regular(old))
         return UNSURE;
     long failed = locate(work, new, names[2], names[3]);
+    if (!failed && !both_recorded(work, MOVING))
+        return UNSURE;
     if (failed)
         return failed;
     return result(syscall(SYS_renameat2, old->folder, old->name, new->folder, new->name, flags));
@@ -194,7 +221,13 @@ static long make_link(struct work *work, const __u64 names[4], int flags) {
         !open_handle(work, names[0], names[1], false, link))
         return UNSURE;
     long failed = locate(work, new, names[2], names[3]);
+    if (!failed && !both_recorded(work, LINKING))
+        return UNSURE;
     return failed ? failed : result(linkat(AT_FDCWD, link, new->folder, new->name, AT_SYMLINK_FOLLOW));
+}
+
+static bool open_to_alter(struct work *work, uint64_t start, uint64_t address, char link[32]) {
+    return open_handle(work, start, address, true, link) && recorded(work, ALTERING, work->places);
 }
 
 /* One of the caller's files that a guard checked and opened for writing: see `has_guards_flags()`. */
@@ -205,12 +238,12 @@ static bool borrow_written(struct work *work, uint64_t descriptor) {
 
 static long set_mode(struct work *work, uint64_t start, uint64_t address, mode_t mode) {
     char link[32];
-    return open_handle(work, start, address, true, link) ? result(chmod(link, mode & 07777)) : UNSURE;
+    return open_to_alter(work, start, address, link) ? result(chmod(link, mode & 07777)) : UNSURE;
 }
 
 static long set_owner(struct work *work, uint64_t start, uint64_t address, const __u64 ids[2], int flags) {
     char link[32];
-    if (flags & ~AT_SYMLINK_NOFOLLOW || !open_handle(work, start, address, true, link))
+    if (flags & ~AT_SYMLINK_NOFOLLOW || !open_to_alter(work, start, address, link))
         return UNSURE;
     return result(chown(link, (uid_t)ids[0], (gid_t)ids[1]));
 }
@@ -222,7 +255,7 @@ static long set_times(struct work *work, uint64_t start, uint64_t address, uint6
         return UNSURE;
     if (!address) /* Only Landlock's filter traps this. */
         return !flags && borrow_written(work, start) ? result(futimens(work->file, times)) : UNSURE;
-    if (!open_handle(work, start, address, true, link))
+    if (!open_to_alter(work, start, address, link))
         return UNSURE;
     return result(utimensat(AT_FDCWD, link, times, 0));
 }
@@ -317,13 +350,15 @@ bool try_answer(struct guard *guard) {
     struct group *group = guard->group;
     struct work work;
     work.guard = guard;
-    guard->gave_descriptor = false;
+    guard->gave_descriptor = work.recording.begun = false;
+    work.recording.ledger = guard->ledger;
     work.file = work.places[0].folder = work.places[1].folder = -1;
     long usual_umask = -1, outcome = UNSURE;
     if ((is_rename(guard->call.data.nr) ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&group->lock))
         return false;
     if (guard->clearance->epoch == atomic_load(&group->epoch))
         outcome = dispatch(&work, guard->call.data.nr, guard->call.data.args, &usual_umask);
+    finish_recording(&work.recording, outcome >= 0 || outcome == ANSWERED, work.file);
     pthread_rwlock_unlock(&group->lock);
     if (usual_umask >= 0)
         umask((mode_t)usual_umask);

@@ -61,6 +61,8 @@ struct guard {
     int listener, wakeup;
     struct group *group;
     const struct clearance *clearance;
+    /* NULL while nothing is recorded for undo. */
+    struct ledger *ledger;
     struct seccomp_notif call;
     struct caller callers[REMEMBERED_CALLERS];
     unsigned next_caller;

@@ -21,6 +21,7 @@ _SIGNATURES = {
     "sandgate_group_epoch": (c_uint64, [c_void_p, c_uint64]),
     "sandgate_guard_new": (c_void_p, [c_int, c_int, c_void_p, c_bool]),
     "sandgate_guard_free": (None, [c_void_p]),
+    "sandgate_guard_record": (None, [c_void_p, c_void_p]),
     "sandgate_serve": (c_int, [c_void_p, c_void_p, c_int, c_void_p]),
     "sandgate_on_host": (c_bool, [c_void_p, c_char_p, c_char_p]),
 }

@@ -1,0 +1,1 @@
+"""What each command changed: its files, their diffs, and undoing them."""
