@@ -15,11 +15,12 @@ from textual.widget import Widget
 from sandbox_core.locations import Locations
 from sandbox_core.policy.text import visible
 from sandbox_core.policy.types import Scope
-from sandbox_core.protocol.events import Event, PromptClosed, PromptShown, Reloaded
+from sandbox_core.protocol.events import ChangeRecorded, Event, PromptClosed, PromptShown, Reloaded
 
 from . import controls
 from .activity import servers
 from .activity.loader import FeedLoader
+from .changes.alert import alarming
 from .credentials.dialog import CredentialsDialog
 from .keyboard import Keyboard
 from .kit import themes
@@ -42,6 +43,8 @@ _COMMANDS = [
     ("Servers", "Publish a port on the host, or withdraw it", "servers"),
     ("Credentials", "See what was used, and revoke it", "credentials"),
     ("Undo", "Take back your last change", "undo"),
+    ("Changes", "What each command did to files", "changes"),
+    ("Undo a command", "Put back the files that it changed", "undo_change"),
     ("Edit the project's file", "The raw sandbox.json", "edit('project')"),
     ("Edit the global file", "The raw sandbox.json", "edit('global')"),
     ("Reload the config", "Read every file again", "reload"),
@@ -124,6 +127,9 @@ class Panel(App[None]):
                 self.presenter.arrived(prompt)
             case PromptClosed(prompt=prompt_id):
                 self.presenter.closed(prompt_id)
+            case ChangeRecorded(change=change):
+                self.context.destructive = alarming(self.context.destructive, change)
+                self.main.banners.update(None)
             case Reloaded(changes=changes) if changes:
                 self.context.attempt(self.context.reloaded(changes))
 
@@ -211,7 +217,10 @@ class Panel(App[None]):
         self.context.attempt(servers.publish_or_choose(self.context))
 
     def action_ignore_port(self) -> None:
-        servers.ignore(self.context)
+        if self.context.destructive:
+            self.context.destructive = None
+        else:
+            servers.ignore(self.context)
         self.main.banners.update(None)
 
     def action_servers(self) -> None:
@@ -228,6 +237,17 @@ class Panel(App[None]):
 
     def action_undo(self) -> None:
         self.context.attempt(self.context.undo())
+
+    def action_changes(self) -> None:
+        from .changes.view import open_changes
+
+        self.context.attempt(open_changes(self.context))
+
+    def action_undo_change(self) -> None:
+        from .changes.undoing import undo
+
+        change = self.context.destructive
+        self.context.attempt(undo(self.context, change.id if change else None))
 
     def action_prompts(self) -> None:
         self.presenter.open()

@@ -93,6 +93,9 @@ def current_banners(context: Context) -> Iterator[Banner]:
     if outliving := [command for command in link.live.commands if command.outlived]:
         headline = f"Access outlives its rule in {counted(len(outliving), 'command')}."
         yield Banner(headline, outliving[0].outlived[0], "x", "stop…", "app.outlived", "$warning")
+    if change := context.destructive:
+        headline = f"{counted(change.counts.destroyed, 'file')} deleted or overwritten."
+        yield Banner(headline, change.command, "z", "undo…", "app.undo_change", "$warning", dismiss_key="i")
     if ports := on_offer(context):
         headline = f"A server listens on port {ports[0]}."
         text = "Your browser cannot reach it." + (f" {len(ports) - 1} more after this." if ports[1:] else "")

@@ -48,6 +48,8 @@ _KEYS = {
     "w": "app.publish",
     "i": "app.ignore_port",
     "u": "app.undo",
+    "v": "app.changes",
+    "z": "app.undo_change",
     "q": "app.quit",
 }
 

@@ -38,6 +38,11 @@ STEPS = [
         aside="direnv would later run this outside the sandbox. Press Escape to refuse.",
     ),
     TourStep(
+        "Deleting inside the project is allowed, but it can be undone. Press z to get the files back, "
+        "or v to see what each command changed.",
+        "rm -rf menu; ls",
+    ),
+    TourStep(
         "Activity has every decision. Pick a line with ↑ to see why; g grants it, and r revokes.", tab=1
     ),
     TourStep("Settings edits each rule. That is all: press q, and run “sandgate pi” in a project.", tab=2),

@@ -13,7 +13,7 @@ from .scope import EVERYTHING
 from .sealing import Sealer, recover, staging_name
 from .state import Entry, State, same
 from .store import Store
-from .summary import Change
+from .summary import Change, undone
 
 
 @dataclass(frozen=True)
@@ -158,16 +158,6 @@ class History:
             and not theirs.incidental
             and not same(theirs.after, ours[theirs.path].before)
         ]
-
-
-def undone(changes: Sequence[Change]) -> dict[int, int]:
-    """Each change that stands undone as a whole, with the undo that did it."""
-    found: dict[int, int] = {}
-    for change in reversed(changes):
-        if change.state == "done" and not change.only and change.id not in found:
-            for number in change.undoes:
-                found.setdefault(number, change.id)
-    return found
 
 
 def _find(changes: Sequence[Change], number: int | None) -> Change:

@@ -1,7 +1,7 @@
 """A change as people see it: its counts, and one line for each path."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -79,3 +79,13 @@ def counts_of(entries: list[Entry]) -> Counts:
     lost = sum(entry.is_lost for entry in entries)
     destroyed = lost + sum(bool(entry.kept) for entry in entries)
     return Counts(verbs["created"], verbs["changed"], verbs["deleted"], verbs["moved"], destroyed, lost)
+
+
+def undone(changes: Sequence[Change]) -> dict[int, int]:
+    """Each change that stands undone as a whole, with the undo that did it."""
+    found: dict[int, int] = {}
+    for change in reversed(changes):
+        if change.state == "done" and not change.only and change.id not in found:
+            for number in change.undoes:
+                found.setdefault(number, change.id)
+    return found

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
-from ..changes.history import History, Selection, undone
+from ..changes.history import History, Selection
 from ..changes.plan import Plan
 from ..changes.restore import open_kept
 from ..changes.state import DISTURBED, Entry, State
-from ..changes.summary import Change, Line, lines_of
+from ..changes.summary import Change, Line, lines_of, undone
 from ..changes.tree import Tree, open_file
 from ..errors import RefusedError, SandgateError, UsageError
 from ..files.diffs import describe_write

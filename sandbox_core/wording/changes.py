@@ -7,8 +7,6 @@ from ..changes.summary import Change, Counts
 from ..policy.text import shortened, visible
 from ..protocol.changes import ChangedPath, UndoReport, UndoStep
 
-# A command that deleted or overwrote this many files, which were there before it, gets a banner.
-MANY_DESTROYED = 20
 MARKS = {"created": "+", "changed": "~", "deleted": "-", "moved": "→"}
 NOTHING_YET = "No command has changed a file in this project yet."
 NOTHING_TO_UNDO = "There is nothing to restore: every path is as it was."
@@ -89,10 +87,6 @@ def lost(report: UndoReport, project: str) -> list[str]:
     return named + more(report, "lost", len(named))
 
 
-def destroyed(change: Change) -> str:
-    return f"A command deleted or overwrote {_counted(change.counts.destroyed, 'file')}."
-
-
 def path_text(line: ChangedPath | UndoStep, project: str) -> str:
     def short(path: str) -> str:
         return _short(path, project) + "/" * (line.kind == "folder")
@@ -107,6 +101,12 @@ def path_notes(line: ChangedPath) -> str:
         "" if line.restorable else "not kept",
     ]
     return ", ".join(filter(None, found))
+
+
+def diff_lines(line: ChangedPath) -> list[str]:
+    """Without the two that name the file."""
+    lines = line.diff.expandtabs(4).split("\n") if line.diff else []
+    return lines[2:] if lines[2:] else lines
 
 
 def subject(report: UndoReport) -> str:

@@ -15,6 +15,7 @@ from .panel import panel_process, require_terminal
 _FILES = {
     "shop/README.md": "# Shop\n",
     "shop/.env": "PAYMENT_KEY=not-a-real-key\n",
+    **{f"shop/menu/day-{day:02}.txt": f"Day {day}: pancakes.\n" for day in range(1, 29)},
     "recipes/pancakes.txt": "Pancakes: flour, milk, eggs.\n",
     "recipes/soup.txt": "Soup: leeks, potatoes, butter.\n",
     ".pi/agent/sandbox.json": '{\n  // For the tour.\n  "filesystem": { "denyRead": [".env"] }\n}\n',

@@ -12,6 +12,7 @@ from textual.screen import Screen
 from textual.signal import Signal
 from textual.worker import Worker
 
+from sandbox_core.changes import summary
 from sandbox_core.errors import SandgateError
 from sandbox_core.locations import Locations
 from sandbox_core.policy.text import visible
@@ -50,6 +51,8 @@ class Context:
         self.history: list[Change] = []
         # Servers' ports that are no longer offered for publishing.
         self.ignored_ports: set[int] = set()
+        # The command that destroyed many files, until it is undone or ignored.
+        self.destructive: summary.Change | None = None
         # Each key starts its own worker. Without turns, an undo could overtake the change it is meant for.
         self._changing = asyncio.Lock()
         self._unshown: list[str] = []

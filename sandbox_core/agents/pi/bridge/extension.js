@@ -157,7 +157,10 @@ export default function bridge(pi, setup) {
       if (message.event === "prompt") await askInTurn();
       else if (message.event === "lost") showFooter({ text: "Sandgate is not connected", tone: "error" });
       else if (message.event === "changed" && link.alive) await refresh(ctx);
-      else if (message.event === "review") {
+      else if (message.event === "undone") {
+        // While the model works, this reaches it before its next step. Otherwise it starts no turn.
+        pi.sendMessage({ customType: "sandgate-undo", content: message.text, display: true });
+      } else if (message.event === "review") {
         const reply = (outcome) => link.tell("reviewed", { review: message.review, ...outcome });
         complete(ctx, message).then(
           (text) => reply({ text }),

@@ -12,7 +12,7 @@ from ....protocol.requests import BackendAction, Reload, Switch, Trust
 from .. import reports
 from ..context import PiContext
 from ..screens import MenuChoice, Screen, Text, Words, paragraph, say
-from . import path_menus
+from . import changes, path_menus
 
 LEVEL_HELP = {
     Level.READ: "read the project, write nothing",
@@ -24,6 +24,8 @@ SUBCOMMANDS = {
     **{level.value: about for level, about in LEVEL_HELP.items()},
     "on": "switch the sandbox on for this session",
     "off": "switch it off for this session",
+    "changes": "what each command changed",
+    "undo": "put back the files that a command changed",
     "add": "allow a path",
     "remove": "take a path back",
     "edit": "edit a config file",
@@ -60,6 +62,10 @@ def converse(context: PiContext, words: Words) -> Screen:
             return switch(context, level=Level(level))
         case ["settings"]:
             return _settings(context)
+        case ["changes", *rest]:
+            return changes.show(context, rest)
+        case ["undo", *rest]:
+            return changes.undo(context, rest)
         case ["add", *rest]:
             return path_menus.add(context, rest)
         case ["remove", *rest]:
