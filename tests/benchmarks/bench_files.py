@@ -17,7 +17,7 @@ ROUNDS = 7
 UNTAR = ("tar", "--no-same-owner", "--no-same-permissions", "-xf", "small.tar", "-C")
 
 
-def _write_archive(world):
+def write_archive(world):
     with tarfile.open(world.project / "small.tar", "w") as archive:
         for number in range(FILES):
             member = tarfile.TarInfo(f"tree/d{number // 100}/f{number}.txt")
@@ -36,7 +36,7 @@ def set_aside(world, *names):
 def measure():
     with temporary_world() as world, as_libraries(world) as runners:
         host = partial(subprocess.run, cwd=world.project, env=world.env, check=True)
-        _write_archive(world)
+        write_archive(world)
         host([*UNTAR, "."])
         # Not called .git, which Codex keeps read-only.
         git = ["git", "--git-dir=store", "--work-tree=tree", "-c", "gc.auto=0"]

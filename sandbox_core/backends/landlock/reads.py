@@ -26,7 +26,7 @@ class ReadPlan:
     granted: list[str] = field(default_factory=list)
     # Allowed folders that were split. Their names, and all names below them, can be listed.
     split: list[str] = field(default_factory=list)
-    # Sandgate's own runtime folders that lie in a writable folder, and so can be read.
+    # Sandgate's own sealed folders that lie in a writable folder, and so can be read.
     exposed: list[str] = field(default_factory=list)
 
 

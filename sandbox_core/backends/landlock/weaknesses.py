@@ -42,8 +42,9 @@ def describe_weaknesses(policy: Policy, *, borrows: bool) -> list[str]:
         )
     if plan.exposed:
         sentences.append(
-            f"Commands can read the session records in {named(plan.exposed)}, which is in a writable "
-            "folder. They cannot change them or reach a session's socket."
+            f"Commands can read the session records, or the files kept for undo, in "
+            f"{named(plan.exposed)}, which is in a writable folder. "
+            "They cannot change them or reach a session's socket."
         )
     globs = [rule.text for rule in (*policy.files.allow_read, *policy.files.allow_write) if rule.pieces]
     if globs:

@@ -78,7 +78,7 @@ OPERATIONS = [
     lambda: os.unlink(old()),
     lambda: os.unlink(new()),
     lambda: os.rmdir(old()),
-    lambda: shutil.rmtree(old()),
+    lambda: shutil.rmtree(old() + "/"),
     *[lambda: os.rename(old(), new())] * 2,
     lambda: os.rename(old(), old()),
     lambda: os.symlink(chance.choice(NAMES), new()),

@@ -25,7 +25,9 @@ def test_the_user_undoes_each_tool_and_the_model_is_told(world, pi):
     assert "Undid change 3 (rm -r src)" in agent.command("/sandbox undo", "Undo")
 
     def told():
-        return [message for message in agent.request("get_messages")["messages"] if message["role"] == "custom"]
+        return [
+            message for message in agent.request("get_messages")["messages"] if message["role"] == "custom"
+        ]
 
     assert "restored src/app.py" in json.dumps(agent.wait_for(told, "the message to the model"))
     world.write("notes.txt", "mine\n")
