@@ -30,7 +30,9 @@ def _without_session(locations: Locations, request: SessionRequest[Any]) -> obje
     history = History(locations.changes)
     match request:
         case ListChanges():
-            return change_reports.listing(history)
+            found = change_reports.listing(history)
+            history.store.empty_trash()
+            return found
         case ShowChange():
             return change_reports.detail(history, request)
         case Undo():

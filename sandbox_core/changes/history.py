@@ -60,13 +60,7 @@ class History:
                 chosen = [_find(everything, number) for number in unfinished.undoes]
                 resumes, only = unfinished, unfinished.only
         _require_undoable(chosen, everything)
-        planner = Planner(self._restorations(each for each in everything if each.id > chosen[0].id))
-        for change in (*chosen, *filter(None, [resumes])):
-            if change.recorded != "none":
-                entries = self.store.entries(change.id)
-                others = [each for each in everything if each not in chosen and _overlap(each, change)]
-                rivals = [each for each in others if each.id not in undone(everything)]
-                planner.add(entries, self.store.path(change.id, "kept"), self._contested(entries, rivals))
+        planner = self._planner([*chosen, *filter(None, [resumes])], everything)
         for path in only:
             if not planner.has(path):
                 raise UsageError(
@@ -139,6 +133,17 @@ class History:
                 f"Cannot write to {self.store.folder}: {error.strerror}. Make room there."
             ) from None
 
+    def _planner(self, changes: list[Change], everything: list[Change]) -> Planner:
+        planner = Planner(self._restorations(each for each in everything if each.id > changes[0].id))
+        harmless = {*undone(everything), *(change.id for change in changes)}
+        others = [each for each in everything if each.id not in harmless]
+        for change in changes:
+            if change.recorded != "none":
+                entries = self.store.entries(change.id)
+                rivals = [each for each in others if _overlap(each, change)]
+                planner.add(entries, self.store.path(change.id, "kept"), self._contested(entries, rivals))
+        return planner
+
     def _restorations(self, later: Iterable[Change]) -> Restorations:
         found: dict[str, list[tuple[State | None, State]]] = {}
         for change in reversed([each for each in later if each.undoes and each.state == "done"]):
@@ -170,7 +175,7 @@ def _find(changes: Sequence[Change], number: int | None) -> Change:
 
 
 def _overlap(other: Change, change: Change) -> bool:
-    if other is change or other.state == "running" or other.recorded == "none":
+    if other.state == "running" or other.recorded == "none":
         return False
     return other.time < (change.ended or 0) and change.time < (other.ended or 0)
 

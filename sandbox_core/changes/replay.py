@@ -128,10 +128,10 @@ class Replay:
 
 
 def _is_unchanged(node: _Node, after: State | None) -> bool:
-    if node.written:
-        return after == node.state
-    # It was only linked, or moved and moved back.
-    return bool(after and (after.mode, after.mtime) == (node.state.mode, node.state.mtime))
+    """It was only linked, or moved and moved back."""
+    return bool(
+        after and not node.written and (after.mode, after.mtime) == (node.state.mode, node.state.mtime)
+    )
 
 
 def _folder_entry(path: str, old: _Node, new: _Node | None, after: State) -> list[Entry]:

@@ -4,19 +4,21 @@ import contextlib
 import os
 import time
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from . import journal
 from .journal import Kind, Record
 from .replay import Replay
-from .state import State
+from .state import Entry, State
 from .store import Draft, Store
 from .summary import Change, counts_of
-from .tree import Tree
+from .tree import Tree, open_file
 from .writer import Gap
 
 # After these, the journal lacks whole calls, and not only some file's content.
 _HOLES = {Gap.DISK, Gap.PATHS, Gap.UNREADABLE}
 _BLOCK_BYTES = 4096
+_TICK_NANOSECONDS = 20_000_000
 # The command waits while its journal is read, so one that has thousands of new records is left to its end.
 _MOST_UNREAD_BYTES = 256 * 1024
 # A program writes a file just after the open that the journal has.
@@ -58,7 +60,9 @@ class Sealer:
         with contextlib.closing(self.draft):
             self._take_in(os.fstat(self.draft.journal).st_size)
             numbers = set(map(int, os.listdir(kept)))
-            entries = self.replay.entries(numbers, ended)
+            entries = [
+                entry for entry in self.replay.entries(numbers, ended) if not self._was_only_opened(entry)
+            ]
             if restored:
                 entries = [entry._replace(restored=restored.get(entry.path)) for entry in entries]
             sizes = {entry.kept: entry.before.size for entry in entries if entry.kept and entry.before}
@@ -72,12 +76,29 @@ class Sealer:
                 self._store.discard(change.id)
                 return None
             self._store.save(change, entries)
-            for number in numbers.difference(sizes):
-                os.unlink(str(number), dir_fd=kept)
             # An undo is finished in the journal in which it began.
             if not (interrupted and change.undoes):
+                for number in numbers.difference(sizes):
+                    os.unlink(str(number), dir_fd=kept)
                 os.unlink(self._store.path(change.id, "journal"))
         return change
+
+    def _was_only_opened(self, entry: Entry) -> bool:
+        before = entry.before
+        if before is None or before != entry.after:
+            return False
+        # Before Linux 6.13, a write leaves no trace if it comes in the same tick as the one before.
+        if not entry.kept or before.ctime < self.draft.change.time * 1e9 - _TICK_NANOSECONDS:
+            return True
+        kept = self._store.path(self.draft.change.id, "kept", str(entry.kept))
+        with (
+            contextlib.suppress(OSError),
+            Tree() as tree,
+            open(open_file(tree.name(entry.path)), "rb") as new,
+            open(kept, "rb") as old,
+        ):
+            return all(chunk == new.read(len(chunk)) for chunk in iter(partial(old.read, 1 << 20), b""))
+        return False
 
 
 def staging_name(change: Change) -> str:

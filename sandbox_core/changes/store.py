@@ -125,6 +125,13 @@ class Store:
             if change.state != "running" and (is_old or (index and room < 0) or index >= MAX_CHANGES):
                 self.discard(change.id)
 
+    def may_have_expired(self) -> bool:
+        """Quick, since a session asks it of every project's store."""
+        days, numbers = self._header().get("maxAgeDays"), self._numbers()
+        return bool(
+            days and numbers and time.time() - os.stat(self.path(numbers[0])).st_mtime > days * _DAY_SECONDS
+        )
+
     def trash(self) -> list[str]:
         return [f"{self.folder}/{name}" for name in self._names() if name.startswith(_TRASH)]
 
@@ -161,8 +168,8 @@ class Store:
         return header
 
     def change(self, number: int) -> Change | None:
-        if number in self._finished:
-            return self._finished[number]
+        if finished := self._finished.get(number):
+            return finished
         try:
             stored = _read(self.path(number, "change.json"))
             known = {name: value for name, value in stored.items() if name in _CHANGE_FIELDS}

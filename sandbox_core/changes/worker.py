@@ -209,6 +209,7 @@ class Worker:
             for folder in glob.glob(glob.escape(os.path.dirname(self._folder)) + "/*/"):
                 with contextlib.suppress(OSError, SandgateError):
                     other = History(folder.rstrip("/"))
-                    other.changes()
-                    other.store.prune()
+                    if other.store.may_have_expired():
+                        other.changes()
+                        other.store.prune()
                     other.store.empty_trash()

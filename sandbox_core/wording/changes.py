@@ -1,11 +1,16 @@
 """Sentences about what commands changed, and about undoing that."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from ..changes.summary import Change, Counts
 from ..policy.text import shortened, visible
-from ..protocol.changes import ChangedPath, UndoReport, UndoStep
+
+if TYPE_CHECKING:  # Every session needs `shortfall`, and few need these models.
+    from ..protocol.changes import ChangedPath, UndoReport, UndoStep
 
 MARKS = {"created": "+", "changed": "~", "deleted": "-", "moved": "→"}
 NOTHING_YET = "No command has changed a file in this project yet."

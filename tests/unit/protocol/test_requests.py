@@ -9,8 +9,10 @@ from sandbox_core.errors import ConfigError, PromptClosedError, SandgateError, U
 from sandbox_core.protocol import events, requests, wire
 from sandbox_core.protocol.replies import Live, Problem, RunResult
 from sandbox_core.session.server.call import Call, Operations
-from sandbox_core.session.server.operations import OPERATIONS
+from sandbox_core.session.server.catalog import Catalog
 from tests.support.world import REPOSITORY
+
+OPERATIONS = Catalog(list)
 
 MANUAL = (REPOSITORY / "docs" / "protocol.md").read_text()
 

@@ -155,6 +155,7 @@ static long open_file(struct work *work, uint64_t start, uint64_t address, int f
         return flags & O_EXCL ? -EEXIST : open_existing(work, flags);
     if (work->file < 0)
         return errno == ENOENT ? -ENOENT : UNSURE;
+    finish_recording(&work->recording, true, work->file);
     /* Our copy would make a program "busy", so it is closed before the answer. */
     long number = give(work, flags, !(mode & 0111));
     if (number == -EMFILE && !open_folder(place))
