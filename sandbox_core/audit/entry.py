@@ -14,7 +14,7 @@ class AuditEntry(BaseModel):
 
     v: int = 1
     time: float
-    # An `Action`, or "policy" for a grant, a revocation or a switch.
+    # An `Action`, or "policy" for a grant, a revocation, a switch or an undo.
     action: str
     target: str
     decision: Outcome

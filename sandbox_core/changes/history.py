@@ -8,9 +8,10 @@ from ..errors import FileError, RefusedError, UsageError
 from ..policy.settings import ChangeSettings
 from .plan import Plan, Planner, Restorations
 from .recorder import Destination, Recorder
+from .recovery import recover, staging_name
 from .restore import restore
 from .scope import EVERYTHING
-from .sealing import Sealer, recover, staging_name
+from .sealing import Sealer
 from .state import Entry, State, same
 from .store import Store
 from .summary import Change, undone

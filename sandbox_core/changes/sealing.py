@@ -1,4 +1,4 @@
-"""Turns a draft into a finished change, also after a kill."""
+"""Turns a draft into a finished change."""
 
 import contextlib
 import os
@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 
 from . import journal
-from .journal import Kind, Record
 from .replay import Replay
 from .state import Entry, State
 from .store import Draft, Store
@@ -18,11 +17,9 @@ from .writer import Gap
 # After these, the journal lacks whole calls, and not only some file's content.
 _HOLES = {Gap.DISK, Gap.PATHS, Gap.UNREADABLE}
 _BLOCK_BYTES = 4096
-_TICK_NANOSECONDS = 20_000_000
+TICK_NANOSECONDS = 20_000_000
 # The command waits while its journal is read, so one that has thousands of new records is left to its end.
 _MOST_UNREAD_BYTES = 256 * 1024
-# A program writes a file just after the open that the journal has.
-_WRITING_NANOSECONDS = 100_000_000
 
 
 class Sealer:
@@ -38,12 +35,12 @@ class Sealer:
         )
 
     def settle(self, length: int, most: int) -> None:
-        self._take_in(length)
+        self.take_in(length)
         self.replay.settle(most)
 
-    def _take_in(self, length: int) -> None:
+    def take_in(self, length: int) -> None:
         """Take in the journal as far as this."""
-        for _, records in journal.decode(_read(self.draft, self._read, length)):
+        for _, records in journal.decode(os.pread(self.draft.journal, length - self._read, self._read)):
             self.replay.add(records)
         self._read = length
 
@@ -58,7 +55,7 @@ class Sealer:
         """Closes the draft. None if nothing changed after all. `ended` is for one that is sealed late."""
         change, kept = self.draft.change, self.draft.kept
         with contextlib.closing(self.draft):
-            self._take_in(os.fstat(self.draft.journal).st_size)
+            self.take_in(os.fstat(self.draft.journal).st_size)
             numbers = set(map(int, os.listdir(kept)))
             entries = [
                 entry for entry in self.replay.entries(numbers, ended) if not self._was_only_opened(entry)
@@ -88,7 +85,7 @@ class Sealer:
         if before is None or before != entry.after:
             return False
         # Before Linux 6.13, a write leaves no trace if it comes in the same tick as the one before.
-        if not entry.kept or before.ctime < self.draft.change.time * 1e9 - _TICK_NANOSECONDS:
+        if not entry.kept or before.ctime < self.draft.change.time * 1e9 - TICK_NANOSECONDS:
             return True
         kept = self._store.path(self.draft.change.id, "kept", str(entry.kept))
         with (
@@ -99,39 +96,3 @@ class Sealer:
         ):
             return all(chunk == new.read(len(chunk)) for chunk in iter(partial(old.read, 1 << 20), b""))
         return False
-
-
-def staging_name(change: Change) -> str:
-    """Under which an undo builds each file, beside its place."""
-    return f".sandgate-undo-{change.id}"
-
-
-def recover(store: Store, draft: Draft) -> Change | None:
-    """Seal a change whose writer was killed."""
-    found = os.fstat(draft.journal)
-    calls = journal.decode(_read(draft, 0, found.st_size))
-    with Tree() as tree:
-        if calls and not _was_made(tree, calls[-1][1][-1]):
-            os.ftruncate(draft.journal, calls[-1][0])
-        if draft.change.undoes:
-            for folder in {each.path for _, records in calls for each in records if each.kind == Kind.FOLDER}:
-                with contextlib.suppress(OSError):
-                    place = tree.name(path := f"{folder}/{staging_name(draft.change)}")
-                    if staged := tree.look(path):
-                        (os.rmdir if staged.is_folder else os.unlink)(place.name, dir_fd=place.folder)
-    return Sealer(store, draft).seal(ended=found.st_mtime_ns + _WRITING_NANOSECONDS, interrupted=True)
-
-
-def _was_made(tree: Tree, last: Record) -> bool:
-    with contextlib.suppress(OSError):
-        found = tree.look(last.path)
-        is_there = found is not None and found.inode == last.state.inode
-        if last.kind == Kind.REMOVED:
-            # A new file may have been given the same number.
-            return not (found and is_there and found.mtime == last.state.mtime)
-        return is_there or last.kind < Kind.ARRIVED
-    return True
-
-
-def _read(draft: Draft, start: int, end: int) -> bytes:
-    return os.pread(draft.journal, end - start, start)

@@ -56,7 +56,7 @@ def _undo(call: Call, asked: Undo) -> UndoReport:
     if report.done:
         what = f"undo {wording.subject(report)}"
         session.journal.record(
-            action="undo", target=what, decision=Outcome.ALLOW, by="user", client=call.peer.name
+            action="policy", target=what, decision=Outcome.ALLOW, by="user", client=call.peer.name
         )
         session.peers.tell((Role.PANEL,), ChangeRecorded(change=report.done))
         session.peers.tell((Role.AGENT,), Undone(text=wording.for_model(report, session.locations.project)))

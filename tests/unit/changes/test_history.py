@@ -196,3 +196,13 @@ def test_format_1_opens_and_restores(history, tmp_path):
     root.mkdir()
     assert undo(history, 1, force=True)
     assert [(root / name).read_text() for name in ("src/link", "edited")] == ["src/a\n", "edited\n"]
+
+
+def test_a_file_that_was_made_in_the_instant_of_a_kill_is_the_commands(history, project):
+    draft, _ = record(history, project)
+    (project / "out/unnoted").write_text("")
+    made = (project / "out/unnoted").stat().st_ctime_ns
+    os.utime(draft.journal, ns=(made, made))
+    draft.close()
+    assert undo(history)
+    assert not (project / "out").exists()
