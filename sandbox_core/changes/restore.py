@@ -27,7 +27,7 @@ def open_kept(path: str) -> int:
 
 class _Restoration:
     def __init__(self, plan: Plan, recorder: Recorder, tree: Tree, kept_folder: str, staging: str) -> None:
-        self._steps, self._recorder, self._tree = plan.steps, recorder, tree
+        self._steps, self._recorder, self._tree = list(plan.steps), recorder, tree
         self._kept_folder, self._staging = kept_folder, staging
         self._sources = {step.at for step in plan.steps if step.at and step.at != step.path}
         self._conflicts = {step.path for step in plan.conflicts}
@@ -39,6 +39,8 @@ class _Restoration:
         self._unlocked: dict[str, State] = {}
 
     def run(self) -> None:
+        self._steps += self._quiet_folders()
+        self._steps.sort(key=lambda step: step.path)
         for step in reversed(self._steps):
             with _at(step.path):
                 self._clear(step)
@@ -50,6 +52,18 @@ class _Restoration:
         for path in sorted({*folders, *self._unlocked}, reverse=True):
             with _at(path):
                 self._finish_folder(path, folders.get(path))
+
+    def _quiet_folders(self) -> list[Step]:
+        """Those in which files are only replaced keep their time, as they did when the files were written."""
+        quiet: dict[str, bool] = {}
+        for step in (each for each in self._steps if not each.incidental):
+            above = step.path.rpartition("/")[0]
+            quiet[above] = quiet.get(above, True) and bool(step.found and step.wanted)
+        planned = {step.path for step in self._steps}
+        found = {
+            path: self._tree.look(path) for path in quiet if path and quiet[path] and path not in planned
+        }
+        return [Step(path, state, state, state, incidental=True) for path, state in found.items() if state]
 
     def _clear(self, step: Step) -> None:
         """Take away what cannot simply be replaced."""

@@ -11,7 +11,6 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from ..errors import SaveError
-from ..locations import make_private_folder
 from ..policy.settings import ChangeSettings
 from .state import Entry, State
 from .summary import Change, Counts
@@ -66,7 +65,8 @@ class Store:
     def begin(self, change: Change, settings: ChangeSettings) -> Draft:
         """Gives the change its id."""
         for folder in (os.path.dirname(self.folder), self.folder):
-            make_private_folder(folder)
+            os.makedirs(folder, 0o700, exist_ok=True)
+            os.chmod(folder, 0o700)
         with self.locked("lock"):
             change.id = self._header().get("last", 0) + 1
             if os.path.lexists(self.path(change.id)) or change.id == 1:

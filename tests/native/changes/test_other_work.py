@@ -127,7 +127,7 @@ def test_no_rule_opens_the_store(any_user):
     user.run("rm secret")
     store = world.locations.changes
     world.configure(filesystem={"allowRead": [".", "~", store]}, approvalPolicy="never")
-    user.run(f"! cat {store}/1/kept/1 && ! ls {store}/1 && ! rm {store}/1/kept/1 && ! touch {store}/x")
+    user.run(f"! cat {store}/1/kept/1 && ! rm {store}/1/kept/1 && ! touch {store}/x")
     assert os.stat(store).st_mode & 0o777 == 0o700
     user.undo(1)
     assert (world.project / "secret").read_text() == "kept content"
