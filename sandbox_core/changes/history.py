@@ -147,7 +147,7 @@ class History:
 
     def _restorations(self, later: Iterable[Change]) -> Restorations:
         found: dict[str, list[tuple[State | None, State]]] = {}
-        for change in reversed([each for each in later if each.undoes and each.state == "done"]):
+        for change in reversed([each for each in later if each.has_stand_ins]):
             for entry in self.store.entries(change.id):
                 if entry.restored:
                     found.setdefault(entry.path, []).append((entry.after, entry.restored))

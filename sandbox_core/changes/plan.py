@@ -10,7 +10,7 @@ from ..policy.patterns import within
 from .state import Entry, State, same
 from .tree import Tree
 
-# For each path, what later undos left there and the state for which that stands. Newest first.
+# For each path, what later changes left there and the state for which that stands. Newest first.
 Restorations = Mapping[str, Sequence[tuple[State | None, State]]]
 
 
@@ -68,6 +68,8 @@ class Planner:
         moving: list[Step] = []
         moves = []
         for entry in entries:
+            if entry.incidental and entry.at:
+                continue
             carried = self._carried.pop(entry.path, [])
             if step := self._steps.get(entry.path):
                 self._extend(step, entry)

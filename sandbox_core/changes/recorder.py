@@ -199,6 +199,9 @@ class Recorder:
             except Exception:
                 if self.ledger.length != length:
                     writer.take_back(length, records)
+                    # A link into the store has moved the file's `ctime`.
+                    lost = (each for each in records if each.kept and each.kind == Kind.REMOVED)
+                    writer.append([each._replace(kind=Kind.ALTERED, kept=0) for each in lost])
                 raise
             writer.commit(records)
 

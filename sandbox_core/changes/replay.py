@@ -99,7 +99,9 @@ class Replay:
                 entries += [Entry(path, None, state)] if state else []
             elif old.state.is_folder and state and state.is_folder:
                 entries += _folder_entry(path, old, new, state)
-            elif old is not new or not _is_unchanged(old, state):
+            elif old is new and _is_unchanged(old, state):
+                entries.append(Entry(path, old.state, state, at=path, incidental=True, restored=old.state))
+            else:
                 others = places.get(old, []) if old is not new else []
                 moved_to = others.pop() if others else None
                 at = path if old is new else moved_to

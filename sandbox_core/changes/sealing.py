@@ -58,10 +58,11 @@ class Sealer:
             self.take_in(os.fstat(self.draft.journal).st_size)
             numbers = set(map(int, os.listdir(kept)))
             entries = [
-                entry for entry in self.replay.entries(numbers, ended) if not self._was_only_opened(entry)
+                entry._replace(restored=restored[entry.path]) if restored and entry.path in restored else entry
+                for entry in self.replay.entries(numbers, ended)
+                if (restored and entry.path in restored) or not self._was_only_opened(entry)
             ]
-            if restored:
-                entries = [entry._replace(restored=restored.get(entry.path)) for entry in entries]
+            change.has_stand_ins = any(entry.restored for entry in entries)
             sizes = {entry.kept: entry.before.size for entry in entries if entry.kept and entry.before}
             change.counts = counts_of(entries)
             change.gaps = sorted(gap for gap in gaps if change.counts.lost or gap in _HOLES)

@@ -45,11 +45,11 @@ class Entry(NamedTuple):
     kept: int = 0
     at: str | None = None
     moved_to: str | None = None
-    # A folder whose time moved only because names in it changed.
+    # A folder whose time moved because names in it changed, or a file of which only the `ctime` moved.
     incidental: bool = False
     # The same file was written to, so its other hard links changed with it.
     in_place: bool = False
-    # For an undo: the earlier state for which `after` stands.
+    # For an undo, or such a file: the earlier state for which `after` stands.
     restored: State | None = None
 
     @property

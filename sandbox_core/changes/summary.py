@@ -44,6 +44,8 @@ class Change:
     # For an undo: the changes that it took back, and the paths to which it was limited.
     undoes: list[int] = field(default_factory=list)
     only: list[str] = field(default_factory=list)
+    # Some entry has a `restored`, which the undo of an earlier change must know.
+    has_stand_ins: bool = False
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,8 @@ def main(args: list[str]) -> int:
 def _list(output: Output, found: ChangeList, *, as_json: bool) -> None:
     for change in found.changes:
         if as_json:
-            output.json(asdict(change) | {"undone_by": found.undone.get(change.id)}, flush=False)
+            fields = {name: value for name, value in asdict(change).items() if name != "has_stand_ins"}
+            output.json(fields | {"undone_by": found.undone.get(change.id)}, flush=False)
         else:
             _summarise(output, change, wording.notes(change, found.undone), len(str(found.changes[0].id)))
     if not (found.changes or as_json):

@@ -44,6 +44,14 @@ def test_a_later_command_stands_in_the_way_until_it_is_undone(user):
     assert file.read_text() == "0\n"
 
 
+def test_a_later_command_that_left_the_file_as_it_was_does_not(any_user):
+    first = any_user.run("echo 1 > linked; echo 1 > moved; echo 1 > replaced").change
+    second = any_user.run("touch new; ln linked x; rm x; mv moved y; mv y moved; mv new replaced").change
+    any_user.undo(second)
+    any_user.undo(first)
+    assert os.listdir(any_user.world.project) == []
+
+
 def test_an_edit_between_two_commands_stops_undoing_both(user):
     first = user.run("echo 1 > file").change
     user.world.write("file", "mine\n")

@@ -197,6 +197,9 @@ static long move_file(struct work *work, const __u64 names[4], unsigned flags) {
     if (flags & ~(unsigned)RENAME_NOREPLACE || locate(work, old, names[0], names[1]) || !is_regular(old))
         return UNSURE;
     long failed = locate(work, new, names[2], names[3]);
+    /* `mv` always tries this first, and nothing should be kept for it. */
+    if (!failed && flags && is_regular(new))
+        return -EEXIST;
     if (!failed && !both_recorded(work, MOVING))
         return UNSURE;
     if (failed)

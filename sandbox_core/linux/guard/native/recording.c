@@ -258,6 +258,12 @@ static void take_back(struct recording *recording) {
         snprintf(number, sizeof number, "%u", recording->kept);
         unlinkat(ledger->kept, number, 0);
         ledger->room += recording->old.st_size;
+        /* The link into the store has moved the file's ctime. */
+        if (recording->intent == MOVING) {
+            recording->size = 0;
+            add(recording, ALTERED, &recording->site, &recording->old, 0);
+            append(recording);
+        }
     }
 }
 
