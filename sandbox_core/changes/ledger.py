@@ -3,8 +3,8 @@
 import ctypes
 import os
 import time
-from collections.abc import Sequence
 from ctypes import POINTER, c_char, c_char_p, c_int32, c_int64, c_uint64
+from functools import lru_cache
 
 _FREE, _VACATED = 0, 1
 _FIRST_CAPACITY = 1024
@@ -13,13 +13,14 @@ _SPREAD = 0x9E3779B97F4A7C15
 _PATH_MAX = 4096
 
 # Folders, each with a final slash, and whether what is below is recorded. The first that fits decides.
-Scope = Sequence[tuple[str, bool]]
+Scope = tuple[tuple[str, bool], ...]
 
 
 class _Area(ctypes.Structure):
     _fields_ = (("prefix", c_char_p), ("size", c_int32), ("recorded", c_int32))
 
 
+@lru_cache(maxsize=16)
 def pack_scope(scope: Scope) -> "ctypes.Array[_Area]":
     areas = [_Area(os.fsencode(prefix), len(os.fsencode(prefix)), recorded) for prefix, recorded in scope]
     return (_Area * (len(areas) + 1))(*areas)

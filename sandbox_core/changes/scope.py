@@ -24,4 +24,5 @@ def scope_of(policy: Policy) -> Scope:
             areas.setdefault(
                 folder, not any(folder.startswith(f"{cache.anchor}/") for cache in files.host.caches)
             )
-    return sorted(((folder.rstrip("/") + "/", recorded) for folder, recorded in areas.items()), reverse=True)
+    prefixes = ((folder.rstrip("/") + "/", recorded) for folder, recorded in areas.items())
+    return tuple(sorted(prefixes, reverse=True))

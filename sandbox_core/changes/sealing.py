@@ -58,7 +58,9 @@ class Sealer:
             self.take_in(os.fstat(self.draft.journal).st_size)
             numbers = set(map(int, os.listdir(kept)))
             entries = [
-                entry._replace(restored=restored[entry.path]) if restored and entry.path in restored else entry
+                entry._replace(restored=restored[entry.path])
+                if restored and entry.path in restored
+                else entry
                 for entry in self.replay.entries(numbers, ended)
                 if (restored and entry.path in restored) or not self._was_only_opened(entry)
             ]

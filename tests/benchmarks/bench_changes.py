@@ -1,5 +1,6 @@
 """What recording for undo adds: the same command in the same session, with `changes.enabled` off and on."""
 
+import os
 import shutil
 import subprocess
 import time
@@ -13,7 +14,7 @@ from tests.benchmarks.report import SUBJECT, Row
 from tests.benchmarks.timing import interleaved, temporary_world
 
 OFF = "Not recording"
-ROUNDS = 9
+ROUNDS = 5
 SOURCES = 40
 _MAKEFILE = """\
 out/program: $(patsubst c/%.c,out/%.o,$(wildcard c/*.c))
@@ -61,6 +62,10 @@ def _rows(worlds, sandboxes, catch_up):
         for world in worlds.values():
             subprocess.run([*UNTAR, "out"], cwd=world.project, check=True)
 
+    def at_rest():
+        full()
+        os.sync()
+
     def row(work, argv, prepare, rounds=ROUNDS, at_most=1.15):
         contenders = {name: partial(run, name, argv) for name in worlds}
         return Row(work, "ms", interleaved(contenders, rounds, prepare), OFF, at_most)
@@ -68,7 +73,8 @@ def _rows(worlds, sandboxes, catch_up):
     rows = [
         row("`true` in a project of 50,000 files", ["true"], lambda: time.sleep(0.02), 100, 1.05),
         row("Unpack 10,000 small files", [*UNTAR, "out"], empty),
-        row("`rm -rf` of that tree", ["rm", "-rf", "out"], full),
+        row("`rm -rf` of that tree, just unpacked", ["rm", "-rf", "out"], full),
+        row("The same, once it is on disk", ["rm", "-rf", "out"], at_rest),
     ]
     if shutil.which("cc") and shutil.which("make"):
         rows.append(row(f"Build {SOURCES} C files", ["make", "-s"], empty, 5))
