@@ -72,7 +72,8 @@ def same(one: State | None, other: State | None) -> bool:
     if one.mode != other.mode or DISTURBED in (one.ctime, other.ctime):
         return False
     if not one.is_file:
-        return one.is_folder or (one.target, one.mtime) == (other.target, other.mtime)
+        # The time of a folder or a pipe moves with mere use.
+        return not one.target or (one.target, one.mtime) == (other.target, other.mtime)
     # A link that is made or removed elsewhere moves the `ctime` too.
     untouched = one.ctime == other.ctime or max(one.links, other.links) > 1
     return untouched and (one.inode, one.size, one.mtime) == (other.inode, other.size, other.mtime)

@@ -16,6 +16,8 @@ def snapshot(root, folder_times=True):
         elif stat.S_ISREG(mode):
             with open(path, "rb") as file:
                 content = file.read()
+        elif stat.S_ISFIFO(mode):
+            time = None
         elif stat.S_ISDIR(mode):
             time = time if folder_times else None
             for child in os.listdir(path):
