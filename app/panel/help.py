@@ -14,7 +14,7 @@ _EVERYWHERE = [
     ("w", "Publish a server's port, or withdraw it"),
     ("v", "View the credentials; r revokes one"),
     ("u", "Undo your last change"),
-    ("v", "View what each command changed"),
+    ("h", "History: what each command changed"),
     ("z", "Undo a command's changes to files"),
     ("^p", "Every command, by name"),
     ("q", "Close the panel. The agent goes on"),

@@ -48,7 +48,7 @@ _KEYS = {
     "w": "app.publish",
     "i": "app.ignore_port",
     "u": "app.undo",
-    "v": "app.changes",
+    "h": "app.changes",
     "z": "app.undo_change",
     "q": "app.quit",
 }

@@ -39,7 +39,7 @@ STEPS = [
     ),
     TourStep(
         "Deleting inside the project is allowed, but it can be undone. Press z to get the files back, "
-        "or v to see what each command changed.",
+        "or h to see what each command changed.",
         "rm -rf menu; ls",
     ),
     TourStep(

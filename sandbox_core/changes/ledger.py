@@ -6,6 +6,8 @@ import time
 from ctypes import POINTER, c_char, c_char_p, c_int32, c_int64, c_uint64
 from functools import lru_cache
 
+from .kept import kept_numbers
+
 _FREE, _VACATED = 0, 1
 _FIRST_CAPACITY = 1024
 _MASK = 2**64 - 1
@@ -53,7 +55,7 @@ class Ledger(ctypes.Structure):
     def start(self, journal: int, kept: int, room: int, largest: int, longest: int) -> None:
         self.journal, self.kept, self.room, self.largest, self.longest = journal, kept, room, largest, longest
         self.length = os.fstat(journal).st_size
-        self.last_kept = max(map(int, os.listdir(kept)), default=0) if self.length else 0
+        self.last_kept = max(kept_numbers(kept), default=0) if self.length else 0
         self.last_folder, self.failed = b"", 0
         self._resize(_FIRST_CAPACITY, [])
         self.open = 1

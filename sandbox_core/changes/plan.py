@@ -1,14 +1,17 @@
 """What an undo would do to each path, and which paths have changed since. It changes nothing."""
 
+import contextlib
 import os
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from ..policy.patterns import within
+from .git_index import staged_digest
+from .kept import kept_name, open_kept
 from .state import Entry, State, same
-from .tree import Tree
+from .tree import Tree, open_file
 
 # For each path, what later changes left there and the state for which that stands. Newest first.
 Restorations = Mapping[str, Sequence[tuple[State | None, State]]]
@@ -33,6 +36,8 @@ class Step:
     kept: str | None = None
     at: str | None = None
     in_place: bool = False
+    # As in `Entry`, for `expected`.
+    staged: str = ""
     # Only a folder's time is put back.
     incidental: bool = False
     conflict: Conflict | None = None
@@ -71,19 +76,21 @@ class Planner:
             if entry.incidental and entry.at:
                 continue
             carried = self._carried.pop(entry.path, [])
+            kept = f"{kept_folder}/{kept_name(entry.kept)}" if entry.kept else None
             if step := self._steps.get(entry.path):
-                self._extend(step, entry)
+                self._extend(step, entry, kept)
             else:
                 step = self._steps[entry.path] = Step(
                     entry.path,
                     entry.before,
                     entry.after,
                     in_place=entry.in_place,
+                    staged=entry.staged,
                     incidental=entry.incidental,
                 )
                 carried += [step] if entry.before and entry.before.is_file else []
             for each in carried:
-                each.kept, each.at = f"{kept_folder}/{entry.kept}" if entry.kept else None, entry.at
+                each.kept, each.at = kept, entry.at
             moving += carried if entry.at else []
             moves += [(entry.path, entry.moved_to)] if entry.moved_to else []
         for step in moving:
@@ -117,7 +124,7 @@ class Planner:
                 seen.add(path)
                 step = self._steps[path]
                 step.found = tree.look(path)
-                if not self._is_needed(step):
+                if not self._is_needed(tree, step):
                     continue
                 if path in left_alone:
                     lost += [path] if step.wanted else []
@@ -127,7 +134,7 @@ class Planner:
                     pending += step.partners + self._in_the_way(tree, step, seen, left_alone)
         return Plan(sorted(chosen.values(), key=lambda step: step.path), sorted(lost))
 
-    def _extend(self, step: Step, entry: Entry) -> None:
+    def _extend(self, step: Step, entry: Entry, kept: str | None) -> None:
         if entry.incidental and step.expected and entry.after:
             step.expected = step.expected._replace(mtime=entry.after.mtime)
             return
@@ -135,9 +142,12 @@ class Planner:
             before = entry.before
             step.wanted = before._replace(mtime=step.wanted.mtime) if before and before.is_folder else before
             step.incidental = False
-        elif not self._matches(step.path, entry.before, step.expected):
+        elif not (
+            self._matches(step.path, entry.before, step.expected)
+            or (kept and _was_only_refreshed(step, lambda: open_kept(kept)))
+        ):
             step.conflict = Conflict.CHANGED
-        step.expected = entry.after
+        step.expected, step.staged = entry.after, entry.staged
         step.in_place = (step.in_place or step.at == step.path) and (entry.in_place or entry.at == entry.path)
 
     def _matches(self, path: str, found: State | None, expected: State | None) -> bool:
@@ -147,12 +157,15 @@ class Planner:
                 found = original
         return same(found, expected)
 
-    def _is_needed(self, step: Step) -> bool:
+    def _is_needed(self, tree: Tree, step: Step) -> bool:
         found, wanted, expected = step.found, step.wanted, step.expected
         if step.incidental or self._matches(step.path, found, wanted):
             step.incidental, step.conflict = True, None
             return bool(found and found.is_folder and expected and found.mtime == expected.mtime)
-        if not self._matches(step.path, found, expected):
+        if not (
+            self._matches(step.path, found, expected)
+            or _was_only_refreshed(step, lambda: open_file(tree.name(step.path)))
+        ):
             step.conflict = (
                 Conflict.CHANGED if found and expected else Conflict.ADDED if found else Conflict.REMOVED
             )
@@ -190,3 +203,9 @@ class Planner:
                 seen.discard(above)
                 paths.append(above)
         return paths
+
+
+def _was_only_refreshed(step: Step, open_index: Callable[[], int]) -> bool:
+    with contextlib.suppress(OSError):
+        return bool(step.staged) and staged_digest(open_index()) == step.staged
+    return False

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from . import journal
 from .journal import Kind, Record
+from .kept import kept_name
 from .ledger import Ledger, Scope, pack_scope
-from .tree import Named, below, look
+from .tree import Name, Named, below, look
 from .writer import Gap, JournalWriter
 
 UNLIMITED = 2**62
@@ -134,12 +135,12 @@ class Recorder:
             yield
 
     @contextlib.contextmanager
-    def returning(self, kept: Named, target: Named) -> Iterator[None]:
+    def returning(self, kept: int, number: int, target: Named) -> Iterator[None]:
         """Around moving back what `remove` has put in the store."""
         with self._call(target) as (writer, records):
             if writer:
-                arrival = _describe(Kind.ARRIVED, kept)._replace(path=target.path, kept=int(kept.name))
-                records += [*writer.folder_of(target), arrival]
+                arrival = _describe(Kind.ARRIVED, Name(target.path, kept, kept_name(number)))
+                records += [*writer.folder_of(target), arrival._replace(kept=number)]
                 writer.append(records)
             yield
 

@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Iterator
 
+from .kept import kept_name, open_kept
 from .plan import Plan, Step
 from .recorder import Recorder
 from .state import State
@@ -15,14 +16,6 @@ def restore(plan: Plan, recorder: Recorder, kept_folder: str, staging: str) -> N
     """`kept_folder` is the recorder's. An OSError has the path at which it stopped."""
     with Tree() as tree:
         _Restoration(plan, recorder, tree, kept_folder, staging).run()
-
-
-def open_kept(path: str) -> int:
-    """A file that was moved into the store still has the mode that it had."""
-    with contextlib.suppress(PermissionError):
-        return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    os.chmod(path, 0o600)
-    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
 class _Restoration:
@@ -99,7 +92,7 @@ class _Restoration:
         if step.at not in self._parked:
             return False
         number, parked = self._parked[step.at]
-        step.kept, place = f"{self._kept_folder}/{number}", self._place(step.path)
+        step.kept, place = f"{self._kept_folder}/{kept_name(number)}", self._place(step.path)
         assert place.folder is not None
         found = os.lstat(step.kept)
         if (found.st_ino, found.st_dev) != (parked.inode, os.fstat(place.folder).st_dev):
@@ -108,9 +101,9 @@ class _Restoration:
             self._recorder.remove(place)
         with (
             closing(os.open(self._kept_folder, os.O_RDONLY)) as kept,
-            self._recorder.returning(Name("", kept, str(number)), place),
+            self._recorder.returning(kept, number, place),
         ):
-            os.rename(str(number), place.name, src_dir_fd=kept, dst_dir_fd=place.folder)
+            os.rename(kept_name(number), place.name, src_dir_fd=kept, dst_dir_fd=place.folder)
         # What someone has written to it since keeps its own time.
         if step.at not in self._conflicts:
             self._alter(step.path, wanted)

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 
 from . import journal
+from .git_index import is_index, staged_digest
+from .kept import kept_name, kept_numbers, open_kept
 from .replay import Replay
-from .state import Entry, State
+from .state import Entry, State, same
 from .store import Draft, Store
 from .summary import Change, counts_of
 from .tree import Tree, open_file
@@ -56,7 +58,7 @@ class Sealer:
         change, kept = self.draft.change, self.draft.kept
         with contextlib.closing(self.draft):
             self.take_in(os.fstat(self.draft.journal).st_size)
-            numbers = set(map(int, os.listdir(kept)))
+            numbers = kept_numbers(kept)
             entries = [
                 entry._replace(restored=restored[entry.path])
                 if restored and entry.path in restored
@@ -64,6 +66,7 @@ class Sealer:
                 for entry in self.replay.entries(numbers, ended)
                 if (restored and entry.path in restored) or not self._was_only_opened(entry)
             ]
+            entries = [_with_staged(entry) if is_index(entry.path) else entry for entry in entries]
             change.has_stand_ins = any(entry.restored for entry in entries)
             sizes = {entry.kept: entry.before.size for entry in entries if entry.kept and entry.before}
             change.counts = counts_of(entries)
@@ -72,16 +75,28 @@ class Sealer:
             change.state = "interrupted" if interrupted else "done"
             change.ended = ended / 1e9 if ended else time.time()
             change.size = sum(size + -size % _BLOCK_BYTES for size in sizes.values()) + 4 * _BLOCK_BYTES
-            if not change.gaps and all(entry.incidental for entry in entries):
+            if not change.gaps and self._is_no_change(entries):
                 self._store.discard(change.id)
                 return None
             self._store.save(change, entries)
             # An undo is finished in the journal in which it began.
             if not (interrupted and change.undoes):
                 for number in numbers.difference(sizes):
-                    os.unlink(str(number), dir_fd=kept)
+                    os.unlink(kept_name(number), dir_fd=kept)
                 os.unlink(self._store.path(change.id, "journal"))
         return change
+
+    def _is_no_change(self, entries: list[Entry]) -> bool:
+        """Or `git diff` would be the latest change, just when the one before it is to be undone."""
+        real = [entry for entry in entries if not entry.incidental]
+        if real and (self.draft.change.undoes or not all(entry.staged and entry.kept for entry in real)):
+            return False
+        with contextlib.suppress(OSError):
+            return all(staged_digest(self._open_kept(entry)) == entry.staged for entry in real)
+        return False
+
+    def _open_kept(self, entry: Entry) -> int:
+        return open_kept(self._store.path(self.draft.change.id, "kept", kept_name(entry.kept)))
 
     def _was_only_opened(self, entry: Entry) -> bool:
         before = entry.before
@@ -90,12 +105,19 @@ class Sealer:
         # Before Linux 6.13, a write leaves no trace if it comes in the same tick as the one before.
         if not entry.kept or before.ctime < self.draft.change.time * 1e9 - TICK_NANOSECONDS:
             return True
-        kept = self._store.path(self.draft.change.id, "kept", str(entry.kept))
         with (
             contextlib.suppress(OSError),
             Tree() as tree,
             open(open_file(tree.name(entry.path)), "rb") as new,
-            open(kept, "rb") as old,
+            open(self._open_kept(entry), "rb") as old,
         ):
             return all(chunk == new.read(len(chunk)) for chunk in iter(partial(old.read, 1 << 20), b""))
         return False
+
+
+def _with_staged(entry: Entry) -> Entry:
+    with contextlib.suppress(OSError), Tree() as tree:
+        digest = staged_digest(open_file(tree.name(entry.path)))
+        if same(tree.look(entry.path), entry.after):
+            return entry._replace(staged=digest)
+    return entry

@@ -51,6 +51,8 @@ class Entry(NamedTuple):
     in_place: bool = False
     # For an undo, or such a file: the earlier state for which `after` stands.
     restored: State | None = None
+    # For git's index: the `staged_digest` of what the change left.
+    staged: str = ""
 
     @property
     def is_lost(self) -> bool:

@@ -180,7 +180,8 @@ class Store:
 
 
 def _entry(path: str, before: Any, after: Any, *rest: Any) -> Entry:
-    return Entry._make((path, _state(before), _state(after), *rest[:-1], _state(rest[-1])))
+    *details, restored, staged = rest
+    return Entry._make((path, _state(before), _state(after), *details, _state(restored), staged))
 
 
 def _state(row: list[Any] | None) -> State | None:

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from . import journal
 from .journal import Kind, Record
+from .kept import kept_name, make_bucket
 from .ledger import Ledger
 from .state import state_of
 from .tree import Named, closing, copy, open_file
@@ -69,7 +70,7 @@ class JournalWriter:
             if record.kept and record.kind != Kind.ARRIVED:
                 ledger.room += record.state.size
                 with contextlib.suppress(OSError):
-                    os.unlink(str(record.kept), dir_fd=ledger.kept)
+                    os.unlink(kept_name(record.kept), dir_fd=ledger.kept)
 
     def commit(self, records: list[Record]) -> None:
         """The call that these announced has been made."""
@@ -103,6 +104,7 @@ class JournalWriter:
             return 0
         ledger.room -= state.size
         ledger.last_kept += 1
+        make_bucket(ledger.kept, ledger.last_kept)
         return int(ledger.last_kept)
 
     def keep(self, record: Record, place: Named, *, by_link: bool = False) -> Record:
@@ -113,13 +115,13 @@ class JournalWriter:
         if by_link and record.state.links == 1:
             with contextlib.suppress(OSError):
                 folders = {"src_dir_fd": place.folder, "dst_dir_fd": self._ledger.kept}
-                os.link(place.name, str(number), **folders, follow_symlinks=False)
+                os.link(place.name, kept_name(number), **folders, follow_symlinks=False)
                 return record._replace(kept=number)
         return record._replace(kept=number) if self.copy_in(place, number) else record
 
     def move_in(self, place: Named, number: int) -> bool:
         try:
-            os.rename(place.name, str(number), src_dir_fd=place.folder, dst_dir_fd=self._ledger.kept)
+            os.rename(place.name, kept_name(number), src_dir_fd=place.folder, dst_dir_fd=self._ledger.kept)
         except OSError:
             return False
         return True
@@ -129,12 +131,12 @@ class JournalWriter:
         try:
             with (
                 closing(open_file(place)) as source,
-                closing(os.open(str(number), flags, 0o600, dir_fd=kept)) as target,
+                closing(os.open(kept_name(number), flags, 0o600, dir_fd=kept)) as target,
             ):
                 copy(source, target)
         except OSError as error:
             with contextlib.suppress(OSError):
-                os.unlink(str(number), dir_fd=kept)
+                os.unlink(kept_name(number), dir_fd=kept)
             self.missed(Gap.UNREADABLE if isinstance(error, PermissionError) else Gap.DISK, error)
             return False
         return True

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Literal
 
 from ..changes.history import History, Selection
+from ..changes.kept import kept_name, open_kept
 from ..changes.plan import Plan
-from ..changes.restore import open_kept
 from ..changes.state import DISTURBED, Entry, State
 from ..changes.summary import Change, Line, lines_of, undone
 from ..changes.tree import Tree, open_file
@@ -160,7 +160,7 @@ class _Contents:
 
     def _kept(self, number: int, entry: Entry) -> bytes | None:
         with contextlib.suppress(OSError):
-            return _read(open_kept(self._history.store.path(number, "kept", str(entry.kept))))
+            return _read(open_kept(self._history.store.path(number, "kept", kept_name(entry.kept))))
         return None
 
     def _as_left(self, path: str, state: State) -> bytes | None:

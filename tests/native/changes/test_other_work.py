@@ -135,7 +135,7 @@ def test_no_rule_opens_the_store(any_user):
     user.run("rm secret")
     store = world.locations.changes
     world.configure(filesystem={"allowRead": [".", "~", store]}, approvalPolicy="never")
-    user.run(f"! cat {store}/1/kept/1 && ! rm {store}/1/kept/1 && ! touch {store}/x")
+    user.run(f"! cat {store}/1/kept/0/1 && ! rm {store}/1/kept/0/1 && ! touch {store}/x")
     assert os.stat(store).st_mode & 0o777 == 0o700
     user.undo(1)
     assert (world.project / "secret").read_text() == "kept content"
@@ -157,3 +157,14 @@ def test_hard_links_share_their_fate_but_never_with_the_store(any_user):
     user.run("echo new >> two")
     user.undo(removal)
     assert (project / "one").read_text() == "old"
+
+
+@pytest.mark.parametrize("command", ["rm kept.txt", "echo new > other; mv other kept.txt"])
+def test_a_descriptor_that_stays_open_is_no_way_into_the_store(any_user, command):
+    kept = any_user.world.write("kept.txt", "precious\n")
+    any_user.run(
+        f"exec 3< kept.txt; {command}; echo spoilt > /proc/self/fd/3; "
+        "ln -L /proc/self/fd/3 again && echo spoilt > again; truncate -s 0 /dev/fd/3; true"
+    )
+    any_user.undo()
+    assert kept.read_text() == "precious\n"

@@ -17,7 +17,7 @@ MEBIBYTE = 1 << 20
 
 
 def kept(world):
-    return [Path(path) for path in glob.glob(f"{world.locations.changes}/[0-9]*/kept/*")]
+    return [Path(path) for path in glob.glob(f"{world.locations.changes}/[0-9]*/kept/*/*")]
 
 
 def test_a_removal_is_a_rename_and_a_new_file_costs_nothing(any_user):

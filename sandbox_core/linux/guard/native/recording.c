@@ -11,6 +11,8 @@
 
 #define SPREAD 0x9E3779B97F4A7C15u
 #define VACATED 1
+#define BUCKET_SIZE 128
+#define KEPT_NAME_SIZE 24
 #define LATEST_SECOND (INT64_MAX / 1000000000 - 1)
 
 /* As in `changes/journal.py`. */
@@ -116,6 +118,22 @@ static bool append(struct recording *recording) {
     return written == (ssize_t)recording->size;
 }
 
+/* As in `changes/kept.py`. */
+static void kept_name(char name[KEPT_NAME_SIZE], uint32_t number) {
+    snprintf(name, KEPT_NAME_SIZE, "%u/%u", number / BUCKET_SIZE, number);
+}
+
+static uint32_t next_number(struct ledger *ledger) {
+    uint32_t number = (uint32_t)++ledger->last_kept;
+    if (number == 1 || number % BUCKET_SIZE == 0) {
+        char name[KEPT_NAME_SIZE];
+        snprintf(name, sizeof name, "%u", number / BUCKET_SIZE);
+        if (!mkdirat(ledger->kept, name, 0700))
+            fchmodat(ledger->kept, name, 0700, 0);
+    }
+    return number;
+}
+
 static bool copy_in(const struct ledger *ledger, const struct site *site, const char *number) {
     struct stat found;
     int source = openat(site->folder, site->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -140,10 +158,10 @@ static bool add_loss(struct recording *recording, enum kind kind, const struct s
     if (S_ISREG(old->st_mode) && !*slot_of(ledger, old)) {
         if (old->st_size > ledger->largest || old->st_size > ledger->room)
             return false;
-        char number[16];
-        recording->kept = (uint32_t)++ledger->last_kept;
+        char number[KEPT_NAME_SIZE];
+        recording->kept = next_number(ledger);
         ledger->room -= old->st_size;
-        snprintf(number, sizeof number, "%u", recording->kept);
+        kept_name(number, recording->kept);
         /* Through another link, the file could still change in the store. */
         bool alone = kind == REMOVED && old->st_nlink == 1;
         recording->moved_in = alone && recording->intent == REMOVING;
@@ -236,8 +254,8 @@ int remove_recorded(struct recording *recording, struct site site, int flags) {
         return -1;
     }
     if (recording->begun && recording->moved_in && !flags) {
-        char number[16];
-        snprintf(number, sizeof number, "%u", recording->kept);
+        char number[KEPT_NAME_SIZE];
+        kept_name(number, recording->kept);
         if (!renameat(site.folder, site.name, recording->ledger->kept, number))
             return 0;
         recording->moved_in = false;
@@ -254,8 +272,8 @@ static void take_back(struct recording *recording) {
     if (ledger->length != recording->length && !ftruncate(ledger->journal, recording->length))
         ledger->length = recording->length;
     if (recording->kept) {
-        char number[16];
-        snprintf(number, sizeof number, "%u", recording->kept);
+        char number[KEPT_NAME_SIZE];
+        kept_name(number, recording->kept);
         unlinkat(ledger->kept, number, 0);
         ledger->room += recording->old.st_size;
         /* The link into the store has moved the file's ctime. */

@@ -6,7 +6,7 @@ from tests.support.panel import open_agent, open_panel, start
 async def test_a_commands_files_are_shown_with_diffs_and_one_is_undone(world):
     notes, other = world.write("notes.txt", "one\ntwo\n"), world.write("other[b].txt", "other\n")
     async with open_panel(world, size=(44, 24)) as panel, open_agent(world.locations) as agent:
-        await panel.press("v")
+        await panel.press("h")
         await panel.sees("No command has changed")
         await start(agent, "sed -i s/two/2/ notes.txt; rm other*")
         await panel.sees("~1 -1", "exit 0")
