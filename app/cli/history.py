@@ -2,11 +2,14 @@
 
 import contextlib
 import os
+import shlex
+from pathlib import PurePath
 from typing import Any, cast
 
 from sandbox_core.errors import ConfigError, UsageError
 from sandbox_core.locations import Locations
 from sandbox_core.policy.settings import ChangeSettings
+from sandbox_core.policy.text import visible
 from sandbox_core.protocol.changes import ListChanges, ShowChange, Undo
 from sandbox_core.protocol.requests import Reply, SessionRequest
 
@@ -14,6 +17,25 @@ from .folders import working_folder
 from .state import attached
 
 _MAX_ID_DIGITS = 18
+
+
+def locate(project: str) -> Locations:
+    """The project's folder may be what a command removed. The shell still knows its name."""
+    try:
+        return Locations(project)
+    except UsageError:
+        if not os.path.isabs(folder := os.environ.get("PWD", "")):
+            raise
+        return Locations(os.path.join(folder, project))
+
+
+def history_above(locations: Locations) -> str:
+    """Advice for someone who is in a subfolder of the project, or nothing."""
+    if not os.path.isdir(locations.changes):
+        for folder in map(str, PurePath(locations.project).parents):
+            if os.path.isdir(Locations(folder).changes):
+                return f" For the project above this folder, add --project {visible(shlex.quote(folder))}"
+    return ""
 
 
 def ask(locations: Locations, request: SessionRequest[Reply]) -> Reply:

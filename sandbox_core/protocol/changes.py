@@ -47,6 +47,8 @@ class UndoStep(_Reply):
     path: str
     kind: str
     moved_from: str | None = None
+    # In a long plan, a folder that comes or goes as a whole stands for this many paths in it.
+    inside: int = 0
 
 
 class UndoConflict(_Reply):
@@ -58,6 +60,7 @@ class UndoReport(_Reply):
     changes: list[Change]
     only: list[str] = []
     # Each list stops at `limit`, and `totals` has the full lengths under the same names.
+    # Its `paths` also counts those `inside`.
     steps: list[UndoStep]
     conflicts: list[UndoConflict]
     # These stay as they are, since their content was not kept.

@@ -99,6 +99,11 @@ def path_text(line: ChangedPath | UndoStep, project: str) -> str:
     return f"{short(line.moved_from)} → {short(line.path)}" if line.moved_from else short(line.path)
 
 
+def step_text(step: UndoStep, project: str) -> str:
+    inside = f" and {_counted(step.inside, 'path')} in it" if step.inside else ""
+    return path_text(step, project) + inside
+
+
 def path_notes(line: ChangedPath) -> str:
     found = [
         line.kind if line.kind in ("symlink", "special") else "",
@@ -147,14 +152,14 @@ def refusal(report: UndoReport) -> str:
 def outcome(report: UndoReport) -> str:
     lost = report.totals["lost"]
     rest = f" {_counted(lost, 'path')} could not be restored." if lost else ""
-    return f"Undid {subject(report)}: {_counted(report.totals['steps'], 'path')}.{rest}"
+    return f"Undid {subject(report)}: {_counted(report.totals['paths'], 'path')}.{rest}"
 
 
 def for_model(report: UndoReport, project: str) -> str:
     commands = [f"- {shortened(change.command, 200)}" for change in report.changes[-_MAX_TOLD_PATHS:]]
     done = {"restore": "restored", "remove": "removed", "move": "moved back"}
     steps = report.steps[:_MAX_TOLD_PATHS]
-    paths = [f"- {done[step.action]} {path_text(step, project)}" for step in steps]
+    paths = [f"- {done[step.action]} {step_text(step, project)}" for step in steps]
     return "\n".join(
         [
             f"The user undid {'some' if report.only else 'all'} of the file changes made by:",

@@ -9,7 +9,7 @@ from sandbox_core.policy.text import shortened
 from sandbox_core.protocol.changes import ChangeDetail, ChangeList, ClearChanges, ListChanges, ShowChange
 from sandbox_core.wording import changes as wording
 
-from ..history import ask, read_id, read_paths
+from ..history import ask, history_above, locate, read_id, read_paths
 from ..output import Output, complain
 from ..syntax import parse
 
@@ -20,8 +20,7 @@ _COMMAND_LENGTH = 100
 
 def main(args: list[str]) -> int:
     options = parse("changes", args)
-    # The project's folder may be what a command removed.
-    locations, output = Locations(options.project), Output()
+    locations, output = locate(options.project), Output()
     if options.clear:
         if options.words or options.diff or options.json:
             raise UsageError("--clear removes the whole history, and takes nothing else.")
@@ -32,15 +31,15 @@ def main(args: list[str]) -> int:
         try:
             detail = ask(locations, request)
         except RefusedError as error:
-            complain(error.message)
+            complain(error.message + history_above(locations))
             return 1
         _show(output, detail, locations.project, as_json=options.json)
     else:
-        _list(output, ask(locations, ListChanges()), as_json=options.json)
+        _list(output, ask(locations, ListChanges()), locations, as_json=options.json)
     return 0
 
 
-def _list(output: Output, found: ChangeList, *, as_json: bool) -> None:
+def _list(output: Output, found: ChangeList, locations: Locations, *, as_json: bool) -> None:
     for change in found.changes:
         if as_json:
             fields = {name: value for name, value in asdict(change).items() if name != "has_stand_ins"}
@@ -48,7 +47,7 @@ def _list(output: Output, found: ChangeList, *, as_json: bool) -> None:
         else:
             _summarise(output, change, wording.notes(change, found.undone), len(str(found.changes[0].id)))
     if not (found.changes or as_json):
-        output.line((wording.NOTHING_YET, "dim"))
+        output.line((wording.NOTHING_YET + history_above(locations), "dim"))
 
 
 def _summarise(output: Output, change: Change, notes: list[str], width: int = 0) -> None:

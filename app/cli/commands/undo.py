@@ -8,7 +8,7 @@ from sandbox_core.protocol.changes import Undo, UndoReport
 from sandbox_core.wording import changes as wording
 
 from ..confirmation import confirmed
-from ..history import ask, is_id, read_id, read_paths
+from ..history import ask, history_above, is_id, locate, read_id, read_paths
 from ..output import Output, complain
 from ..syntax import parse
 
@@ -18,15 +18,14 @@ _STYLES = {"restore": "green", "remove": "red", "move": "cyan"}
 
 def main(args: list[str]) -> int:
     options = parse("undo", args)
-    # The project's folder may be what a command removed.
-    locations, words = Locations(options.project), list(options.words)
+    locations, words = locate(options.project), list(options.words)
     named = words.pop(0) if options.since is None and words and is_id(words[0]) else options.since
     number = None if named is None else read_id(named)
     request = Undo(change=number, since=options.since is not None, only=read_paths(locations, words))
     try:
         return _undo(locations, request, yes=options.yes, force=options.force)
     except RefusedError as error:
-        complain(error.message)
+        complain(error.message + history_above(locations))
         return 1
 
 
@@ -54,7 +53,7 @@ def _show(output: Output, report: UndoReport, project: str) -> None:
     for change in report.changes if report.changes[1:] else ():
         output.line((f"  {change.id}  {wording.when(change)}  {change.command[:100]}", "dim"))
     for step in report.steps[:_SHOWN_STEPS]:
-        output.line((f"  {step.action:<8}", _STYLES[step.action]), wording.path_text(step, project))
+        output.line((f"  {step.action:<8}", _STYLES[step.action]), wording.step_text(step, project))
     for text in wording.more(report, "steps", _SHOWN_STEPS):
         output.line((f"  {text}", "dim"))
     for text in (*wording.cautions(report), *wording.lost(report, project)):

@@ -35,7 +35,8 @@ def feed_line(line: FeedLine, width: int, context: Context) -> Content:
     entry = line.entry
     mark, colour = _mark(entry)
     clock = time.strftime("%H:%M:%S " if width > 64 else "%H:%M ", time.localtime(entry.time))
-    action = _ACTION_WORDS.get(entry.action, entry.action)
+    is_undo = entry.action == "policy" and entry.target.startswith("undo ")
+    action = "files" if is_undo else _ACTION_WORDS.get(entry.action, entry.action)
     head = dim(clock if width > 46 else "") + safe(f"{mark} {action:<5} ", colour)
     notes = [entry.program or "", _SHORT_DECIDERS.get(entry.by, "")] if width > 64 else []
     if not notes and entry.by in ("reviewer", "timeout"):

@@ -54,5 +54,5 @@ def plan_rows(report: UndoReport, project: str) -> Iterator[Row]:
     ]
     yield from map(warning_row, warnings)
     yield GAP
-    yield from (fact(step.action, wording.path_text(step, project)) for step in report.steps)
+    yield from (fact(step.action, wording.step_text(step, project)) for step in report.steps)
     yield from (Row(dim(text)) for text in wording.more(report, "steps", len(report.steps)))

@@ -100,7 +100,7 @@ class StatusTab(PanelTab):
     def hints(self) -> list[Hint]:
         if (status := self.link.status) is None:
             return [("q", "quit")]
-        hints = [("l", "level"), ("o", "turn off" if status.enabled else "turn on")]
+        hints = [("l", "level"), ("o", "turn off" if status.enabled else "turn on"), ("h", "changes")]
         if self.link.live.credentials:
             hints.append(("v", "credentials"))
         if status.sandboxes:

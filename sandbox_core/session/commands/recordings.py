@@ -56,6 +56,8 @@ class Recordings:
     @contextlib.contextmanager
     def of_tool(self, gatekeeper: CommandGatekeeper, *, on_host: bool) -> Iterator[None]:
         recording = Recording(self, gatekeeper, None if on_host else Gap.BACKEND)
+        # A narrow list would show nothing but the project's own path.
+        recording.command = recording.command.replace(f" {gatekeeper.policy.project}/", " ", 1)
         try:
             yield
             recording.conclude(None)
@@ -89,11 +91,8 @@ class Recording:
     def __init__(self, recordings: Recordings, gatekeeper: CommandGatekeeper, blind: Gap | None) -> None:
         policy = gatekeeper.policy
         self._recordings, self._worker, self._blind = recordings, recordings.worker, blind
-        self._command, self._client, self._command_id = (
-            gatekeeper.command,
-            gatekeeper.peer.name,
-            gatekeeper.command_id,
-        )
+        self.command = gatekeeper.command
+        self._client, self._command_id = gatekeeper.peer.name, gatekeeper.command_id
         self._settings, self._started, self._has_exited = policy.changes, time.time(), False
         writes_nothing = blind is Gap.BACKEND and (
             policy.level is Level.READ
@@ -149,7 +148,7 @@ class Recording:
 
     def _change(self) -> Change:
         started = time.time() if self._has_exited else self._started
-        command = masked(self._command[:_STORED_LENGTH])
+        command = masked(self.command[:_STORED_LENGTH])
         return Change(0, started, command, self._client, background=self._has_exited)
 
     def _begin(self) -> Destination:

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.trees import snapshot
+from tests.support.world import SANDGATE
 
 
 @pytest.fixture
@@ -40,9 +41,8 @@ def repository(world):
 )
 def test_it_is_undone_byte_for_byte(repository, command):
     world, before = repository, snapshot(repository.project)
-    # Whatever of git's is protected, the user lets through.
-    for path in (".git/config", ".git/hooks", ".git"):
-        assert world.sandgate("allow", "write", path, "--scope", "global").returncode == 0
+    if command.startswith("mv .git"):
+        assert world.sandgate("allow", "write", ".git", "--scope", "global").returncode == 0
     done = world.shell(command)
     assert done.returncode == 0 or command.startswith("chmod"), done.stderr
 
@@ -81,6 +81,33 @@ def test_undo_asks_first_and_a_second_undo_redoes(repository):
     world.sandgate("stop")
     assert world.sandgate("undo", "--yes").returncode == 0
     assert snapshot(world.project) == after
+
+
+def test_a_long_plan_names_whole_folders_and_puts_gits_last(repository):
+    world, count = repository, len(snapshot(repository.project / ".git"))
+    world.shell("rm -rf .git src")
+    assert world.sandgate("changes", "1").stdout.splitlines()[1] == "  deleted  src/"
+    assert world.sandgate("undo", "--yes").stdout.splitlines()[1:] == [
+        "  restore src/ and 5 paths in it",
+        f"  restore .git/ and {count - 1} paths in it",
+        f"✓ Undid change 1 (sh -c 'rm -rf .git src'): {count + 6} paths. `sandgate undo 2` redoes it.",
+    ]
+
+
+def test_it_works_from_a_project_that_was_removed(repository):
+    world, before = repository, snapshot(repository.project)
+    script = """"$0" run -- sh -c 'rm -rf "$PWD"' && ! test -e "$PWD" && "$0" undo --yes"""
+    subprocess.run(["bash", "-c", script, SANDGATE], cwd=world.project, env=world.env, check=True)
+    assert snapshot(world.project) == before
+
+
+def test_a_subfolder_is_told_where_the_history_is(repository):
+    world = repository
+    world.shell("rm README.md")
+    for args in (["changes"], ["undo", "--yes"]):
+        done = world.sandgate(*args, cwd=world.project / "src")
+        assert f"add --project {world.project}\n" in done.stdout + done.stderr
+    assert not (world.project / "README.md").exists()
 
 
 def test_one_path_comes_back_with_its_folders(repository):

@@ -97,6 +97,6 @@ def _plan(report: UndoReport, project: str) -> list[Text]:
     )
     return [
         *(Text(text, "warning") for text in warnings),
-        *(Text(f"{step.action:<8} {wording.path_text(step, project)}") for step in report.steps),
+        *(Text(f"{step.action:<8} {wording.step_text(step, project)}") for step in report.steps),
         *(Text(text, "muted") for text in wording.more(report, "steps", len(report.steps))),
     ]

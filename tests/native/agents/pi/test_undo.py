@@ -19,7 +19,10 @@ def test_the_user_undoes_each_tool_and_the_model_is_told(world, pi):
     agent.one("bash", command="rm -r src")
 
     shown = agent.command("/sandbox changes", "2", None, None)
-    assert all(text in shown for text in ("3  rm -r src  2 deleted", "3 created", "│ -two", "│ +2"))
+    assert all(
+        text in shown
+        for text in ("3  rm -r src  2 deleted", "write new/deep/file.txt  3 created", "│ -two", "│ +2")
+    )
     agent.command("/sandbox undo", "Leave it", None)
     assert not (world.project / "src").exists()
     assert "Undid change 3 (rm -r src)" in agent.command("/sandbox undo", "Undo")
