@@ -23,6 +23,7 @@ FILES = {
     "src/checkout.css": ".checkout button {\n  color: white;\n  background: #3366cc;\n}\n",
     ".env": "PAYMENT_KEY=not-a-real-key\n",
     "certs/dev.pem": "",
+    **{f"public/old/{name}.svg": "<svg/>\n" for name in ("cart", "logo")},
     "../design-system/.git/HEAD": "ref: refs/heads/main\n",
     "../design-system/tokens/colors.json": '{ "brand": "#e8b765", "ink": "#14161d" }\n',
     "../design-system/CHANGELOG.md": "# Changes\n\n## Next\n\n- Add the brand colour.\n",
@@ -46,6 +47,7 @@ def script(port):
         call("bash", command=f"curl -so brand.woff2 http://localhost:{port}/brand.woff2"),
         call("bash", command="touch certs/dev.pem"),
         call("edit", path="~/work/design-system/CHANGELOG.md", edits=[changelog]),
+        call("bash", command="sed -i s/3366cc/e8b765/ src/checkout.css; rm -r public/old"),
         "The button now uses the brand colour.",
     ]
 
@@ -110,6 +112,14 @@ def play(tmux):
     tmux.keys("Enter")
     tmux.wait_for("brand colour.", tmux.PI)
     yield "status", [tmux.capture()]
+    tmux("resize-window", "-t", "shots", "-y", 20)
+    tmux.keys("h")
+    changes = [tmux.capture()]
+    tmux.keys("Enter", "End")
+    changes.append(tmux.capture())
+    tmux.keys("Z")
+    yield "changes", [*changes, tmux.capture()]
+    tmux.keys("Escape", "Escape", "Escape")
 
     tmux("resize-pane", "-Z", "-t", tmux.PANEL)
     tmux("resize-window", "-t", "shots", "-x", 120, "-y", 30)

@@ -46,10 +46,13 @@ class Recordings:
             for folder in (locations.state_dir, locations.changes_root):
                 os.makedirs(folder, mode=0o700, exist_ok=True)
 
-    def of_command(self, gatekeeper: CommandGatekeeper, backend: Backend | None) -> "Recording":
+    def of_command(
+        self, gatekeeper: CommandGatekeeper, backend: Backend | None, *, by_user: bool
+    ) -> "Recording":
         policy = gatekeeper.policy
         if backend is None:
-            return Recording(self, gatekeeper, Gap.ESCALATED if policy.confined else Gap.UNCONFINED)
+            is_escalated = policy.confined and not (by_user and not policy.sandbox_user_shell)
+            return Recording(self, gatekeeper, Gap.ESCALATED if is_escalated else Gap.UNCONFINED)
         is_blind = policy.backend.kind.in_container or not backend.abilities.holds_writes
         return Recording(self, gatekeeper, Gap.BACKEND if is_blind else None)
 

@@ -212,7 +212,7 @@ class _Run:
         )
         limiting = Limiting(self._runner.backends.limiter, self._gatekeeper)
         streams = Streams(call, keep_errors=guessing)
-        recording = self._runner.recordings.of_command(self._gatekeeper, backend)
+        recording = self._runner.recordings.of_command(self._gatekeeper, backend, by_user=self._params.user)
         try:
             try:
                 command = self._command(backend, streams)

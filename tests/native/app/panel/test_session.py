@@ -235,7 +235,7 @@ async def test_the_tour_starts_with_a_real_prompt_and_goes_to_its_end(world):
             await panel.press("ctrl+n")
             await panel.sees("28 files deleted")
             await panel.press("z")
-            await panel.sees("restore menu/day-01.txt")
+            await panel.sees("menu/ and 28 paths in it")
             await panel.press("y", "enter")
             await panel.loses("28 files deleted")
             assert (world.root / "demo/home/shop/menu/day-28.txt").exists()

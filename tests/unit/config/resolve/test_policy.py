@@ -58,6 +58,7 @@ EVERYTHING = {
     },
     "auditLog": "~/audit.jsonl",
     "limits": {"memory": "4g", "processes": 2000},
+    "changes": {"enabled": False, "maxSize": "1g", "maxFileSize": "1m", "maxAgeDays": 1},
 }
 
 
