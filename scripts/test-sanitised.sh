@@ -5,7 +5,8 @@ set -eu
 checkout=$(cd "$(dirname "$0")/.." && pwd -P)
 guard=tests/native/linux/guard
 [ $# -gt 0 ] || set -- -k "not python" tests/unit/linux/guard/test_clearance.py \
-    $guard/test_fast_path.py $guard/test_rules.py $guard/test_fidelity.py $guard/test_between_commands.py
+    $guard/test_fast_path.py $guard/test_rules.py $guard/test_fidelity.py $guard/test_between_commands.py \
+    $guard/test_recorded_calls.py
 
 copy=$(mktemp -d /tmp/sandgate-sanitised-XXXXXX)
 trap 'rm -rf "$copy"' EXIT

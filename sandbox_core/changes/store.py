@@ -118,11 +118,13 @@ class Store:
                 # A kill came before its first record, or the disk has damaged it.
                 if number not in changes and os.stat(self.path(number)).st_mtime < time.time() - _DAY_SECONDS:
                     self.discard(number)
-        room = settings.max_size if settings else float("inf")
+        most, newer = settings.max_size if settings else float("inf"), 0
         for index, change in enumerate(reversed(changes.values())):
-            room -= change.size
+            # The next small edit must not push out the deletion that has just filled the store.
+            is_crowded = newer + change.size > most and newer > most / 4
+            newer += change.size
             is_old = (change.ended or change.time) < time.time() - days * _DAY_SECONDS
-            if change.state != "running" and (is_old or (index and room < 0) or index >= MAX_CHANGES):
+            if change.state != "running" and (is_old or is_crowded or index >= MAX_CHANGES):
                 self.discard(change.id)
 
     def may_have_expired(self) -> bool:

@@ -9,6 +9,7 @@ import textwrap
 
 from sandbox_core.backends.base import Command
 from sandbox_core.backends.landlock.backend import LandlockBackend
+from sandbox_core.changes.recorder import NO_RECORDER
 from sandbox_core.host.environment import command_environment
 from sandbox_core.linux import syscalls
 from sandbox_core.locations import Locations
@@ -91,8 +92,9 @@ class Box:
     def policy(self, allow_read=(), **rules):
         return make_policy(self.world, allow_read=(".", sys.base_prefix, TOOLS.parent, *allow_read), **rules)
 
-    def start(self, *argv, ask=True, stdio=None, terminal=False, **rules):
+    def start(self, *argv, ask=True, stdio=None, terminal=False, recorder=NO_RECORDER, **rules):
         gatekeeper = ScriptedGatekeeper(self.policy(**rules), abort_all=not ask)
+        gatekeeper.recorder = recorder
         output = self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         fcntl.fcntl(output, fcntl.F_SETFL, os.O_APPEND)
         env = command_environment(gatekeeper.policy, self.world.env)

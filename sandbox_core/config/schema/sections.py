@@ -186,7 +186,7 @@ class Changes(Section):
     max_size: fields.StoreSize = setting(
         f"{ChangeSettings.max_size >> 30}g",
         "Space",
-        "The most that is kept for one project. The oldest goes first.",
+        "About how much is kept for one project. The oldest goes first.",
         Waits(),
     )
     max_file_size: fields.StoreSize = setting(

@@ -60,7 +60,8 @@ class Recordings:
     def of_tool(self, gatekeeper: CommandGatekeeper, *, on_host: bool) -> Iterator[None]:
         recording = Recording(self, gatekeeper, None if on_host else Gap.BACKEND)
         # A narrow list would show nothing but the project's own path.
-        recording.command = recording.command.replace(f" {gatekeeper.policy.project}/", " ", 1)
+        for folder, short in ((gatekeeper.policy.project, ""), (gatekeeper.policy.home, "~/")):
+            recording.command = recording.command.replace(f" {folder}/", f" {short}", 1)
         try:
             yield
             recording.conclude(None)

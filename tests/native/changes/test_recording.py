@@ -89,6 +89,16 @@ def test_the_oldest_changes_make_room(user):
     eventually(lambda: sum(len(files) for *_, files in os.walk(world.locations.changes)) <= 8)
 
 
+def test_a_deletion_that_fills_the_store_outlasts_small_edits(user):
+    user.world.configure(changes={"maxSize": "1m"})
+    large = user.world.write("large", "x" * (1 << 20))
+    deletion = user.run("rm large").change
+    user.run("echo one > small")
+    user.run("echo two > small")
+    user.undo(deletion)
+    assert large.stat().st_size == 1 << 20
+
+
 def test_a_store_that_cannot_be_written_stops_nothing(user):
     world = user.world
     file = world.write("file", "text")
