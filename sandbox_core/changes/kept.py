@@ -3,6 +3,8 @@
 import contextlib
 import os
 
+from .tree import closing
+
 # On ext4, a rename into a folder of thousands costs twice a removal. Into a small one, it costs the same.
 BUCKET_SIZE = 128
 _READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -16,11 +18,8 @@ def kept_numbers(folder: int) -> set[int]:
     """`folder` is the change's open `kept`."""
     numbers: set[int] = set()
     for name in os.listdir(folder):
-        bucket = os.open(name, os.O_RDONLY | os.O_DIRECTORY, dir_fd=folder)
-        try:
+        with closing(os.open(name, os.O_RDONLY | os.O_DIRECTORY, dir_fd=folder)) as bucket:
             numbers.update(map(int, os.listdir(bucket)))
-        finally:
-            os.close(bucket)
     return numbers
 
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from . import journal
 from .git_index import is_index, staged_digest
-from .kept import kept_name, kept_numbers, open_kept
+from .kept import kept_name, kept_numbers
 from .replay import Replay
 from .state import Entry, State, same
 from .store import Draft, Store
@@ -88,15 +88,13 @@ class Sealer:
 
     def _is_no_change(self, entries: list[Entry]) -> bool:
         """Or `git diff` would be the latest change, just when the one before it is to be undone."""
-        real = [entry for entry in entries if not entry.incidental]
-        if real and (self.draft.change.undoes or not all(entry.staged and entry.kept for entry in real)):
-            return False
-        with contextlib.suppress(OSError):
-            return all(staged_digest(self._open_kept(entry)) == entry.staged for entry in real)
-        return False
-
-    def _open_kept(self, entry: Entry) -> int:
-        return open_kept(self._store.path(self.draft.change.id, "kept", kept_name(entry.kept)))
+        change, real = self.draft.change, [entry for entry in entries if not entry.incidental]
+        if not change.undoes and all(entry.staged and entry.kept for entry in real):
+            with contextlib.suppress(OSError):
+                return all(
+                    staged_digest(self._store.open_old(change.id, each)) == each.staged for each in real
+                )
+        return not real
 
     def _was_only_opened(self, entry: Entry) -> bool:
         before = entry.before
@@ -109,7 +107,7 @@ class Sealer:
             contextlib.suppress(OSError),
             Tree() as tree,
             open(open_file(tree.name(entry.path)), "rb") as new,
-            open(self._open_kept(entry), "rb") as old,
+            open(self._store.open_old(self.draft.change.id, entry), "rb") as old,
         ):
             return all(chunk == new.read(len(chunk)) for chunk in iter(partial(old.read, 1 << 20), b""))
         return False

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..errors import SaveError
 from ..policy.settings import ChangeSettings
+from .kept import kept_name, open_kept
 from .state import Entry, State
 from .summary import Change, Counts
 from .tree import closing
@@ -46,6 +47,10 @@ class Store:
 
     def path(self, number: int, *names: str) -> str:
         return os.path.join(self.folder, str(number), *names)
+
+    def open_old(self, number: int, entry: Entry) -> int:
+        """What the entry's path held before that change."""
+        return open_kept(self.path(number, "kept", kept_name(entry.kept)))
 
     def changes(self) -> list[Change]:
         """Oldest first."""

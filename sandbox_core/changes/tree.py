@@ -12,7 +12,8 @@ from typing import NamedTuple, Protocol, Self, TypeVar
 
 from .state import State, state_of
 
-_PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+# O_PATH, where there is one, passes through folders that may be entered but not listed.
+PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 _LISTING = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _FICLONE = 0x40049409
@@ -75,10 +76,10 @@ class Tree:
     def _folder(self, path: str) -> int:
         if self._last and self._last[0] == path:
             return self._last[1]
-        folder = os.open("/", _PASS_THROUGH)
+        folder = os.open("/", PASS_THROUGH)
         for name in filter(None, path.split("/")):
             with closing(folder):
-                folder = _with_access(folder, partial(os.open, name, _PASS_THROUGH, dir_fd=folder))
+                folder = _with_access(folder, partial(os.open, name, PASS_THROUGH, dir_fd=folder))
         self.__exit__()
         self._last = path, folder
         return folder

@@ -11,27 +11,24 @@ import stat
 from collections.abc import Iterator
 
 from ..changes.recorder import NO_RECORDER, Recorder
-from ..changes.tree import Name
-
-# O_PATH, where there is one, passes through folders that may be entered but not listed.
-_PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+from ..changes.tree import PASS_THROUGH, Name
 
 
 @contextlib.contextmanager
 def folder_at(path: str, *, create: bool = False, recorder: Recorder = NO_RECORDER) -> Iterator[int]:
     """A descriptor to use as `dir_fd`."""
-    folder, reached = os.open("/", _PASS_THROUGH), ""
+    folder, reached = os.open("/", PASS_THROUGH), ""
     try:
         for name in filter(None, path.split("/")):
             reached += f"/{name}"
             try:
-                inner = os.open(name, _PASS_THROUGH, dir_fd=folder)
+                inner = os.open(name, PASS_THROUGH, dir_fd=folder)
             except FileNotFoundError:
                 if not create:
                     raise
                 with contextlib.suppress(FileExistsError), recorder.creating(Name(reached, folder, name)):
                     os.mkdir(name, dir_fd=folder)
-                inner = os.open(name, _PASS_THROUGH, dir_fd=folder)
+                inner = os.open(name, PASS_THROUGH, dir_fd=folder)
             os.close(folder)
             folder = inner
         yield folder

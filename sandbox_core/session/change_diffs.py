@@ -5,7 +5,6 @@ import os
 from functools import cached_property
 
 from ..changes.history import History
-from ..changes.kept import kept_name, open_kept
 from ..changes.state import DISTURBED, Entry, State
 from ..changes.summary import Change, Line
 from ..changes.tree import Tree, open_file
@@ -56,7 +55,7 @@ class Contents:
 
     def _kept(self, number: int, entry: Entry) -> bytes | None:
         with contextlib.suppress(OSError):
-            return _read(open_kept(self._history.store.path(number, "kept", kept_name(entry.kept))))
+            return _read(self._history.store.open_old(number, entry))
         return None
 
     def _as_left(self, path: str, state: State) -> bytes | None:

@@ -23,6 +23,7 @@ from ..protocol.changes import (
     UndoStep,
 )
 from ..protocol.replies import Report
+from ..wording.changes import cleared
 from .change_diffs import Contents
 
 # For all diffs of one reply.
@@ -39,8 +40,7 @@ def listing(history: History) -> ChangeList:
 
 
 def clear(history: History) -> Report:
-    number = history.clear()
-    return Report(message=f"Removed {number:,} change{'s' * (number != 1)}, and the files that were kept.")
+    return Report(message=cleared(history.clear()))
 
 
 def detail(history: History, asked: ShowChange) -> ChangeDetail:

@@ -155,6 +155,10 @@ def outcome(report: UndoReport) -> str:
     return f"Undid {subject(report)}: {_counted(report.totals['paths'], 'path')}.{rest}"
 
 
+def cleared(number: int) -> str:
+    return f"Removed {_counted(number, 'change')}, and the files that were kept."
+
+
 def for_model(report: UndoReport, project: str) -> str:
     commands = [f"- {shortened(change.command, 200)}" for change in report.changes[-_MAX_TOLD_PATHS:]]
     done = {"restore": "restored", "remove": "removed", "move": "moved back"}
