@@ -55,7 +55,7 @@ setup: .venv/.dev
 	@# The compiler may have come only now.
 	@[ "$$(uname)" != Linux ] || ls $(NATIVE)/*.so >/dev/null 2>&1 || $(BIN)/python -m pip install -q --no-deps -e .
 	@scripts/install-toolchains.sh || echo "Going on without the toolchains. The tests that need them will fail."
-	$(MAKE) --no-print-directory .tools/bin/pi
+	$(MAKE) --no-print-directory .tools/.agents
 
 clean:
 	rm -rf .venv .tools build dist *.egg-info $(NATIVE)/*.so
@@ -76,5 +76,5 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q -e '.[dev]'
 	@touch $@ .venv/.app
 
-.tools/bin/pi: | .venv/.dev
+.tools/.agents: scripts/install-agent.sh | .venv/.dev
 	scripts/install-agent.sh

@@ -4,8 +4,10 @@ import contextlib
 import shutil
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from .agents.registry import all_agents
+from .agents.versions import version_check
 from .backends.registry import kind_named
 from .backends.select import probe_all
 from .checks import Check
@@ -82,10 +84,13 @@ def _try_session(locations: Locations) -> Check:
 
 
 def _try_agents(locations: Locations) -> Iterator[Check]:
-    for agent in all_agents():
-        if program := shutil.which(agent.name):
-            yield Check(agent.name, True, program, required=False)
-            yield from agent.checks(locations)
-        else:
-            detail = "It is not on your PATH. `sandgate run` works without it."
-            yield Check(agent.name, False, detail, agent.install_command, required=False)
+    installed = {agent: program for agent in all_agents() if (program := shutil.which(agent.name))}
+    with ThreadPoolExecutor() as pool:
+        versions = list(pool.map(version_check, installed, installed.values()))
+    for agent, version in zip(installed, versions, strict=True):
+        yield version
+        yield from agent.checks(locations)
+    if not installed:
+        first = all_agents()[0]
+        detail = "It is not on your PATH, nor is another agent. `sandgate run` works without one."
+        yield Check(first.name, False, detail, first.install_command, required=False)

@@ -11,12 +11,12 @@ from typing import Self
 from .errors import PromptClosedError, SessionEndedError, UsageError
 from .locations import Locations
 from .policy.model import Policy
-from .policy.types import Action, Answer, Request
+from .policy.types import Action, Answer, Decision, Request
 from .protocol import wire
 from .protocol.client import Client
 from .protocol.events import OutputChunk, PromptClosed, PromptShown, read_event
-from .protocol.replies import Prompt, RunResult
-from .protocol.requests import Cancel, GiveAnswer, Run
+from .protocol.replies import Prompt
+from .protocol.requests import Ask, Cancel, GiveAnswer, Reply, Run, SessionRequest
 from .session.approval.rules import typed_request
 from .session.offline import load
 
@@ -56,12 +56,13 @@ class Sandbox:
         project: str | os.PathLike[str] = ".",
         approver: Approver | None = None,
         flags: Sequence[str] = (),
+        name: str = "library",
     ) -> None:
         self._locations = Locations(project)
         self._approver = approver
         self._lock = threading.Lock()
         self._client = Client.connect(
-            self._locations, "library", name="library", flags=list(flags), can_prompt=approver is not None
+            self._locations, "library", name=name, flags=list(flags), can_prompt=approver is not None
         )
 
     def run(
@@ -78,13 +79,24 @@ class Sandbox:
         variables = dict(os.environ if env is None else env)
         # The caller's values are checked as a client's are, so that a bad one is a UsageError.
         asked = Run.from_wire({**what, "cwd": folder, "env": variables, "timeout": timeout})
-        with self._lock:
-            request = self._client.post(asked)
-            try:
-                return self._collect(request)
-            except BaseException:
-                self._abandon(request)
-                raise
+        output = {"stdout": bytearray(), "stderr": bytearray()}
+        done = self._perform(asked, output)
+        return Result(
+            done.status, bytes(output["stdout"]), bytes(output["stderr"]), done.footer, done.timed_out
+        )
+
+    def ask(
+        self,
+        action: Action | str,
+        target: str | os.PathLike[str],
+        *,
+        label: str = "",
+        detail: str | None = None,
+    ) -> Decision:
+        """Decide something that the caller will do itself, and wait for the user if the policy asks."""
+        fields = {"action": action, "target": os.fspath(target), "label": label, "detail": detail}
+        verdict = self._perform(Ask.from_wire(fields), {})
+        return Decision(verdict.decision, verdict.rule, verdict.source, verdict.reason, verdict.ground)
 
     def close(self) -> None:
         self._client.close()
@@ -95,8 +107,16 @@ class Sandbox:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _collect(self, request: int) -> Result:
-        output = {"stdout": bytearray(), "stderr": bytearray()}
+    def _perform(self, asked: SessionRequest[Reply], output: dict[str, bytearray]) -> Reply:
+        with self._lock:
+            request = self._client.post(asked)
+            try:
+                return asked.read_reply(self._collect(request, output))
+            except BaseException:
+                self._abandon(request)
+                raise
+
+    def _collect(self, request: int, output: dict[str, bytearray]) -> Mapping[str, object]:
         prompts: dict[str, Prompt] = {}
         while True:
             message = self._client.receive()
@@ -108,9 +128,7 @@ class Sandbox:
                 case PromptClosed(prompt=prompt_id):
                     prompts.pop(prompt_id, None)
                 case None if message.get("id") == request:
-                    done = RunResult.model_validate(wire.result_of(message))
-                    stdout, stderr = bytes(output["stdout"]), bytes(output["stderr"])
-                    return Result(done.status, stdout, stderr, done.footer, done.timed_out)
+                    return wire.result_of(message)
             # One grant may close other prompts, so hear the session out before asking again.
             if prompts and not self._client.pending():
                 self._put_to_approver(next(iter(prompts.values())))

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Puts Node 22 and pi in .tools/bin for the tests. Nothing outside the checkout changes.
+# Puts Node 22 and the five agents in .tools for the tests. Nothing outside the checkout changes.
 set -eu
 tools="$PWD/.tools"
 mkdir -p "$tools/bin"
@@ -22,3 +22,9 @@ fi
 PATH="$tools/bin:$PATH"
 npm install --silent --no-audit --no-fund --prefix "$tools/pi" @earendil-works/pi-coding-agent@1.10.0
 ln -sf "$tools/pi/node_modules/.bin/pi" "$tools/bin/pi"
+
+# Each pin is also that agent's `tested_version`. These stay out of .tools/bin, so that a test meets them
+# only where it has cut the network.
+npm install --silent --no-audit --no-fund --prefix "$tools/agents" \
+    @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+touch "$tools/.agents"

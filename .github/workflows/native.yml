@@ -42,7 +42,7 @@ jobs:
         if: runner.os == 'macOS'
         run: |
           brew install ripgrep
-          make .tools/bin/pi
+          make .tools/.agents
 
       - name: Doctor
         run: .venv/bin/sandgate doctor

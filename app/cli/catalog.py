@@ -26,7 +26,7 @@ GROUPS = {
     },
     "Manage": {
         "config": "Show, edit or validate the config",
-        "setup": f"Install the bridge for every {' or '.join(AGENTS)}",
+        "setup": "Put every run of an agent in the sandbox",
         "container": "Manage the container backend",
         "completion": "Print the completion script for bash, zsh or fish",
         "stop": "End the session and everything in it",

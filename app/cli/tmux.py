@@ -18,13 +18,18 @@ _PANEL_VARIABLES = (
 _RUN_SANDGATE = "import sys; from sandgate_app.cli.main import main; sys.exit(main())"
 
 
-def open_panel(locations: Locations, agent: str) -> None:
+def has_panel(locations: Locations) -> bool:
     from sandbox_core.protocol.requests import GetStatus
 
     # Starting the session here gives it this shell's environment, not the tmux server's.
     with Client.connect(locations, "cli") as client:
-        if client.ask(GetStatus()).panels:
-            return
+        return client.ask(GetStatus()).panels > 0
+
+
+def open_panel(locations: Locations, otherwise: str) -> None:
+    """`otherwise` says what happens to prompts if it does not open."""
+    if has_panel(locations):
+        return
     width = min(max(shutil.get_terminal_size().columns // 3, 44), 60)
     unset = [word for name in _PANEL_VARIABLES if name not in os.environ for word in ("-u", name)]
     values = [f"{name}={os.environ[name]}" for name in _PANEL_VARIABLES if name in os.environ]
@@ -42,4 +47,4 @@ def open_panel(locations: Locations, agent: str) -> None:
         )
     except (OSError, subprocess.SubprocessError) as error:
         why = getattr(error, "stderr", None) or error
-        complain(f"tmux did not open the panel ({str(why).strip()}), so {agent} will ask you itself.")
+        complain(f"tmux did not open the panel ({str(why).strip()}), so {otherwise}.")

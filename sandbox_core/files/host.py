@@ -57,23 +57,41 @@ class HostFiles:
     def write(self, path: str, data: bytes) -> None:
         if len(data) > MAX_FILE_BYTES:
             raise FileError(f"Cannot write {path}: {_TOO_LARGE}")
+        target = self.approve_write(path, data)
+        with (
+            _reporting("write", path),
+            open(opening.open_to_write(target, recorder_of(self._gatekeeper)), "wb") as file,
+        ):
+            # Cutting the file last means that a full disk does not leave it empty.
+            file.write(data)
+            file.truncate()
+
+    def approve_write(self, path: str, change: bytes | str) -> str:
+        """Where to write, once that is allowed. `change` is the new content, or words that describe it."""
         request = self._undenied(Action.WRITE, path)
-        shown, detail = None, None
-        if self._outcome(request) is Outcome.ASK:
+        shown, detail = None, change if isinstance(change, str) else None
+        if isinstance(change, bytes) and self._outcome(request) is Outcome.ASK:
             shown = self._content_if_readable(path, request.target)
-            detail = describe_write(request.target, shown, data, exists=os.path.lexists(request.target))
+            detail = describe_write(request.target, shown, change, exists=os.path.lexists(request.target))
         require(self._gatekeeper, request, detail)
         if shown is not None and shown != self._content_if_readable(path, request.target):
             raise FileError(
                 f"{path} changed while the user was deciding, so it was left alone. Read it again."
             )
-        with (
-            _reporting("write", path),
-            open(opening.open_to_write(request.target, recorder_of(self._gatekeeper)), "wb") as file,
-        ):
-            # Cutting the file last means that a full disk does not leave it empty.
-            file.write(data)
-            file.truncate()
+        return request.target
+
+    def approve_removal(self, path: str, detail: str) -> str:
+        """As `approve_write`, for the name itself: a symlink is removed, and not what it leads to."""
+        folder, name = os.path.split(path)
+        target = os.path.join(self._request(Action.WRITE, folder).target, name)
+        request = Request(Action.WRITE, target, None if target == path else path, by_shell=False)
+        require(self._gatekeeper, request, detail)
+        return target
+
+    def approve_read(self, path: str) -> str:
+        """Where to read, once that is allowed, for an agent that opens the file itself."""
+        with _reporting("read", path):
+            return self._readable(path).target
 
     def refuse_denied_write(self, path: str) -> None:
         """For an edit: nobody should be asked about reading a file that cannot be written."""

@@ -164,7 +164,8 @@ SECRETS = {
     "an agent's credentials": """
         ~/.claude/.credentials.json ~/.claude.json ~/.codex/auth.json ~/.gemini/oauth_creds.json
         ~/.config/github-copilot ~/.local/share/opencode/auth.json ~/.local/share/opencode/mcp-auth.json
-        ~/.codex/.credentials.json ~/.gemini/mcp-oauth-tokens.json
+        ~/.codex/.credentials.json ~/.gemini/mcp-oauth-tokens.json ~/.gemini/.env
+        ~/.gemini/gemini-credentials.json
     """,
     "cookies and saved passwords": """
         ~/.mozilla ~/.config/google-chrome ~/.config/chromium ~/.config/BraveSoftware ~/Library/Cookies

@@ -171,6 +171,8 @@ def _secrets(locations: Locations) -> Iterator[PathRule]:
         support = f"{locations.home}/Library/Application Support"
         yield from _rules(locations, (f"{support}/{name}" for name in names), note)
     yield from moved_secrets(locations, moves_in(locations.environ, locations.home, locations.project))
+    # A first login under `sandgate gemini` is kept in the home that it is given.
+    yield from moved_secrets(locations, [("GEMINI_CLI_HOME", f"{locations.state_dir}/agents/gemini/home")])
     for folder in dict.fromkeys((locations.agent_dir, f"{locations.home}/.pi/agent")):
         yield from _rules(
             locations, (f"{folder}/{name}" for name in places.AGENT_SECRETS), "pi's credentials"

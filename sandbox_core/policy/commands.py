@@ -62,11 +62,32 @@ def decide_command(policy: Policy, request: Request) -> Decision:
     return Decision(Outcome.ALLOW, None, BUILT_IN, "The command is known to be read-only.", Ground.RUNTIME)
 
 
+def decide_risky(policy: Policy, request: Request) -> Decision | None:
+    """What `deniedPrefixes` and `askPrefixes` say of a line, if anything."""
+    if not (policy.denied_prefixes or policy.ask_prefixes):
+        return None
+    from .shell.spotting import commands_in, is_instance
+
+    commands = commands_in(request.target)
+    for name, listed, outcome, ground in (
+        ("deniedPrefixes", policy.denied_prefixes, Outcome.DENY, Ground.DENIED),
+        ("askPrefixes", policy.ask_prefixes, Outcome.ASK, Ground.DEFAULT),
+    ):
+        for prefix in listed:
+            if any(is_instance(words, prefix.words) for words in commands):
+                rule = shlex.join(prefix.words)
+                outside = f" {_OUTSIDE}." if request.escalated and outcome is Outcome.ASK else ""
+                return Decision(outcome, rule, prefix.source, f"{name} has `{rule}`.{outside}", ground)
+    return None
+
+
 def propose_command(policy: Policy, request: Request, suggested: Sequence[str] | None = None) -> Proposal:
     """A prefix that would let the whole line pass. Its `rule` is empty if there is none.
 
     The agent's suggestion is taken only if it is one that Sandgate could have offered by itself.
     """
+    if decide_risky(policy, request):
+        return Proposal("", ())
     try:
         uncovered = _coverage(policy, request).uncovered
     except NotUnderstood:
@@ -89,7 +110,8 @@ def command_covers(policy: Policy, rule: str, request: Request) -> bool:
         coverage = _coverage(policy, request, added)
     except NotUnderstood:
         return False
-    return not coverage.uncovered and any(prefix is added for prefix in coverage.used)
+    covered = not coverage.uncovered and any(prefix is added for prefix in coverage.used)
+    return covered and not decide_risky(policy, request)
 
 
 def command_warning(rule: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .commands import decide_command
+from .commands import decide_command, decide_risky
 from .credentials import decide_credential
 from .model import Policy
 from .network import decide_connect
@@ -34,8 +34,11 @@ def decide(policy: Policy, request: Request) -> Decision:
     vets_commands = request.action is Action.COMMAND and policy.approval is Approval.UNTRUSTED
     if policy.level is Level.YOLO and not vets_commands:
         reason = "The level is yolo, so nothing is restricted."
-        return Decision(Outcome.ALLOW, "level yolo", policy.source_of("level"), reason, Ground.OFF)
-    decision = _DECIDERS[request.action](policy, request)
+        decision = Decision(Outcome.ALLOW, "level yolo", policy.source_of("level"), reason, Ground.OFF)
+    else:
+        decision = _DECIDERS[request.action](policy, request)
+    if request.action is Action.COMMAND and decision.outcome is not Outcome.DENY:
+        decision = decide_risky(policy, request) or decision
     if decision.outcome is Outcome.ASK and policy.approval is Approval.NEVER:
         reason = f"{decision.reason} The approval policy is never, so nothing asks."
         return replace(decision, outcome=Outcome.DENY, reason=reason)

@@ -36,6 +36,14 @@ class IgnoreRules(Protocol):
         """The line that hides this absolute path, and its file."""
 
 
+@dataclass(frozen=True)
+class Scratch:
+    """The folders in which one agent keeps plans, notes and long output, by their real paths."""
+
+    readable: tuple[str, ...] = ()
+    writable: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class HostRules:
     """What Sandgate adds by itself, from a survey of this machine."""
@@ -55,6 +63,8 @@ class HostRules:
     runtime_write: RuleSet = field(default_factory=RuleSet)
     # For the shell and the file tools: the agent's docs, skills and saved output.
     agent_read: RuleSet = field(default_factory=RuleSet)
+    # For the file tools only. The agent opens these outside the sandbox, so no command may plant a link.
+    scratch: Scratch = Scratch()
     # Files that tools merely look for. The shell sees them as absent.
     probes: RuleSet = field(default_factory=RuleSet)
     # Tools' settings files, of which the shell gets a copy with no credentials. The note is the format.

@@ -80,6 +80,8 @@ class Policy:
     network: NetworkRules = field(default_factory=NetworkRules)
     tools: ToolRules = field(default_factory=ToolRules)
     prefixes: tuple[Prefix, ...] = ()
+    denied_prefixes: tuple[Prefix, ...] = ()
+    ask_prefixes: tuple[Prefix, ...] = ()
     # Names, or patterns with `*`, of variables that commands get although they look like credentials.
     pass_env: tuple[Entry, ...] = ()
     # The same for those that commands never get.

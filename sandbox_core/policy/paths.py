@@ -68,6 +68,8 @@ def _decide_write(policy: Policy, request: Request) -> Decision:
         return settled
     if rule := _first(files.deny_write, request, policy.project):
         return _denied(rule, f"denyWrite has {rule.text}.")
+    if own := _agents_own(files.host.scratch.writable, request):
+        return own
     if policy.level is Level.READ:
         reason = "The level is read-only, so nothing may be written outside the private temp folder."
         return Decision(Outcome.DENY, "level r", policy.source_of("level"), reason, Ground.LEVEL)
@@ -138,6 +140,14 @@ def _scratch(policy: Policy, request: Request) -> Decision | None:
         return Decision(Outcome.ALLOW, policy.private_temp, BUILT_IN, reason, Ground.RUNTIME)
     if request.by_shell and request.target in DEVICES:
         return Decision(Outcome.ALLOW, request.target, BUILT_IN, "Every command may use it.", Ground.RUNTIME)
+    return None
+
+
+def _agents_own(folders: tuple[str, ...], request: Request) -> Decision | None:
+    for folder in () if request.by_shell else folders:
+        if within(request.target, folder):
+            reason = "It is one of this agent's own scratch files."
+            return Decision(Outcome.ALLOW, folder, BUILT_IN, reason, Ground.RUNTIME)
     return None
 
 
@@ -273,7 +283,7 @@ def _provided_read(policy: Policy, request: Request) -> Decision | None:
         reason = f"Commands and the file tools may read {rule.note or rule.text}."
         return Decision(Outcome.ALLOW, rule.text, BUILT_IN, reason, Ground.RUNTIME)
     if not request.by_shell:
-        return None
+        return _agents_own(host.scratch.readable + host.scratch.writable, request)
     if rule := host.runtime_read.match(path) or host.runtime_write.match(path):
         return _by_preset(rule, "read")
     if within(path, "/proc"):

@@ -69,7 +69,7 @@ def tool_connections(policy: Policy, request: Request, arguments: object) -> lis
             pending += reversed(value.values())
         elif isinstance(value, list):
             pending += reversed(value)
-        elif isinstance(value, str) and (target := _host_and_port(value)):
+        elif isinstance(value, str) and (target := host_and_port(value)):
             targets[target] = None
     return [Request(Action.CONNECT, target, by_shell=False) for target in targets]
 
@@ -154,7 +154,7 @@ def _connecting(policy: Policy, name: str, declaration: ToolDeclaration) -> Deci
     return Decision(outcome, None, mode_source, reason, Ground.DEFAULT)
 
 
-def _host_and_port(text: str) -> str | None:
+def host_and_port(text: str) -> str | None:
     try:
         # Browsers and Node read a backslash as a slash, which ends the host.
         url = urlsplit(text.strip().replace("\\", "/"))

@@ -97,6 +97,8 @@ class AgentInfo(LazyModel):
     backend: str | None = None
     # Its connection closed, but its process lives on, so its tools may run unsandboxed.
     detached: bool = False
+    # What it can do that Sandgate does not see, as sentences.
+    gaps: list[str] = []
 
 
 class Untrusted(LazyModel):
@@ -268,6 +270,20 @@ class RunResult(LazyModel):
     # Its id in `changes`, if it changed files. After thousands, the counts come later, with `recorded`.
     change: int | None = None
     counts: Counts | None = None
+
+
+class Verdict(LazyModel):
+    """How a request ended, after any prompt."""
+
+    # Never `ask`.
+    decision: Outcome
+    rule: str | None
+    source: str
+    # For a refusal, all that the agent should be told.
+    reason: str
+    ground: Ground
+    # What was judged: the resolved path, or `host:port`.
+    target: str
 
 
 class Explanation(LazyModel):

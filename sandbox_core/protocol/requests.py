@@ -8,7 +8,18 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from ..errors import UsageError
 from ..policy.types import Action, Answer, Capability, Grant, Level, Scope
-from .replies import ConfigChanges, Done, Explanation, Live, Report, RulePreview, RunResult, Status, Welcome
+from .replies import (
+    ConfigChanges,
+    Done,
+    Explanation,
+    Live,
+    Report,
+    RulePreview,
+    RunResult,
+    Status,
+    Verdict,
+    Welcome,
+)
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -85,6 +96,16 @@ class Explain(SessionRequest[Explanation]):
     escalated: bool = False
 
 
+class Ask(SessionRequest[Verdict]):
+    op = "ask"
+
+    action: Action
+    target: str
+    # For the prompt and the log: what it is for, and more to read, such as a diff.
+    label: str = ""
+    detail: str | None = None
+
+
 class Run(SessionRequest[RunResult]):
     op = "run"
 
@@ -102,6 +123,9 @@ class Run(SessionRequest[RunResult]):
     prefix_rule: list[str] | None = None
     descriptors: bool = False
     terminal: bool = False
+    # The command line to judge and show, where `argv` is an agent's own script around it.
+    label: str | None = None
+    report_refusals: bool = False
 
     @model_validator(mode="after")
     def _can_be_executed(self) -> Self:

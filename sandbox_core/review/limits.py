@@ -20,6 +20,8 @@ def may_review(request: Request, decision: Decision) -> bool:
     """Only what asks because no rule speaks of it: no secret, protected path, denial or local service."""
     if decision.outcome is not Outcome.ASK or decision.ground is not Ground.DEFAULT:
         return False
+    if request.action is Action.COMMAND:
+        return decision.rule is None  # otherwise askPrefixes has it
     return request.action is not Action.CONNECT or not (request.address or _is_local(request.target))
 
 

@@ -24,6 +24,7 @@ from .approval.journal import Journal
 from .approval.policies import Policies
 from .approval.queue import PromptQueue
 from .clients.peers import Peer, Peers
+from .clients.residents import Residents
 from .commands.backend_pool import BackendPool
 from .commands.jobs import Jobs
 from .commands.recordings import Recordings
@@ -37,6 +38,7 @@ class Session:
     def __init__(self, locations: Locations) -> None:
         self.locations = locations
         self.peers = Peers()
+        self.residents = Residents(self.join, self.leave)
         self.policies = Policies(locations, self.peers)
         self.queue = PromptQueue(self.peers)
         self.approvals = Approvals(locations, self.queue)
@@ -213,6 +215,7 @@ class Session:
     def tick(self) -> None:
         """Housekeeping, a few times a second."""
         self.queue.expire()
+        self.residents.drop_ended()
         self.jobs.follow_handles()
         if len(self.jobs) and self.policies.follow_hooks(thorough=True):
             self.refresh()

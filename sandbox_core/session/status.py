@@ -165,6 +165,7 @@ def _config_files(store: ConfigStore) -> list[ConfigFileInfo]:
 
 def _agent(session: Session, peer: Peer, detached: bool) -> AgentInfo:
     info = AgentInfo(name=peer.name, pid=peer.pid, level=Level.READ, confined=not detached, detached=detached)
+    info.gaps = list(peer.gaps)
     try:
         policy = session.policies.of(peer)
     except SandgateError:
@@ -216,6 +217,10 @@ def _rules(locations: Locations, policy: Policy) -> Iterator[RuleInfo]:
             escalated=prefix.escalated,
             note="outside the sandbox" if prefix.escalated else "",
         )
+    for name, listed in (("deniedPrefixes", policy.denied_prefixes), ("askPrefixes", policy.ask_prefixes)):
+        for prefix in listed:
+            scope = scopes.get(prefix.source)
+            yield RuleInfo(list=name, text=shlex.join(prefix.words), source=prefix.source, scope=scope)
     for name, tool in policy.tools.declared.items():
         yield RuleInfo(list="tools", text=name, source=tool.source, note=", ".join(sorted(tool.capabilities)))
     for fence in files.fences:

@@ -52,7 +52,7 @@ def _through(world: World, words: Sequence[object]) -> Runner:
     return run
 
 
-def _plain(world: World) -> Runner:
+def plain_bubblewrap(world: World) -> Runner:
     places = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     for writable in (world.project, world.root / "tmp"):
         places += ["--bind", writable, writable]
@@ -134,7 +134,12 @@ def as_libraries(
             result = sandbox.run(argv, env=world.env)
             assert (result.status, result.footer) == (0, ""), result
 
-        yield {PLAIN: _plain(world), SUBJECT: sandgate, RUNTIME: runtime, CODEX: _codex(world, denied)}
+        yield {
+            PLAIN: plain_bubblewrap(world),
+            SUBJECT: sandgate,
+            RUNTIME: runtime,
+            CODEX: _codex(world, denied),
+        }
 
 
 def installed_sandgate(world: World) -> Path:
@@ -156,7 +161,7 @@ def installed_sandgate(world: World) -> Path:
 def as_command_lines(world: World) -> dict[str, Runner | None]:
     srt = peer_program("srt")
     return {
-        PLAIN: _plain(world),
+        PLAIN: plain_bubblewrap(world),
         SUBJECT: _through(world, [installed_sandgate(world), "run", "--"]),
         RUNTIME: srt and _through(world, [srt, "--settings", _runtime_settings(world, ()), "--"]),
         CODEX: _codex(world, ()),

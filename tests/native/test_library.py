@@ -58,3 +58,28 @@ def test_a_missing_bwrap_is_an_error_and_nothing_runs(world):
     with Sandbox(world.project) as sandbox, pytest.raises(BackendError, match="bwrap"):
         sandbox.run("touch ran")
     assert not (world.project / "ran").exists()
+
+
+def test_ask_waits_for_the_answer_and_names_who_asks(world):
+    prompts, answers = [], iter([Answer.ABORT, Answer.SESSION])
+    target = world.outside / "new.txt"
+
+    def approve(prompt):
+        prompts.append((prompt.client, prompt.command, prompt.detail))
+        return next(answers)
+
+    with Sandbox(world.project, approve, name="sixth") as sandbox:
+        refused, granted, again = (sandbox.ask("write", target, label="save", detail="+a") for _ in range(3))
+        own = sandbox.ask("write", ".pi/sandbox.json")
+        with pytest.raises(sandbox_core.UsageError, match="action"):
+            sandbox.ask("paint", target)
+
+    assert [it.outcome for it in (refused, granted, again, own)] == ["deny", "allow", "allow", "deny"]
+    assert f"Refused writing {target}" in refused.reason
+    assert prompts == [("sixth", "save", "+a")] * 2
+    assert not target.exists()
+
+
+def test_ask_with_nobody_to_answer_is_a_refusal(world):
+    with Sandbox(world.project) as sandbox:
+        assert "Nobody was there to ask" in sandbox.ask("connect", "example.com:443").reason

@@ -5,22 +5,28 @@ import shutil
 import signal
 
 from sandbox_core.agents.registry import agent_named
-from sandbox_core.config.flag_table import FLAGS, split_flags
+from sandbox_core.config.flag_table import FLAGS
 from sandbox_core.config.flags import parse_flags
 from sandbox_core.errors import UsageError
 from sandbox_core.locations import CEILING_VARIABLE, CONFIG_FOLDER_VARIABLE, Locations
 
-from ..output import Output
-from ..tmux import open_panel
+from ..output import Output, complain
+from ..tmux import has_panel, open_panel
+
+_NO_PANEL = "what would ask is refused until you run `sandgate` in another terminal"
 
 
 def main(name: str, args: list[str]) -> int:
     agent = agent_named(name)
-    flags, rest = split_flags(args)
+    flags, rest = agent.split_arguments(args)
     if not {"-h", "--help"}.isdisjoint(_options(rest)):
         return _print_help(name)
     parse_flags(flags, os.environ.get(CEILING_VARIABLE))
-    project = _take(rest, "--project") or "."
+    named = _take(rest, "--project")
+    folder, rest = agent.take_project(rest)
+    if named and folder:
+        raise UsageError(f"Both --project and {name}'s own arguments name a folder. Give only one.")
+    project = named or folder or "."
     if agent_dir := _take(rest, "--agent-dir"):
         os.environ[CONFIG_FOLDER_VARIABLE] = os.path.abspath(os.path.expanduser(agent_dir))
     locations = Locations(project)
@@ -28,14 +34,18 @@ def main(name: str, args: list[str]) -> int:
     program = shutil.which(name)
     if program is None:
         raise UsageError(f"{name} is not on your PATH. Install it with `{agent.install_command}`.")
-    if os.environ.get("TMUX") and os.isatty(0) and os.isatty(1) and agent.is_interactive(rest):
-        open_panel(locations, name)
-    argv = [name, *agent.confined_arguments(locations, flags, rest)]
     program = os.path.abspath(program)
+    start = agent.confine(locations, program, flags, rest)
+    if os.isatty(0) and os.isatty(1) and agent.is_interactive(rest):
+        if os.environ.get("TMUX"):
+            open_panel(locations, f"{name} will ask you itself" if agent.can_prompt else _NO_PANEL)
+        elif not agent.can_prompt and not has_panel(locations):
+            complain(f"No panel is open, so {_NO_PANEL}.")
+    os.environ.update(start.variables, PWD=locations.project)
     os.chdir(locations.project)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
-    return os.execv(program, argv)
+    return os.execv(program, [name, *start.arguments])
 
 
 def _options(words: list[str]) -> list[str]:

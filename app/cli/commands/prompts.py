@@ -17,6 +17,7 @@ from ..syntax import parse
 
 _ALWAYS = ("id", "action", "target", "rule", "command")
 _EXTRA = (
+    "client",
     "reason",
     "answers",
     "steps",

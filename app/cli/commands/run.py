@@ -8,6 +8,7 @@ only for waiting loads while the session starts the command.
 from __future__ import annotations
 
 import os
+import stat
 import sys
 
 from sandbox_core.errors import SessionError, UsageError
@@ -93,30 +94,36 @@ def main(args: list[str]) -> int:
         locations, "run", patience, name="sandgate run", flags=invocation.flags, can_prompt=on_terminal
     ) as client:
         _warn_of_open_home(client, locations)
-        fields = {
+        fields: Message = {
             "argv": invocation.argv,
             "cwd": working_folder(locations),
             "env": locations.environ,
             "timeout": invocation.timeout,
         }
-        if on_terminal:
-            from ..terminal.multiplexer import TerminalMultiplexer
+        # A server on a pipe runs for hours, and its client would never see a footer.
+        if not on_terminal and stat.S_IFMT(os.fstat(0).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK):
+            fields["report_refusals"] = True
+        result = carry_out(client, locations, "run", fields, invocation.timeout)
+    return finish(result, locations, invocation.timeout)
 
-            with TerminalMultiplexer(client, locations.home) as multiplexer:
-                signals = _catch(_FORWARDED + _FOR_TERMINALS)
-                result = _wait(client, multiplexer.start(fields), signals, invocation, multiplexer)
-            # A pager may take its time over the rest of the output, and signals must work meanwhile.
-            for number in filter(lambda number: callable(signal.getsignal(number)), _FORWARDED):
-                signal.signal(number, signal.SIG_DFL)
-            multiplexer.finish_pipes()
-        else:
-            signals = _catch(_FORWARDED)
-            result = _wait(
-                client, client.send("run", descriptors=(0, 1, 2), **fields), signals, invocation, None
-            )
-    if "stuck" in result:
-        _abandon(locations, silent=result["stuck"].silent)
-    return _finish(result, invocation)
+
+def carry_out(
+    client: Client, locations: Locations, op: str, fields: Message, timeout: float | None
+) -> Message:
+    """Send a request that runs a command on this process's descriptors, and wait for its end."""
+    if not any(map(os.isatty, (0, 1, 2))):
+        signals = _catch(_FORWARDED)
+        return _wait(client, client.send(op, descriptors=(0, 1, 2), **fields), signals, timeout, None)
+    from ..terminal.multiplexer import TerminalMultiplexer
+
+    with TerminalMultiplexer(client, locations.home) as multiplexer:
+        signals = _catch(_FORWARDED + _FOR_TERMINALS)
+        result = _wait(client, multiplexer.start(op, fields), signals, timeout, multiplexer)
+    # A pager may take its time over the rest of the output, and signals must work meanwhile.
+    for number in filter(lambda number: callable(signal.getsignal(number)), _FORWARDED):
+        signal.signal(number, signal.SIG_DFL)
+    multiplexer.finish_pipes()
+    return result
 
 
 def _abandon(locations: Locations, silent: bool) -> None:
@@ -171,19 +178,19 @@ def _wait(
     client: Client,
     request: int,
     signals: int,
-    invocation: Invocation,
+    timeout: float | None,
     multiplexer: TerminalMultiplexer | None,
 ) -> Message:
     from ..watchdog import StuckError, Watchdog
 
-    watchdog = Watchdog(client, invocation.timeout)
+    watchdog = Watchdog(client, timeout)
     if multiplexer:
         multiplexer.on_interrupt = watchdog.alert
     caught: list[int] = []
     try:
         result = _follow(client, request, signals, multiplexer, watchdog, caught)
     except StuckError as stuck:
-        timed_out = bool(invocation.timeout) and not caught
+        timed_out = bool(timeout) and not caught
         return {"stuck": stuck, "timed_out": timed_out, "status": -(caught or [signal.SIGINT])[-1]}
     finally:
         watchdog.close()
@@ -230,14 +237,19 @@ def _follow(
             if "event" in message:
                 if multiplexer:
                     multiplexer.on_event(message)
+                elif message["event"] == "progress":
+                    _say(message["text"].rstrip("\n"))
             elif message.get("id") in (request, None):
                 return wire.result_of(message)
 
 
-def _finish(result: Message, invocation: Invocation) -> int:
+def finish(result: Message, locations: Locations, timeout: float | None) -> int:
+    """Say what there is to say, and give the exit status."""
+    if "stuck" in result:
+        _abandon(locations, silent=result["stuck"].silent)
     notes = [result["footer"].rstrip("\n")] if result.get("footer") else []
-    if result.get("timed_out") and sys.stderr.isatty():
-        notes.append(f"sandgate: The command was ended after {invocation.timeout:g} seconds.")
+    if result.get("timed_out") and timeout and sys.stderr.isatty():
+        notes.append(f"sandgate: The command was ended after {timeout:g} seconds.")
     if result.get("aborted") and result["status"] == -signal.SIGKILL:
         notes.append("sandgate: The command was stopped from the panel, or its session ended.")
     if notes:

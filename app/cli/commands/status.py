@@ -55,6 +55,8 @@ class _Report:
             )
             facts = [f"{agent.name} (process {agent.pid})", state, *status.own_choices(agent)]
             self._field("agent", ", ".join(facts))
+            for gap in agent.gaps:
+                self._field("", f"Not covered: {gap}")
         files = [self._short(file.path) for file in status.config_files if file.exists]
         for index, file in enumerate(files or ["no file yet, so the defaults apply"]):
             self._field("" if index else "config", file)

@@ -43,10 +43,10 @@ class TerminalMultiplexer:
     def finish_pipes(self) -> None:
         self._relay.finish_pipes()
 
-    def start(self, fields: Message) -> int:
+    def start(self, op: str, fields: Message) -> int:
         self._follow_foreground()
         self._relay.follow_mode()
-        self._request = self._client.send("run", self._relay.descriptors, terminal=True, **fields)
+        self._request = self._client.send(op, self._relay.descriptors, terminal=True, **fields)
         self._relay.handed_over()
         return self._request
 

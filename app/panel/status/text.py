@@ -37,6 +37,8 @@ _LIST_TITLES = {
     "allowedCredentials": "May use credentials",
     "allowedPushes": "May push to",
     "approvedPrefixes": "May run",
+    "deniedPrefixes": "Never runs",
+    "askPrefixes": "Asks before",
     "passEnv": "Gets variables",
     "tools": "Declared tools",
     "projects": "Projects",
@@ -65,6 +67,8 @@ def overview(status: Status, short: Callable[[str], str]) -> Iterator[Row]:
     yield fact("Network", _noted(status.network, _network_note(status)), COLUMN)
     for index, agent in enumerate(status.agents):
         yield fact("" if index else "Agents", _agent(agent, status), COLUMN)
+        for gap in agent.gaps:
+            yield fact("", safe(f"Not covered: {gap}", "$warning"), COLUMN)
     if not status.agents:
         yield fact("Agents", dim("none: run ") + safe("sandgate pi", "$secondary"), COLUMN)
 

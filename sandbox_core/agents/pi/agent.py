@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...checks import Check
 from ...locations import Locations
-from ..base import Agent, SetupResult
+from ..base import Agent, FileChange, SetupResult, Start
 from . import loader
 
 if TYPE_CHECKING:
@@ -21,7 +21,9 @@ _HEADLESS_FLAGS = {"-p", "--print", "--mode", "--export", "--list-models", "-v",
 
 class Pi(Agent):
     name = "pi"
-    install_command = "npm install -g @earendil-works/pi-coding-agent"
+    package = "@earendil-works/pi-coding-agent"
+    tested_version = "1.10.0"
+    can_prompt = True
     setup_reason = "Subagents are separate pi processes, so only this puts them in the sandbox."
 
     def operations(self) -> Operations:
@@ -33,19 +35,17 @@ class Pi(Agent):
         options = takewhile(lambda word: word != "--", args)
         return _runs_an_agent(args) and _HEADLESS_FLAGS.isdisjoint(options)
 
-    def confined_arguments(
-        self, locations: Locations, flags: Sequence[str], args: Sequence[str]
-    ) -> list[str]:
+    def confine(self, locations: Locations, program: str, flags: Sequence[str], args: Sequence[str]) -> Start:
         if not _runs_an_agent(args):
-            return list(args)
+            return Start(list(args))
         # pi gives any flag the word after it, so `-e` stands between ours and a prompt.
-        return [*flags, "-e", str(loader.for_one_run(locations)), *args]
+        return Start([*flags, "-e", str(loader.for_one_run(locations)), *args])
 
-    def set_up(self, locations: Locations) -> SetupResult:
+    def set_up(self, locations: Locations, plan: Sequence[FileChange]) -> SetupResult:
         effect = "Every pi now starts in the sandbox, subagents too. In one that is running, type /reload."
         return SetupResult(str(loader.install(locations)), True, effect)
 
-    def remove_setup(self, locations: Locations) -> SetupResult:
+    def remove_setup(self, locations: Locations, plan: Sequence[FileChange]) -> SetupResult:
         effect = "Plain `pi` now runs without a sandbox. `sandgate pi` still has one."
         return SetupResult(str(loader.installed_path(locations)), loader.uninstall(locations), effect)
 

@@ -26,7 +26,7 @@ _CLOSING = frozenset({
 # These say nothing of a running command, or follow the disk and are the same for every client.
 _IRRELEVANT = frozenset({
     "tools", "prefixes", "sandbox_user_shell", "prompt_timeout", "status_line", "audit_log", "sandbox_names",
-    "limits",
+    "limits", "denied_prefixes", "ask_prefixes", "files.host.scratch",
     "backend", "sources", "warnings", "files.host.own", "files.host.protected", "files.host.probes",
 })
 # fmt: on

@@ -70,6 +70,8 @@ def build(
             *_prefixes(merged.entries(("approvedPrefixes",)), escalated=False),
             *_prefixes(merged.entries(("escalatedPrefixes",)), escalated=True),
         ),
+        denied_prefixes=tuple(_prefixes(merged.entries(("deniedPrefixes",)), escalated=False)),
+        ask_prefixes=tuple(_prefixes(merged.entries(("askPrefixes",)), escalated=False)),
         pass_env=merged.entries(("passEnv",)),
         deny_env=merged.entries(DENIED_VARIABLES),
         credentials=CredentialRules(

@@ -113,6 +113,22 @@ class SandboxFile(Section):
         Allows("Run commands that start with {} outside the sandbox"),
         format="command",
     )
+    denied_prefixes: Prefixes = setting(
+        [],
+        "Denied commands",
+        "Commands that start so are refused, under every approval policy.",
+        Narrows(),
+        format="command",
+        more='As in `"git push --force"`. See [how they match](approvals.md#risky-commands).',
+    )
+    ask_prefixes: Prefixes = setting(
+        [],
+        "Commands that ask",
+        "Commands that start so ask each time, whatever else approves them.",
+        Narrows(),
+        format="command",
+        more='As in `"terraform apply"`.',
+    )
     pass_env: fields.Variables = setting(
         [],
         "Passed variables",

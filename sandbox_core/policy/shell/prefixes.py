@@ -41,6 +41,12 @@ _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]{0,30}")
 _MOST_STEPS = 8
 
 
+def is_wrapper(words: Words) -> bool:
+    """Whether some of the later words are themselves a command."""
+    name = posixpath.basename(words[0])
+    return (name,) in _WRAPPERS or (name, *words[1:2]) in _WRAPPERS or name in ("xargs", "watch", "find")
+
+
 def shortest_narrow(words: Words) -> int | None:
     """How many leading words it takes to name what runs. None if no number of these words does."""
     start = 0

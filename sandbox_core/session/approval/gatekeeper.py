@@ -236,11 +236,12 @@ class CommandGatekeeper:
         """The error for a request without which nothing runs."""
         return RefusedError(self.describe(next(iter(self.refusals), Refusal(request, decision, "rule"))))
 
-    def account(self, with_remarks: bool) -> list[str]:
-        """The footer's lines."""
-        lines = [self.describe(refusal) for refusal in self.refusals[:MAX_FOOTER_LINES]]
-        if len(self.refusals) > MAX_FOOTER_LINES:
-            lines.append(refusals.more_refused(len(self.refusals) - MAX_FOOTER_LINES))
+    def account(self, with_remarks: bool, skipped: int = 0) -> list[str]:
+        """The footer's lines, without the first `skipped` refusals."""
+        untold = self.refusals[skipped:]
+        lines = [self.describe(refusal) for refusal in untold[:MAX_FOOTER_LINES]]
+        if len(untold) > MAX_FOOTER_LINES:
+            lines.append(refusals.more_refused(len(untold) - MAX_FOOTER_LINES))
         if with_remarks:
             remarks = self.remarks | dict.fromkeys(self._ssh_reads.notes(self._policy, self.env or {}))
             lines += map(visible, list(remarks)[:MAX_FOOTER_LINES])

@@ -12,6 +12,7 @@ from ...config.flags import Options
 from ...config.schema.grants import list_for, meaning
 from ...config.store import ConfigStore
 from ...locations import Locations
+from ...policy.file_rules import Scratch
 from ...policy.model import Policy
 from ...policy.types import Grant, Level, Scope
 from ...protocol.requests import Role
@@ -38,6 +39,7 @@ class Policies:
         self.credentials = CredentialRegister()
         self._heard: WeakSet[Peer] = WeakSet()
         self._with_findings = lru_cache(_CACHED_POLICIES)(self.findings.added_to)
+        self._with_scratch = lru_cache(_CACHED_POLICIES)(_with_scratch)
         # Policies have findings that the sandboxes and the waiting prompts have not been told of.
         self._unapplied = False
 
@@ -68,6 +70,8 @@ class Policies:
                 self.note_environment(environment_of(peer.pid), self.store.locations.project)
             paths = peer.agent_paths if peer else ()
             policy = self._with_findings(self.store.policy(self.options_of(peer), tuple(self._grants), paths))
+            if peer and peer.scratch != Scratch():
+                policy = self._with_scratch(policy, peer.scratch)
             if peer:
                 self._cache[peer] = policy
             return policy
@@ -75,6 +79,11 @@ class Policies:
     def invalidate(self) -> None:
         with self.lock:
             self._cache = WeakKeyDictionary()
+
+    def forget(self, peer: Peer) -> None:
+        """For a client that has said more about itself."""
+        with self.lock:
+            self._cache.pop(peer, None)
 
     def note_environment(self, environ: Mapping[str, str], cwd: str) -> None:
         """The next `refresh` tells the sandboxes."""
@@ -138,3 +147,7 @@ class Policies:
             if changed:
                 self.invalidate()
             return changed
+
+
+def _with_scratch(policy: Policy, scratch: Scratch) -> Policy:
+    return replace(policy, files=replace(policy.files, host=replace(policy.files.host, scratch=scratch)))

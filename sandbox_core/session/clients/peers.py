@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...config.flags import Options
+from ...policy.file_rules import Scratch
 from ...policy.types import Action
 from ...protocol.events import Event
 from ...protocol.requests import Role
@@ -42,6 +43,9 @@ class Peer:
     losses_told: int = 0
     # Those that it can be sent.
     actions: frozenset[str] = frozenset(Action)
+    scratch: Scratch = field(default_factory=Scratch)
+    # What an agent can do that Sandgate does not see.
+    gaps: tuple[str, ...] = ()
 
     def tell(self, event: Event) -> None:
         self.connection.send(event.to_wire())
@@ -87,7 +91,9 @@ class Peers:
     def look_for_detached(self) -> bool:
         """Update `detached`: the agents that left but still run. True if it changed."""
         with self._lock:
-            self._departed_agents = {pid: gone for pid, gone in self._departed_agents.items() if _runs(pid)}
+            self._departed_agents = {
+                pid: gone for pid, gone in self._departed_agents.items() if is_running(pid)
+            }
             cutoff = self._clock() - _DETACH_GRACE_SECONDS
             before = self.detached
             self.detached = tuple(peer for peer, left in self._departed_agents.values() if left < cutoff)
@@ -114,7 +120,7 @@ def open_files_of(pid: int) -> int | None:
     return None
 
 
-def _runs(pid: int) -> bool:
+def is_running(pid: int) -> bool:
     try:
         os.kill(pid, 0)
     except OSError:

@@ -41,6 +41,7 @@ from .withholding import Withholding
 MAX_RERUN_PROMPTS = 5
 _KILLED = -9
 _KILL_SECONDS = 10
+_REPORT_SECONDS = 0.5
 _NO_ROUTE = re.compile(
     r"Network is unreachable|ENETUNREACH|EAI_AGAIN|failure in name resolution|not resolve host"
 )
@@ -87,6 +88,10 @@ class _Run:
         self._call = call
         self._params = params
         self._line = params.shell if params.shell is not None else shlex.join(params.argv or ())
+        if params.argv and params.label:
+            self._line = params.label
+        # How many of its refusals the client has been told of while it ran.
+        self._reported = 0
         self._cwd = params.cwd or runner.locations.project
         self._gatekeeper = runner.new_gatekeeper(call.peer, self._line)
         self._env = runner.locations.environ if params.env is None else params.env
@@ -113,7 +118,7 @@ class _Run:
             failed = bool(result.status)
             if failed and self._broker:
                 self._broker.settle()
-            lines = self._gatekeeper.account(with_remarks=failed)
+            lines = self._gatekeeper.account(with_remarks=failed, skipped=self._reported)
             if self._withholding:
                 opened = list(self._gatekeeper.settings_opened)
                 lines += self._withholding.account(opened, failed, self._runner.locations.global_config)
@@ -163,6 +168,7 @@ class _Run:
 
     def _repeat(self, backend: Backend | None) -> RunResult:
         self._gatekeeper.refusals.clear()
+        self._reported = 0
         self._gatekeeper.remarks.clear()
         self._gatekeeper.notices.clear()
         # The first run's background jobs would otherwise be there twice.
@@ -301,10 +307,13 @@ class _Run:
         process.exited.add_done_callback(lambda _: exited.set())
         limit, timed_out = self._params.timeout, False
         started = time.monotonic() - self._gatekeeper.seconds_held()
-        while limit and not exited.is_set() and not timed_out:
-            left = limit - (time.monotonic() - started - self._gatekeeper.seconds_held())
+        reporting = self._params.report_refusals
+        while (limit or reporting) and not exited.is_set() and not timed_out:
+            left = limit - (time.monotonic() - started - self._gatekeeper.seconds_held()) if limit else 3600
             timed_out = left <= 0
-            exited.wait(0 if timed_out else min(max(left, 0.02), 3600))
+            pause = 0 if timed_out else min(max(left, 0.02), _REPORT_SECONDS if reporting else 3600)
+            if not exited.wait(pause) and reporting:
+                self._report_refusals()
         if timed_out:
             process.kill()
         status = process.exited.result()
@@ -313,6 +322,11 @@ class _Run:
             with logged("waiting for a killed command to end", TimeoutError):
                 process.ended.result(_KILL_SECONDS)
         return RunResult(status=status, timed_out=timed_out, aborted=aborted)
+
+    def _report_refusals(self) -> None:
+        for refusal in self._gatekeeper.refusals[self._reported :]:
+            self._call.progress(footer([self._gatekeeper.describe(refusal)]))
+            self._reported += 1
 
 
 def _host_shell(path: str | None) -> str:

@@ -1,13 +1,23 @@
 """The handler of each operation in docs/protocol.md. An agent's bridge adds a table of its own."""
 
 import json
+from dataclasses import replace
 from functools import partial
 
 from ...errors import RefusedError, UsageError
 from ...policy.tools import tool_connections
-from ...policy.types import Action, Request
+from ...policy.types import Action, Outcome, Request
 from ...protocol import requests
-from ...protocol.replies import ConfigChanges, Explanation, Live, Report, RulePreview, RunResult, Status
+from ...protocol.replies import (
+    ConfigChanges,
+    Explanation,
+    Live,
+    Report,
+    RulePreview,
+    RunResult,
+    Status,
+    Verdict,
+)
 from ...wording import servers
 from ...wording.decisions import EXTENTS
 from ..approval import rules
@@ -37,6 +47,22 @@ def _live(call: Call, _: requests.GetLive) -> Live:
 @OPERATIONS.handler()
 def _check(call: Call, asked: requests.Explain) -> Explanation:
     return rules.explain(call.policy, asked.action, asked.target, asked.escalated)
+
+
+@OPERATIONS.handler()
+def _ask(call: Call, asked: requests.Ask) -> Verdict:
+    with call.gatekeeper(asked.label or f"{asked.action} {asked.target}") as gatekeeper:
+        # The client acts by itself, so what only spares a shell command a prompt does not apply.
+        request = replace(rules.typed_request(gatekeeper.policy, asked.action, asked.target), by_shell=False)
+        decision = gatekeeper.ask(request, detail=asked.detail).result()
+        return Verdict(
+            decision=Outcome.ALLOW if decision.allowed else Outcome.DENY,
+            rule=decision.rule,
+            source=decision.source,
+            reason=decision.reason if decision.allowed else gatekeeper.refused(request, decision).message,
+            ground=decision.ground,
+            target=request.target,
+        )
 
 
 @OPERATIONS.handler()

@@ -74,7 +74,9 @@ def test_the_manual_has_every_operation_field_and_event():
 
 
 def test_no_agent_takes_over_an_operation_of_the_session():
-    names = [*OPERATIONS, *(name for agent in all_agents() for name in agent.operations())]
+    # Several agents may share one table.
+    tables = {id(table): table for table in (OPERATIONS, *(agent.operations() for agent in all_agents()))}
+    names = [name for table in tables.values() for name in table]
     assert len(set(names)) == len(names) > len(OPERATIONS)
 
 

@@ -8,8 +8,8 @@ from ....errors import RefusedError, UsageError
 from ....policy.model import Policy
 from ....protocol.requests import Run
 from ....session.server.call import Call
+from ...file_tools import file_tools
 from ..messages import Browse, Browsed
-from .file_operations import file_tools
 
 TIME_LIMIT_SECONDS = 120
 

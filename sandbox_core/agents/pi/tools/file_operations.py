@@ -1,13 +1,11 @@
 """The six file tools. Each is carried out here, so what is opened is what was checked."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-
 from ....errors import RefusedError
-from ....files.base import FileTools, Search
+from ....files.base import Search
 from ....files.host import HostFiles
 from ....files.ripgrep import first_matches
 from ....session.server.call import Call, Operations
+from ...file_tools import file_tools, image_type
 from ..messages import (
     FileContent,
     FindPaths,
@@ -19,29 +17,11 @@ from ..messages import (
     ToolResult,
     WriteFile,
 )
-from .file_results import grep_result, image_type
+from .file_results import grep_result
 
 _CHUNK_BYTES = 256 * 1024
 
 OPERATIONS = Operations()
-
-
-@contextmanager
-def file_tools(call: Call, label: str, *, writes: bool = False) -> Iterator[FileTools]:
-    with call.gatekeeper(label) as gatekeeper:
-        backend = call.backend(gatekeeper.policy)
-        # pi downloads ripgrep to its own folder on machines that have none.
-        downloads = f"{call.session.locations.agent_dir}/bin"
-        on_host = backend.on_host(gatekeeper.policy) if backend else None
-        own = backend and backend.file_tools(gatekeeper)
-        recordings = call.session.recordings
-        try:
-            with recordings.of_tool(gatekeeper, on_host=not own) if writes else nullcontext():
-                yield own or HostFiles(gatekeeper, call.cancelled, downloads, on_host)
-        except RefusedError:
-            if not gatekeeper.refusals:
-                raise
-            raise RefusedError(gatekeeper.describe(gatekeeper.refusals[-1])) from None
 
 
 @OPERATIONS.handler()

@@ -11,22 +11,6 @@ _MOST_LINE_CHARACTERS = 500
 _MOST_BYTES = 50 * 1024
 
 
-def image_type(data: bytes) -> str | None:
-    """The type of an image that models accept."""
-    if data.startswith(b"\x89PNG\r\n\x1a\n"):
-        animated = b"acTL" in data[:4096].partition(b"IDAT")[0]
-        return None if animated else "image/png"
-    if data.startswith(b"\xff\xd8\xff"):
-        return "image/jpeg"
-    if data.startswith((b"GIF87a", b"GIF89a")):
-        return "image/gif"
-    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
-        return "image/webp"
-    if data.startswith(b"BM") and int.from_bytes(data[2:6], "little") == len(data) > 26:
-        return "image/bmp"
-    return None
-
-
 def text_result(text: str, **details: object) -> ToolResult:
     return ToolResult(content=[{"type": "text", "text": text}], details=details)
 

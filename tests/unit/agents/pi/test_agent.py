@@ -24,5 +24,5 @@ def test_the_doctor_does_not_take_a_strangers_file_for_the_bridge(world):
     path = world.write(loader.installed_path(world.locations), "// mine")
     assert [check.passed for check in PI.checks(world.locations)] == [False]
     path.unlink()
-    PI.set_up(world.locations)
+    PI.set_up(world.locations, [])
     assert [check.passed for check in PI.checks(world.locations)] == [True]

@@ -1,0 +1,1 @@
+"""Claude Code: a hook before each tool, and a prefix around each shell."""

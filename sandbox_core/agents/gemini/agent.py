@@ -1,0 +1,116 @@
+"""Gemini CLI, as the launcher, `sandgate setup` and the doctor know it."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from ...config.flag_table import LEVELS
+from ...locations import Locations
+from ..base import Start
+from ..hooked.agent import PATIENCE_SECONDS, HookedAgent
+from ..hooked.arguments import options_of
+from ..hooked.launches import Launch
+
+if TYPE_CHECKING:
+    from ..hooked.settings_files import Addition
+
+HOME_VARIABLE = "GEMINI_CLI_HOME"
+SEARCHES = ("grep_search", "glob", "read_many_files")
+
+# Its policy sees a command after the hook has. So if the hook did not run, no command does.
+_POLICY = """\
+[[rule]]
+toolName = "run_shell_command"
+commandPrefix = {prefix}
+modes = ["default", "autoEdit", "yolo"]
+decision = "allow"
+priority = 900
+
+[[rule]]
+toolName = {tools}
+decision = "deny"
+priority = 800
+denyMessage = "Sandgate did not see this call. Search with rg, grep or find in the shell."
+"""
+
+
+class Gemini(HookedAgent):
+    name = "gemini"
+    title = "Gemini CLI"
+    package = "@google/gemini-cli"
+    tested_version = "0.72.0"
+    gaps = (
+        "Your own ! commands, and files that you attach with @, are not checked.",
+        "It opens a file itself, just after the check.",
+    )
+    plain_subcommands = (
+        "extension",
+        "extensions",
+        "gemma",
+        "hook",
+        "hooks",
+        "mcp",
+        "models",
+        "skill",
+        "skills",
+    )
+    headless_arguments = ("-p", "--prompt", "--acp", "--experimental-acp", "--list-sessions")
+    # Its own sandbox is a container, which has no Sandgate in it.
+    refused_options = ("-s", "--sandbox")
+    private_variables = (HOME_VARIABLE, "GEMINI_CLI_CUSTOM_HEADERS")
+    shell_variables = ()
+
+    def owns(self, args: Sequence[str], index: int) -> bool:
+        """With a level, `--sandbox` is Sandgate's."""
+        name, _, value = args[index].partition("=")
+        return name == "--sandbox" and (value or "".join(args[index + 1 : index + 2])) not in LEVELS
+
+    def start(self, locations: Locations, program: str, launch: Launch, args: list[str]) -> Start:
+        from .home import make_home
+        from .project import model_variables, obstacles
+
+        scripts, settings = self.scripts(locations), self.additions(locations, to_add=True)[0]
+        for obstacle in obstacles(locations, settings.path):
+            raise self.inactive(obstacle)
+        home = make_home(scripts, users_home(locations.environ, locations.home), settings)
+        policy = scripts.put(f"{scripts.folder}/policy.toml", self._policy(locations))
+        variables = {**model_variables(locations), HOME_VARIABLE: home, "GEMINI_SANDBOX": "false"}
+        # Last, since an option that takes a list would take a prompt too.
+        args.insert(len(options_of(args)), f"--admin-policy={policy}")
+        return Start(args, variables)
+
+    def additions(self, locations: Locations, *, to_add: bool) -> list[Addition]:
+        from ..hooked.settings_files import JsonAddition, OwnFile
+        from .project import HOOK_NAME
+
+        folder = f"{users_home(locations.environ, locations.home)}/.gemini"
+        line = self.scripts(locations).hook_line
+        hook = {"type": "command", "name": HOOK_NAME, "command": line, "timeout": PATIENCE_SECONDS * 1000}
+        values = {
+            ("hooksConfig", "enabled"): True,
+            # A command can write `.env`, and BASH_ENV there would run a file outside the sandbox.
+            ("advanced", "ignoreLocalEnv"): True,
+            # A held command is silent.
+            ("tools", "shell", "inactivityTimeout"): PATIENCE_SECONDS,
+        }
+        items: dict[tuple[str, ...], list[object]] = {
+            ("hooks", "BeforeTool"): [{"matcher": ".*", "hooks": [hook]}]
+        }
+        return [
+            JsonAddition(f"{folder}/settings.json", values, items),
+            OwnFile(f"{folder}/policies/sandgate.toml", self._policy(locations)),
+        ]
+
+    def _policy(self, locations: Locations) -> str:
+        prefix = json.dumps(shlex.quote(self.scripts(locations).shell), ensure_ascii=False)
+        return _POLICY.format(prefix=prefix, tools=json.dumps(["run_shell_command", *SEARCHES]))
+
+
+def users_home(environ: Mapping[str, str], home: str) -> str:
+    return environ.get(HOME_VARIABLE) or home
+
+
+AGENT = Gemini()

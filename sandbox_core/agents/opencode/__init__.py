@@ -1,0 +1,1 @@
+"""OpenCode: a plugin that takes over its file tools, and a shell."""
