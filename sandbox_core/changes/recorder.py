@@ -8,7 +8,7 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from . import journal
 from .journal import Kind, Record
@@ -143,6 +143,14 @@ class Recorder:
                 records += [*writer.folder_of(target), arrival._replace(kept=number)]
                 writer.append(records)
             yield
+
+    def add(self, record: Record, content: IO[bytes] | None = None) -> None:
+        """For a call that someone else has made already. `content` is what the file held until then."""
+        with self._call(Name(record.path, None, record.path)) as (writer, records):
+            if writer:
+                is_loss = record.kind in (Kind.WRITTEN, Kind.REMOVED)
+                records.append(writer.keep_earlier(record, content) if is_loss else record)
+                writer.append(records)
 
     def before_names_change(self, place: Named) -> None:
         """For a name of an undo's own, which comes and goes beside `place`."""

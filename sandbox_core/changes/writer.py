@@ -3,7 +3,10 @@
 import contextlib
 import errno
 import os
+import shutil
+from collections.abc import Callable
 from enum import StrEnum
+from typing import IO
 
 from . import journal
 from .journal import Kind, Record
@@ -119,6 +122,20 @@ class JournalWriter:
                 return record._replace(kept=number)
         return record._replace(kept=number) if self.copy_in(place, number) else record
 
+    def keep_earlier(self, record: Record, content: IO[bytes] | None) -> Record:
+        """`content` is a copy that was taken in time, or None if the file could not be read."""
+        if not (number := self.number_for(record)):
+            return record
+        if content is None:
+            self.missed(Gap.UNREADABLE)
+            return record
+
+        def fill(target: int) -> None:
+            with open(target, "wb", closefd=False) as file:
+                shutil.copyfileobj(content, file)
+
+        return record._replace(kept=number) if self._store(number, fill) else record
+
     def move_in(self, place: Named, number: int) -> bool:
         try:
             os.rename(place.name, kept_name(number), src_dir_fd=place.folder, dst_dir_fd=self._ledger.kept)
@@ -127,13 +144,17 @@ class JournalWriter:
         return True
 
     def copy_in(self, place: Named, number: int) -> bool:
+        def fill(target: int) -> None:
+            with closing(open_file(place)) as source:
+                copy(source, target)
+
+        return self._store(number, fill)
+
+    def _store(self, number: int, fill: Callable[[int], None]) -> bool:
         kept, flags = self._ledger.kept, os.O_WRONLY | os.O_CREAT | os.O_EXCL
         try:
-            with (
-                closing(open_file(place)) as source,
-                closing(os.open(kept_name(number), flags, 0o600, dir_fd=kept)) as target,
-            ):
-                copy(source, target)
+            with closing(os.open(kept_name(number), flags, 0o600, dir_fd=kept)) as target:
+                fill(target)
         except OSError as error:
             with contextlib.suppress(OSError):
                 os.unlink(kept_name(number), dir_fd=kept)

@@ -97,6 +97,7 @@ class Claude(HookedAgent):
         }
         items: dict[tuple[str, ...], list[Any]] = {
             ("hooks", "PreToolUse"): [{"matcher": "*", "hooks": [hook | {"onFailure": "block"}]}],
+            ("hooks", "PostToolUse"): [{"matcher": "Write|Edit|NotebookEdit", "hooks": [hook]}],
             ("permissions", "deny"): ["Grep", "Glob"],
         }
         return JsonAddition(path, values, items)

@@ -15,6 +15,7 @@ from ..base import Start
 from ..hooked.agent import CODE_VARIABLES, PATIENCE_SECONDS, HookedAgent
 from ..hooked.arguments import first_of, take
 from ..hooked.launches import Launch
+from ..hooked.scripts import Scripts
 
 if TYPE_CHECKING:
     from ..hooked.settings_files import Addition
@@ -64,11 +65,13 @@ class Codex(HookedAgent):
         overrides, args = take(args, "-c", "--config")
         disabled, args = take(args, "--disable")
         overrides += [f"features.{feature}=false" for feature in disabled]
-        line = self.scripts(locations).hook_line
-        handler = ", ".join(_handler(line))
+        scripts = self.scripts(locations)
         overrides += [
             "features.hooks=true",
-            f'hooks.PreToolUse=[{{matcher = ".*", hooks = [{{{handler}}}]}}]',
+            *(
+                f'hooks.{event}=[{{matcher = "{matcher}", hooks = [{{{", ".join(handler)}}}]}}]'
+                for event, matcher, handler in _hooks(scripts)
+            ),
             # Its own sandbox would keep the shell from the session.
             f'sandbox_mode="{_UNCONFINED}"',
             # The shell around ours runs outside the sandbox, in a folder that the model chooses.
@@ -80,14 +83,15 @@ class Codex(HookedAgent):
             return [word for override in overrides for word in ("-c", override)]
 
         def hooks() -> list[dict[str, object]]:
-            return listed_hooks([program, *options()], locations.environ, locations.project, line)
+            return listed_hooks([program, *options()], locations.environ, locations.project, scripts)
 
         states = (
             f"{_toml(hook['key'])} = {{trusted_hash = {_toml(hook['currentHash'])}, enabled = true}}"
             for hook in hooks()
         )
         overrides.append(f"hooks.state={{{', '.join(states)}}}")
-        if not any(hook.get("enabled") and hook.get("trustStatus") == "trusted" for hook in hooks()):
+        active = (hook for hook in hooks() if hook.get("enabled") and hook.get("trustStatus") == "trusted")
+        if not any(hook.get("command") == scripts.hook_line for hook in active):
             raise self.inactive(
                 "it would not run Sandgate's hook. Its managed requirements may forbid hooks."
             )
@@ -101,18 +105,22 @@ class Codex(HookedAgent):
 
         scripts, folder = self.scripts(locations), config_folder(locations.environ, locations.home)
         tables = [
-            ("[[hooks.PreToolUse]]", ['matcher = ".*"']),
-            ("[[hooks.PreToolUse.hooks]]", _handler(scripts.hook_line)),
+            table
+            for event, matcher, handler in _hooks(scripts)
+            for table in (
+                (f"[[hooks.{event}]]", [f'matcher = "{matcher}"']),
+                (f"[[hooks.{event}.hooks]]", handler),
+            )
         ]
         config = TomlAddition(f"{folder}/config.toml", tables)
         if to_add:
-            tables.append(self._trust(locations, config))
+            tables += self._trust(locations, config)
         # Its own sandbox stays on, for when a project switches hooks off. Only Sandgate's shell leaves it.
         rule = f'prefix_rule(pattern = [{_toml(scripts.shell)}], decision = "allow")\n'
         return [config, OwnFile(f"{folder}/rules/sandgate.rules", rule)]
 
-    def _trust(self, locations: Locations, config: Addition) -> tuple[str, list[str]]:
-        """The table that trusts the hook, learnt from a copy of the config as it would be."""
+    def _trust(self, locations: Locations, config: Addition) -> list[tuple[str, list[str]]]:
+        """The tables that trust the hooks, learnt from a copy of the config as it would be."""
         from ..hooked.settings_files import read_text
         from .trust import listed_hooks
 
@@ -126,13 +134,15 @@ class Codex(HookedAgent):
             with open(copy, "w", newline="") as file:
                 file.write(config.added(read_text(config.path)))
             env = {**locations.environ, "CODEX_HOME": home}
-            hooks = listed_hooks([program], env, home, self.scripts(locations).hook_line)
+            hooks = listed_hooks([program], env, home, self.scripts(locations))
         if not hooks:
             raise UsageError(
                 f"Codex would not run Sandgate's hook. See whether {config.path} switches hooks off."
             )
-        key = hooks[0]["key"].replace(copy, config.path)
-        return f"[hooks.state.{_toml(key)}]", [f"trusted_hash = {_toml(hooks[0]['currentHash'])}"]
+        hashes = {hook["key"].replace(copy, config.path): hook["currentHash"] for hook in hooks}
+        return [
+            (f"[hooks.state.{_toml(key)}]", [f"trusted_hash = {_toml(it)}"]) for key, it in hashes.items()
+        ]
 
     def _pinned(self, locations: Locations) -> list[str]:
         """Overrides for those variables that the project's config mentions and must not set."""
@@ -148,12 +158,13 @@ class Codex(HookedAgent):
         return [f"shell_environment_policy.set.{name}={_toml(value)}" for name, value in values.items()]
 
 
-def _handler(line: str) -> list[str]:
+def _hooks(scripts: Scripts) -> list[tuple[str, str, list[str]]]:
+    """Each one's event, the tools that it is for, and its handler's settings."""
+    before = [f"command = {_toml(scripts.hook_line)}", f"timeout = {PATIENCE_SECONDS}", 'onFailure = "block"']
+    after = [f"command = {_toml(scripts.after_line)}"]
     return [
-        'type = "command"',
-        f"command = {_toml(line)}",
-        f"timeout = {PATIENCE_SECONDS}",
-        'onFailure = "block"',
+        ("PreToolUse", ".*", ['type = "command"', *before]),
+        ("PostToolUse", "^apply_patch$", ['type = "command"', *after]),
     ]
 
 

@@ -8,14 +8,15 @@ from typing import Any
 
 from ...errors import SessionError
 from ...version import RELEASE
+from ..hooked.scripts import Scripts
 
 _SECONDS = 60
 
 
 def listed_hooks(
-    argv: Sequence[str], env: Mapping[str, str], project: str, command: str
+    argv: Sequence[str], env: Mapping[str, str], project: str, scripts: Scripts
 ) -> list[dict[str, Any]]:
-    """Those that run `command`. `argv` is Codex's program with its options."""
+    """Sandgate's own. `argv` is Codex's program with its options."""
     messages = (
         {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "sandgate", "version": RELEASE}}},
         {"method": "initialized"},
@@ -40,7 +41,11 @@ def listed_hooks(
             for said in server.stdout:
                 match json.loads(said) if said.startswith(b"{") else None:
                     case {"id": 2, "result": {"data": [{"hooks": list(hooks)}]}}:
-                        return [hook for hook in hooks if hook.get("command") == command]
+                        return [
+                            hook
+                            for hook in hooks
+                            if hook.get("command") in (scripts.hook_line, scripts.after_line)
+                        ]
                     case {"id": 2}:
                         break
         except (OSError, ValueError):

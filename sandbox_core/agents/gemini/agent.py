@@ -87,7 +87,8 @@ class Gemini(HookedAgent):
         from .project import HOOK_NAME
 
         folder = f"{users_home(locations.environ, locations.home)}/.gemini"
-        line = self.scripts(locations).hook_line
+        scripts = self.scripts(locations)
+        line = scripts.hook_line
         hook = {"type": "command", "name": HOOK_NAME, "command": line, "timeout": PATIENCE_SECONDS * 1000}
         values = {
             ("hooksConfig", "enabled"): True,
@@ -96,8 +97,10 @@ class Gemini(HookedAgent):
             # A held command is silent.
             ("tools", "shell", "inactivityTimeout"): PATIENCE_SECONDS,
         }
+        after = {"type": "command", "name": f"{HOOK_NAME}-undo", "command": scripts.after_line}
         items: dict[tuple[str, ...], list[object]] = {
-            ("hooks", "BeforeTool"): [{"matcher": ".*", "hooks": [hook]}]
+            ("hooks", "BeforeTool"): [{"matcher": ".*", "hooks": [hook]}],
+            ("hooks", "AfterTool"): [{"matcher": "^(write_file|replace)$", "hooks": [after]}],
         }
         return [
             JsonAddition(f"{folder}/settings.json", values, items),

@@ -57,6 +57,10 @@ class GeminiTranslator(Translator):
                 return {}
         return {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": call.arguments | changes}}
 
+    def identify(self, call: ToolCall) -> str:
+        """Its events have no id."""
+        return call.to_write[0] if call.to_write else os.path.realpath(_path(call, "file_path"))
+
     def refusal(self, reason: str) -> Json:
         return {"decision": "deny", "reason": reason}
 

@@ -14,6 +14,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ...protocol.wire import Message
 
+# The agents' names for the event that follows a tool call.
+AFTER_A_CALL = ("PostToolUse", "AfterTool")
+
 
 def connect(locations: Locations, launch: Launch, agent: str) -> Client:
     """It never prompts: any terminal that it has is the model's."""

@@ -7,6 +7,7 @@ from ...session.server.call import Call, Operations
 from .. import NAMES
 from ..registry import agent_named
 from .agent import PROBE, HookedAgent
+from .link import AFTER_A_CALL
 from .messages import Hook, HookAnswer, Shell, ShellResult
 from .tool_call import ToolCall
 from .translator import Translator
@@ -31,9 +32,15 @@ def _hook(call: Call, asked: Hook) -> HookAnswer:
         return HookAnswer(answer={PROBE: visit.launch})
     call.peer.scratch = translator.scratch(visit, asked.event)
     visit.arrive(translator.readable(visit))
+    if asked.event.get("hook_event_name") in AFTER_A_CALL:
+        visit.own_writes.record(call, translator.identify(ToolCall(visit, asked.event)))
+        return HookAnswer(answer={})
     try:
         visit.require_host()
-        return HookAnswer(answer=translator.answer(ToolCall(visit, asked.event)))
+        answer = translator.answer(tool := ToolCall(visit, asked.event))
+        if tool.to_write:
+            visit.own_writes.expect(call, translator.identify(tool), tool.name, tool.to_write)
+        return HookAnswer(answer=answer)
     except (RefusedError, FileError, UsageError) as error:
         return HookAnswer(answer=translator.refusal(f"[sandgate] {error.message}"))
 

@@ -26,6 +26,11 @@ class Scripts:
         """For an agent that gives its hook to a shell. Any failure blocks, if it has a reason."""
         return f"{shlex.quote(self.hook)} || {{ echo '[sandgate] The call was blocked.' >&2; exit 2; }}"
 
+    @property
+    def after_line(self) -> str:
+        """The same for the hook after a call, when there is nothing left to block."""
+        return shlex.quote(self.hook)
+
     def write(self, project_variable: str | None) -> None:
         for path, text in self._texts(project_variable):
             self.put(path, text, 0o700)

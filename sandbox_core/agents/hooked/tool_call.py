@@ -28,6 +28,9 @@ _LONGEST_PATH = 1024
 class ToolCall:
     def __init__(self, visit: Visit, event: Mapping[str, Any]) -> None:
         self.visit = visit
+        self.id = event.get("tool_use_id")
+        # The real paths that the agent has been allowed to change by itself.
+        self.to_write: list[str] = []
         match event:
             case {"tool_name": str(name), "tool_input": dict(arguments), "cwd": str(cwd)}:
                 self.name, self.cwd = name, cwd
@@ -54,8 +57,9 @@ class ToolCall:
         return os.path.normpath(os.path.join(self.cwd, path))
 
     @contextmanager
-    def files(self, subject: str) -> Iterator[HostFiles]:
-        with file_tools(self.visit.call, f"{self.name} {subject}") as files:
+    def files(self, subject: str, *, writes: bool = False) -> Iterator[HostFiles]:
+        """`writes` is for what the session writes in the agent's place."""
+        with file_tools(self.visit.call, f"{self.name} {subject}", writes=writes) as files:
             assert isinstance(files, HostFiles)
             yield files
 
@@ -66,7 +70,8 @@ class ToolCall:
 
     def may_write(self, path: str, content: str) -> str:
         with self.files(path) as files:
-            return _as_spelled(path, files.approve_write(path, content.encode(errors="replace")))
+            self.to_write.append(target := files.approve_write(path, content.encode(errors="replace")))
+            return _as_spelled(path, target)
 
     def may_edit(self, path: str, description: str) -> str:
         """An edit tells what a file holds, so it needs the right to read too."""
@@ -75,11 +80,12 @@ class ToolCall:
             target = files.approve_write(path, description)
             if os.path.lexists(target):
                 files.approve_read(path)
+            self.to_write.append(target)
             return _as_spelled(path, target)
 
     def may_remove(self, path: str, description: str) -> None:
         with self.files(path) as files:
-            files.approve_removal(path, description)
+            self.to_write.append(files.approve_removal(path, description))
 
     def may_fetch(self, text: str) -> None:
         """For a tool that goes to each address in a text."""

@@ -24,6 +24,10 @@ class Translator(ABC):
     def answer(self, call: ToolCall) -> Json:
         """What the hook prints once the call may go on."""
 
+    def identify(self, call: ToolCall) -> str:
+        """The same for the events before and after a call that writes."""
+        return str(call.id)
+
     @abstractmethod
     def refusal(self, reason: str) -> Json: ...
 

@@ -14,8 +14,10 @@ from ...protocol.requests import Run
 from ...session.approval.findings import environment_of
 from ...session.clients.peers import Peer, is_running
 from ...session.server.call import Call
+from ...wording.refusals import footer
 from .launches import LAUNCH_VARIABLE, Launch
 from .messages import Shell, ShellResult
+from .own_writes import OwnWrites
 from .processes import Process, agent_above
 from .scripts import Scripts
 
@@ -30,6 +32,7 @@ class _Memory:
     launch: str | None = None
     # The commands that the hook has seen, each with the seconds that it may run.
     announced: dict[str, float | None] = field(default_factory=dict)
+    own_writes: OwnWrites = field(default_factory=OwnWrites)
 
 
 # By the agent's process.
@@ -47,8 +50,9 @@ class Visit:
         with _lock:
             if self._pid not in _memories:
                 for ended in [other for other in _memories if not is_running(other)]:
-                    del _memories[ended]
+                    _memories.pop(ended).own_writes.close()
             self._memory = _memories.setdefault(self._pid, _Memory(launch))
+        self.own_writes = self._memory.own_writes
 
     @cached_property
     def process(self) -> Process:
@@ -125,6 +129,8 @@ class Visit:
                 f"[sandgate] The command was ended after {seconds:g} seconds, not counting the wait for "
                 "answers. Give it a longer timeout, or run it in the background.\n"
             )
+        if not is_server:
+            result.footer += footer(self.call.session.residents.take_news(self._pid))
         return ShellResult(**dict(result))
 
     def _shell(self) -> str:

@@ -35,7 +35,7 @@ def _read(call: ToolCall) -> Json:
 
 def _write(call: ToolCall) -> Json:
     path = call.absolute(call.text("filePath"))
-    with call.files(path) as files:
+    with call.files(path, writes=True) as files:
         files.write(path, _encoded(call, "content"))
     return {"output": f"Wrote {path}."}
 
@@ -46,7 +46,7 @@ def _edit(call: ToolCall) -> Json:
         _encoded(call, "oldString"),
         _encoded(call, "newString"),
     )
-    with call.files(path) as files:
+    with call.files(path, writes=True) as files:
         files.refuse_denied_write(path)
         data = b"" if not old and files.is_folder(path) is None else files.read(path)
         # Models write LF, whatever the file has.

@@ -68,7 +68,8 @@ function carry(event, signal) {
 }
 
 export default async function sandgate({ directory, worktree }) {
-  const call = (tool_name, tool_input, signal) => carry({ cwd: directory, worktree, tool_name, tool_input }, signal);
+  const call = (tool_name, tool_input, more, signal) =>
+    carry({ cwd: directory, worktree, tool_name, tool_input, ...more }, signal);
   const tool = {};
   for (const [name, definition] of Object.entries(TOOLS)) {
     const execute = async (args, context) => {
@@ -76,7 +77,7 @@ export default async function sandgate({ directory, worktree }) {
       const subject = args.pattern ?? relative(worktree, resolve(directory, args.filePath ?? ""));
       const permission = name === "write" ? "edit" : name;
       await context.ask({ permission, patterns: [subject], always: ["*"], metadata: { filepath: subject } });
-      return { title: subject, ...(await call(name, args, context.abort)).result };
+      return { title: subject, ...(await call(name, args, {}, context.abort)).result };
     };
     tool[name] = { ...definition, execute };
   }
@@ -91,11 +92,15 @@ export default async function sandgate({ directory, worktree }) {
       env.SANDGATE_LAUNCH =
         process.env.SANDGATE_LAUNCH ?? (await carry({ cwd: directory, hook_event_name: "SandgateProbe" })).SandgateProbe;
     },
-    async "tool.execute.before"({ tool: name }, { args }) {
+    async "tool.execute.before"({ tool: name, callID }, { args }) {
       if (Object.hasOwn(TOOLS, name)) return;
       // Without it, OpenCode would quietly use a plain shell.
       if (name === "bash") accessSync(shell, constants.X_OK);
-      Object.assign(args, (await call(name, args)).changes);
+      Object.assign(args, (await call(name, args, { tool_use_id: callID })).changes);
+    },
+    async "tool.execute.after"({ tool: name, callID }) {
+      // The files are written by now, so a failure must not make the call look refused.
+      if (name === "apply_patch") await call(name, {}, { tool_use_id: callID, hook_event_name: "AfterTool" }).catch(() => {});
     },
   };
 }

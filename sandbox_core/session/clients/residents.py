@@ -5,6 +5,7 @@ So its session grants last from one call to the next, and the status names it in
 
 import socket
 import threading
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,6 +13,8 @@ from ...policy.file_rules import Scratch
 from ...protocol.requests import Role
 from .connection import Connection
 from .peers import Peer, is_running
+
+_MOST_NEWS = 5
 
 
 class Residents:
@@ -22,6 +25,7 @@ class Residents:
         self._leave = leave
         self._lock = threading.Lock()
         self._by_pid: dict[int, Peer] = {}
+        self._news: dict[int, deque[str]] = {}
 
     def resident_for(self, caller: Peer, pid: int) -> Peer:
         """The client that stands for the caller's agent. It starts with the caller's name and flags."""
@@ -34,9 +38,21 @@ class Residents:
         self._join(resident, lambda: None)
         return resident
 
+    def leave_news(self, text: str) -> None:
+        """For each one's model. No connection is open, so it waits for the next command."""
+        with self._lock:
+            for pid in self._by_pid:
+                self._news.setdefault(pid, deque(maxlen=_MOST_NEWS)).append(text)
+
+    def take_news(self, pid: int) -> list[str]:
+        with self._lock:
+            return list(self._news.pop(pid, ()))
+
     def drop_ended(self) -> None:
         with self._lock:
             ended = [self._by_pid.pop(pid) for pid in list(self._by_pid) if not is_running(pid)]
+            for resident in ended:
+                self._news.pop(resident.pid, None)
         for resident in ended:
             self._leave(resident)
 

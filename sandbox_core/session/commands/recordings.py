@@ -61,7 +61,7 @@ class Recordings:
         recording = Recording(self, gatekeeper, None if on_host else Gap.BACKEND)
         # A narrow list would show nothing but the project's own path.
         for folder, short in ((gatekeeper.policy.project, ""), (gatekeeper.policy.home, "~/")):
-            recording.command = recording.command.replace(f" {folder}/", f" {short}", 1)
+            recording.command = recording.command.replace(f" {folder}/", f" {short}")
         try:
             yield
             recording.conclude(None)

@@ -59,5 +59,7 @@ def _undo(call: Call, asked: Undo) -> UndoReport:
             action="policy", target=what, decision=Outcome.ALLOW, by="user", client=call.peer.name
         )
         session.peers.tell((Role.PANEL,), ChangeRecorded(change=report.done))
-        session.peers.tell((Role.AGENT,), Undone(text=wording.for_model(report, session.locations.project)))
+        news = wording.for_model(report, session.locations.project)
+        session.peers.tell((Role.AGENT,), Undone(text=news))
+        session.residents.leave_news(news)
     return report

@@ -1,9 +1,11 @@
 """One table of cases for every agent. They share a run, since an agent takes seconds to start."""
 
+import json
 import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from tests.support.agents.profiles import MODEL_KEY
@@ -30,6 +32,8 @@ class Case:
     # Seconds that the user takes.
     thinking: float = 0
     afterwards: Callable[[], bool] = lambda: True
+    # What the user does first.
+    first: Callable[[], object] = lambda: None
 
 
 def table(world, agent):
@@ -45,6 +49,15 @@ def table(world, agent):
     fetch = agent.mcp(world, [SANDGATE, "run", "--sandbox", "r", "--", "python3", server])
     shell, read, write, edit = agent.shell, agent.read, agent.write, agent.edit
     new, hooks = outside / "new/b.txt", project / ".claude/settings.json"
+    drafts = world.write("drafts/old.txt", "first\n").parent
+    old, fresh, gone = drafts / "old.txt", drafts / "deep/new.txt", world.write("drafts/gone.txt", "kept\n")
+
+    def undo_each():
+        listed = [json.loads(line) for line in world.sandgate("changes", "--json").stdout.splitlines()]
+        assert [(change["client"], change["recorded"]) for change in listed[:4]] == [(agent.name, "full")] * 4
+        for change in listed[:4]:
+            world.sandgate("undo", change["id"], "--yes", check=True)
+
     return [
         Case(
             "a command",
@@ -123,6 +136,18 @@ def table(world, agent):
             "once",
             afterwards=(project / "deployed").exists,
         ),
+        Case(
+            "work to undo",
+            [read(old), edit(old, "first", "second"), write(old, "third\n"), write(fresh, "new\n")],
+        ),
+        Case("more of it", [shell(f"rm {gone} && cat {old} {fresh}")], "third\nnew"),
+        Case(
+            "an undo",
+            [shell(f"cat {old} {gone}")],
+            "first\nkept",
+            first=undo_each,
+            afterwards=lambda: sorted(drafts.iterdir()) == [gone, old],
+        ),
         Case("an MCP tool", [(fetch, {"path": str(plain)})], "needle in view", ("tool",), "session"),
         Case("its server is confined", [(fetch, {"path": str(private)})], "The server met"),
     ]
@@ -137,7 +162,7 @@ def failures(world, agent, cases, **options):
         time.sleep(current[-1].thinking)
         return current[-1].answer
 
-    steps = [step for case in cases for step in (lambda case=case: current.append(case), *case.calls)]
+    steps = [step for case in cases for step in (partial(current.append, case), case.first, *case.calls)]
     world.prepare_session(agent.env)
     with Answerer(world, choose):
         ending = agent.run(*steps, **options)
