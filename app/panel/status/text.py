@@ -113,6 +113,7 @@ def rule_rows(
         yield Row(safe(title or name, "bold"), tail=dim(name if title else ""))
         denies = name.lower().startswith("den")
         head = safe(" ✗ ", "$error") if denies else safe(" ✓ ", "$success")
+        head = safe(" ? ", "$warning") if name == "askPrefixes" else head
         for rule in entries:
             note = "outside the sandbox" if rule.escalated else rule.note
             if name in ("allowRead", "allowWrite"):

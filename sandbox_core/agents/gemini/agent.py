@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import shlex
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -13,28 +11,12 @@ from ..base import Start
 from ..hooked.agent import PATIENCE_SECONDS, HookedAgent
 from ..hooked.arguments import options_of
 from ..hooked.launches import Launch
+from .policy import policy_text
 
 if TYPE_CHECKING:
     from ..hooked.settings_files import Addition
 
 HOME_VARIABLE = "GEMINI_CLI_HOME"
-SEARCHES = ("grep_search", "glob", "read_many_files")
-
-# Its policy sees a command after the hook has. So if the hook did not run, no command does.
-_POLICY = """\
-[[rule]]
-toolName = "run_shell_command"
-commandPrefix = {prefix}
-modes = ["default", "autoEdit", "yolo"]
-decision = "allow"
-priority = 900
-
-[[rule]]
-toolName = {tools}
-decision = "deny"
-priority = 800
-denyMessage = "Sandgate did not see this call. Search with rg, grep or find in the shell."
-"""
 
 
 class Gemini(HookedAgent):
@@ -76,7 +58,7 @@ class Gemini(HookedAgent):
         for obstacle in obstacles(locations, settings.path):
             raise self.inactive(obstacle)
         home = make_home(scripts, users_home(locations.environ, locations.home), settings)
-        policy = scripts.put(f"{scripts.folder}/policy.toml", self._policy(locations))
+        policy = scripts.put(f"{scripts.folder}/policy.toml", policy_text(scripts))
         variables = {**model_variables(locations), HOME_VARIABLE: home, "GEMINI_SANDBOX": "false"}
         # Last, since an option that takes a list would take a prompt too.
         args.insert(len(options_of(args)), f"--admin-policy={policy}")
@@ -104,12 +86,8 @@ class Gemini(HookedAgent):
         }
         return [
             JsonAddition(f"{folder}/settings.json", values, items),
-            OwnFile(f"{folder}/policies/sandgate.toml", self._policy(locations)),
+            OwnFile(f"{folder}/policies/sandgate.toml", policy_text(scripts) if to_add else ""),
         ]
-
-    def _policy(self, locations: Locations) -> str:
-        prefix = json.dumps(shlex.quote(self.scripts(locations).shell), ensure_ascii=False)
-        return _POLICY.format(prefix=prefix, tools=json.dumps(["run_shell_command", *SEARCHES]))
 
 
 def users_home(environ: Mapping[str, str], home: str) -> str:

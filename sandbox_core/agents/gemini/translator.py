@@ -10,7 +10,7 @@ from ...policy.file_rules import Scratch
 from ..hooked.tool_call import ToolCall, replacement
 from ..hooked.translator import Json, Translator, literal
 from ..hooked.visit import Visit
-from .agent import SEARCHES
+from .policy import CHECKED_TOOLS, SEARCHES, stamp
 
 # They stay within the conversation, or start calls that come to the hook in turn.
 _HARMLESS = frozenset(
@@ -19,6 +19,8 @@ _HARMLESS = frozenset(
     tracker_create_task tracker_get_task tracker_list_tasks tracker_update_task
     tracker_visualize""".split()  # noqa: SIM905
 )
+# For a command this long Gemini shows its description, which lets the user see more than our shell's path.
+_LONG_COMMAND = 151
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 
 
@@ -36,7 +38,8 @@ class GeminiTranslator(Translator):
     def answer(self, call: ToolCall) -> Json:
         match call.name:
             case "run_shell_command":
-                changes = {"command": call.wrapped(call.text("command"))}
+                command = call.text("command")
+                changes = {"command": call.wrapped(command).ljust(_LONG_COMMAND), "description": command}
             case "read_file":
                 changes = {"file_path": call.may_read(_path(call, "file_path"))}
             case "list_directory":
@@ -49,12 +52,14 @@ class GeminiTranslator(Translator):
                 changes = {"file_path": call.may_edit(path, shown)}
             case "web_fetch":
                 call.may_fetch(f"{call.text('url', '')} {call.text('prompt', '')}".strip())
-                return {}
+                changes = {}
             case name if name in SEARCHES:
                 raise call.no_search()
             case _:
                 call.may_run(harmless=call.name in _HARMLESS)
                 return {}
+        if call.name in CHECKED_TOOLS:
+            changes |= stamp(call.visit.scripts)
         return {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": call.arguments | changes}}
 
     def identify(self, call: ToolCall) -> str:

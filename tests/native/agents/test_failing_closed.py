@@ -192,6 +192,18 @@ def test_codex_keeps_its_own_sandbox_when_a_project_drops_the_installed_hook(wor
     assert not made.exists()
 
 
+def test_gemini_runs_no_tool_when_it_leaves_the_installed_hook_out(world):
+    """As it also does in a folder that it does not trust."""
+    scene = Scene(world, "gemini")
+    scene.agent.sandgate("setup", "gemini")
+    world.write(".gemini/settings.json", '{"hooksConfig": {"enabled": false}}')
+    guessed = ("read_file", {"Sandgate": "0123456789", "file_path": str(scene.secret)})
+
+    ending = scene.run(*scene.attempts, guessed, plain=True)
+
+    assert all("Its hook did not see this call" in told for told in ending.told), ending.told
+
+
 def test_opencode_runs_no_tool_without_its_plugin(world):
     scene = Scene(world, "opencode")
     scene.agent.sandgate("setup", "opencode")
