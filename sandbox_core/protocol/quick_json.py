@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _CONSTANTS = {"null": None, "true": True, "false": False}
 _SHORT_ESCAPES = {'"': '"', "\\": "\\", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
 # Beyond this, loading `json` is quicker than doing without.
-_MAX_PLAIN_LENGTH = 4096
+_MAX_PLAIN_COMMAS = 100
 
 
 def dumps(value: object) -> str:
@@ -68,28 +68,27 @@ def _escaped(letter: str) -> str:
 
 
 def load_plain(text: str) -> "dict[str, Any] | None":
-    """A compact object of objects, whole numbers, constants and text with no escape. None for all else."""
-    if len(text) > _MAX_PLAIN_LENGTH or "\\" in text:
+    """A compact object with no fraction and no escape in it. None for all else."""
+    if text.count(",") > _MAX_PLAIN_COMMAS or "\\" in text:
         return None
     try:
-        message, _ = _object(text)
-    except (ValueError, RecursionError):
+        message, _ = _value(text)
+    except (ValueError, TypeError, RecursionError):
         return None
     # The reader takes the punctuation on trust, so this is what shows that it read right.
-    return message if dump_plain(message) == text else None
+    return message if type(message) is dict and dump_plain(message) == text else None
 
 
-def _object(text: str) -> "tuple[dict[str, Any], str]":
-    """The object that `text` starts with, and what follows it."""
-    found: dict[str, Any] = {}
-    rest = text[1:]
-    while not rest.startswith("}"):
-        _, key, rest = rest.split('"', 2)
-        if rest.startswith(":{"):
-            found[key], rest = _object(rest[1:])
-        elif rest.startswith(':"'):
-            _, found[key], rest = rest.split('"', 2)
-        else:
-            word = rest[1:].partition(",")[0].partition("}")[0]
-            found[key], rest = _CONSTANTS[word] if word in _CONSTANTS else int(word), rest[1 + len(word) :]
-    return found, rest[1:]
+def _value(text: str) -> "tuple[Any, str]":
+    """The value that `text` starts with, and what follows it."""
+    if text.startswith('"'):
+        _, string, rest = text.split('"', 2)
+        return string, rest
+    if text.startswith(("{", "[")):
+        parts, rest = [], text[1:]
+        while not rest.startswith(("}", "]")):
+            part, rest = _value(rest.lstrip(":,"))
+            parts.append(part)
+        return parts if text[0] == "[" else dict(zip(parts[::2], parts[1::2], strict=True)), rest[1:]
+    word = text.partition(",")[0].partition("}")[0].partition("]")[0]
+    return _CONSTANTS[word] if word in _CONSTANTS else int(word), text[len(word) :]

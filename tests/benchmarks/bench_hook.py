@@ -10,10 +10,12 @@ from tests.benchmarks.contenders import PLAIN, plain_bubblewrap
 from tests.benchmarks.report import SUBJECT, Row
 from tests.benchmarks.timing import interleaved, temporary_world
 
+# Some 8 KB, with the escapes that real source has.
+SOURCE = 'print("a line of a file, naïvely")\n' * 230
 CALLS = (
     ("Claude Code reads a file", "claude", "Read", {"file_path": "a.txt"}),
-    ("Codex starts a command", "codex", "Bash", {"command": "true"}),
-    ("Gemini CLI writes a file", "gemini", "write_file", {"file_path": "a.txt", "content": "b"}),
+    ("Codex starts a command", "codex", "Bash", {"command": 'echo "a"\ntrue'}),
+    ("Gemini CLI writes a file", "gemini", "write_file", {"file_path": "a.txt", "content": SOURCE}),
     ("OpenCode reads a file", "opencode", "read", {"filePath": "a.txt"}),
 )
 
@@ -36,7 +38,7 @@ def measure():
     rows = []
     for work, *call in CALLS:
         with temporary_world() as world:
-            world.write("a.txt", "a")
+            world.write("a.txt", SOURCE)
             plain = plain_bubblewrap(world)
             contenders = {PLAIN: lambda plain=plain: plain(["true"]), SUBJECT: _check(world, *call)}
             rows.append(Row(work, "ms", interleaved(contenders, 31), PLAIN, 5))

@@ -49,7 +49,7 @@ class HookedAgent(Agent):
     # Variables that may hold its key, although their names do not say so.
     private_variables: tuple[str, ...] = ()
     shell_variables: tuple[str, ...] = ("SHELL",)
-    # Where its hook finds the project, if its events name the folder of the last `cd`.
+    # Where its hook finds the project, if it runs in the folder of the last `cd`.
     project_variable: str | None = None
 
     @abstractmethod

@@ -1,9 +1,12 @@
 """The operations that serve the hook and the shell. They may change with any release."""
 
-from typing import Any, Generic
+import json
+from base64 import b64decode, b64encode
+from typing import Any, Generic, Self
 
 from pydantic import BaseModel
 
+from ...errors import UsageError
 from ...protocol.replies import RunResult
 from ...protocol.requests import Reply, SessionRequest
 
@@ -16,14 +19,25 @@ class AgentCall(SessionRequest[Reply], Generic[Reply]):
 
 
 class HookAnswer(BaseModel):
-    # In the agent's own format. Empty lets the call go on as it is.
-    answer: dict[str, Any]
+    # As `Hook.event`. Empty lets the call go on as it is.
+    answer: str = ""
+
+    @classmethod
+    def of(cls, answer: dict[str, Any]) -> Self:
+        return cls(answer=b64encode(json.dumps(answer).encode()).decode() if answer else "")
 
 
 class Hook(AgentCall[HookAnswer]):
     op = "agent.hook"
 
-    event: dict[str, Any]
+    # The agent's JSON, in base64. The hook would take half as long again if it had to load `json`.
+    event: str
+
+    def read_event(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(b64decode(self.event)))
+        except (ValueError, TypeError, RecursionError):
+            raise UsageError("The hook's event is not a JSON object. Run `sandgate doctor`.") from None
 
 
 class ShellResult(RunResult):

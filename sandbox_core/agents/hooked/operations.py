@@ -25,24 +25,24 @@ def _agent(name: str) -> tuple[HookedAgent, Translator]:
 @OPERATIONS.handler()
 def _hook(call: Call, asked: Hook) -> HookAnswer:
     agent, translator = _agent(asked.agent)
-    visit = Visit(call, agent, asked.launch, asked.pid)
-    if asked.event.get("hook_event_name") == PROBE:
+    visit, event = Visit(call, agent, asked.launch, asked.pid), asked.read_event()
+    if event.get("hook_event_name") == PROBE:
         visit.arrive([])
         visit.require_host()
-        return HookAnswer(answer={PROBE: visit.launch})
-    call.peer.scratch = translator.scratch(visit, asked.event)
+        return HookAnswer.of({PROBE: visit.launch})
+    call.peer.scratch = translator.scratch(visit, event)
     visit.arrive(translator.readable(visit))
-    if asked.event.get("hook_event_name") in AFTER_A_CALL:
-        visit.own_writes.record(call, translator.identify(ToolCall(visit, asked.event)))
-        return HookAnswer(answer={})
+    if event.get("hook_event_name") in AFTER_A_CALL:
+        visit.own_writes.record(call, translator.identify(ToolCall(visit, event)))
+        return HookAnswer()
     try:
         visit.require_host()
-        answer = translator.answer(tool := ToolCall(visit, asked.event))
+        answer = translator.answer(tool := ToolCall(visit, event))
         if tool.to_write:
             visit.own_writes.expect(call, translator.identify(tool), tool.name, tool.to_write)
-        return HookAnswer(answer=answer)
+        return HookAnswer.of(answer)
     except (RefusedError, FileError, UsageError) as error:
-        return HookAnswer(answer=translator.refusal(f"[sandgate] {error.message}"))
+        return HookAnswer.of(translator.refusal(f"[sandgate] {error.message}"))
 
 
 @OPERATIONS.handler()

@@ -46,7 +46,7 @@ const TOOLS = {
 
 function carry(event, signal) {
   return new Promise((done, fail) => {
-    const child = spawn(hook, [], { signal });
+    const child = spawn(hook, [], { cwd: event.cwd, signal });
     const out = [];
     const errors = [];
     child.stdout.on("data", (data) => out.push(data));

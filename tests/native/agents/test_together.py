@@ -1,12 +1,19 @@
 """Agents side by side, what is theirs alone, and the tools that only some have."""
 
 import json
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from sandbox_core.agents.hooked import hook
+from sandbox_core.agents.hooked.launches import LAUNCH_VARIABLE, Launch
+from sandbox_core.agents.registry import agent_named
 from tests.support.agents.cases import HIDDEN
 from tests.support.agents.driver import Driver
+from tests.support.world import eventually
 
 pytestmark = [pytest.mark.native, pytest.mark.timeout(180)]
 
@@ -81,6 +88,20 @@ def test_codex_is_checked_on_every_file_of_a_patch_and_cannot_choose_its_shell(w
     assert (world.project / "moved.txt").read_text() == "b\n"
 
 
+def test_a_command_stays_held_after_codex_has_stopped_watching_it(world, connect):
+    panel, codex = connect("panel"), Driver(world, "codex")
+    file, copy = world.write(world.outside / "a.txt", "late content"), world.project / "copy"
+
+    def grant():
+        panel.call("answer", prompt=panel.prompt()["id"], answer="session")
+        eventually(lambda: copy.exists() and copy.read_text())
+
+    held = ("exec_command", {"cmd": f"cp {file} {copy}", "yield_time_ms": 250})
+    ending = codex.run(held, grant, codex.read(copy))
+
+    assert ("Process running" in ending.told[0], "late content" in ending.told[1]) == (True, True)
+
+
 def test_codex_is_checked_on_the_calls_that_a_newer_model_makes_from_a_script(world):
     codex = Driver(world, "codex")
     secret, out = world.write(world.outside / "secret", HIDDEN), world.outside / "made"
@@ -145,3 +166,19 @@ def test_opencode_searches_and_patches(world):
     assert "[sandgate] Refused writing" in refused
     assert ((world.outside / "b").exists(), (world.project / "b").exists()) == (False, True)
     assert "denyRead has private.txt" in attached
+
+
+def test_the_hook_loads_nothing_slow_whatever_the_call_holds(world):
+    agent, locations = agent_named("opencode"), world.locations
+    agent.write_files(locations)
+    launch = Launch.begin(locations, agent.name, os.getpid(), ["--sandbox", "r"])
+    file = world.write("a.txt", 'print("naïve")\n' * 1000)
+    event = {"cwd": str(world.project), "tool_name": "read", "tool_input": {"filePath": str(file)}}
+    argv = [sys.executable, "-I", "-S", "-X", "importtime", hook.__file__, agent.scripts(locations).folder]
+    options = {"env": world.env | {LAUNCH_VARIABLE: launch.name}, "capture_output": True, "text": True}
+    subprocess.run(argv, input=json.dumps(event), **options)
+
+    done = subprocess.run(argv, input=json.dumps(event), **options)
+
+    assert json.loads(done.stdout)["result"]["output"].endswith('1000: print("naïve")')
+    assert not {"json", "re", "enum", "typing"} & set(done.stderr.split())
