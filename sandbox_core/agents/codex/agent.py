@@ -131,13 +131,14 @@ class Codex(HookedAgent):
             )
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
             copy = f"{os.path.realpath(home)}/config.toml"
-            with open(copy, "w", newline="") as file:
+            with open(copy, "w", encoding="utf-8", newline="") as file:
                 file.write(config.added(read_text(config.path)))
             env = {**locations.environ, "CODEX_HOME": home}
             hooks = listed_hooks([program], env, home, self.scripts(locations))
         if not hooks:
             raise UsageError(
-                f"Codex would not run Sandgate's hook. See whether {config.path} switches hooks off."
+                f"Codex would not run Sandgate's hook. Either {config.path} switches hooks off, or it has "
+                "a mistake, which `codex doctor` will name."
             )
         hashes = {hook["key"].replace(copy, config.path): hook["currentHash"] for hook in hooks}
         return [

@@ -23,16 +23,20 @@ class TomlAddition(Addition):
         if all(table in text for table in tables):
             return text
         text = self.removed(text, "")
+        self._require_toml(text, "It is not valid TOML: {}. Correct it, and try again.")
         text += (newline if text and not text.endswith("\n") else "") + "".join(tables)
-        try:
-            tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            raise ConfigError(
-                f"With Sandgate's hook it would not be valid TOML: {error}. Correct it, or write your own "
-                "hooks as [[hooks.PreToolUse]] tables, and try again.",
-                self.path,
-            ) from None
+        self._require_toml(
+            text,
+            "Sandgate's hook cannot be added: {}. Write your own hooks as [[hooks.PreToolUse]] and "
+            "[[hooks.PostToolUse]] tables, and try again.",
+        )
         return text
 
     def removed(self, text: str, original: str) -> str:
         return _MARKED_TABLE.sub("", text)
+
+    def _require_toml(self, text: str, otherwise: str) -> None:
+        try:
+            tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise ConfigError(otherwise.format(error), self.path) from None

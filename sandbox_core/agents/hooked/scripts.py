@@ -54,7 +54,7 @@ class Scripts:
             os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.folder) as folder:
                 draft = Path(folder, "draft")
-                draft.write_text(text, errors="surrogateescape")
+                draft.write_text(text, encoding="utf-8", errors="surrogateescape")
                 draft.chmod(mode)
                 draft.replace(path)
         except OSError as error:

@@ -49,7 +49,7 @@ class OpenCode(HookedAgent):
     def write_files(self, locations: Locations) -> None:
         super().write_files(locations)
         scripts = self.scripts(locations)
-        scripts.put(f"{scripts.folder}/plugin.js", Path(__file__).with_name("plugin.js").read_text())
+        scripts.put(f"{scripts.folder}/plugin.js", Path(__file__).with_name("plugin.js").read_text("utf-8"))
 
     def start(self, locations: Locations, program: str, launch: Launch, args: list[str]) -> Start:
         from ..hooked.settings_files import value_at

@@ -98,6 +98,14 @@ def test_codex_keeps_the_tables_that_it_added_later(newline):
 
 
 @pytest.mark.parametrize(
+    ("text", "cause"), [("model = a", "It is not valid TOML"), ("hooks = {}", "Write your own hooks as")]
+)
+def test_a_codex_config_that_cannot_take_the_hook_is_blamed_for_the_right_thing(text, cause):
+    with pytest.raises(ConfigError, match=cause):
+        TomlAddition("config.toml", [("[[hooks.PreToolUse]]", [])]).added(text)
+
+
+@pytest.mark.parametrize(
     ("name", "typed", "flags", "passed"),
     [
         ("codex", "exec --dangerously-bypass-approvals-and-sandbox go", "", None),
