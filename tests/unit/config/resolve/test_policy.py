@@ -31,6 +31,8 @@ EVERYTHING = {
     "allowedTools": ["mcp__docs__*"],
     "tools": {"subagent": {"capabilities": []}},
     "approvedPrefixes": ["cargo test", ["git", "log", "a b"]],
+    "deniedPrefixes": ["git push --force"],
+    "askPrefixes": ["terraform apply"],
     "escalatedPrefixes": ["docker ps"],
     "passEnv": ["CI_*"],
     "credentials": {"envVars": ["CI_KEY"], "masks": ["GH_TOKEN api.example.com"]},

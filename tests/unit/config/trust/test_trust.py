@@ -91,6 +91,8 @@ def test_every_key_is_either_listed_here_or_cannot_widen():
         "credentials.envVars",
         "limits.memory",
         "limits.processes",
+        "deniedPrefixes",
+        "askPrefixes",
     }
     assert {".".join(key) for key in default_values()} - set(WIDENINGS) == harmless
 
