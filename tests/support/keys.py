@@ -65,12 +65,17 @@ def ssh_secrets(key):
     return [lines[3], b64decode(b"".join(lines)).rpartition(blob(key)[-32:])[0][-32:]]
 
 
+def wait_for_ssh_agent(env):
+    """Its socket exists a moment before it listens. Status 2 means that ssh-add could not connect."""
+    eventually(lambda: subprocess.run(["ssh-add", "-l"], env=env, capture_output=True).returncode != 2)
+
+
 @contextlib.contextmanager
 def ssh_agent(world, *keys):
     path = world.env["SSH_AUTH_SOCK"] = str(world.root / "agent")
     with subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=subprocess.PIPE) as agent:
         try:
-            eventually(lambda: os.path.exists(path))
+            wait_for_ssh_agent(world.env)
             for key in keys:
                 subprocess.run(["ssh-add", "-q", key], env=world.env, check=True)
             yield agent

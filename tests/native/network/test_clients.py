@@ -13,8 +13,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.keys import wait_for_ssh_agent
 from tests.support.servers import answer_http, make_certificate, read_head
-from tests.support.world import TOOLS, eventually
+from tests.support.world import TOOLS
 
 pytestmark = pytest.mark.native
 
@@ -137,7 +138,7 @@ def test_git_over_ssh_with_the_users_agent(world, sshd, repository):
     start_agent = ["ssh-agent", "-D", "-a", world.env["SSH_AUTH_SOCK"]]
     with subprocess.Popen(start_agent, stdout=subprocess.PIPE) as agent:
         try:
-            eventually((world.root / "agent").exists)
+            wait_for_ssh_agent(world.env)
             subprocess.run(["ssh-add", "-q", world.root / "key"], env=world.env, check=True)
 
             allow(world, deniedDomains=[HOST])

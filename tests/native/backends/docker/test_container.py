@@ -14,6 +14,7 @@ from sandbox_core.policy.model import NetworkRules
 from sandbox_core.policy.types import Entry
 from tests.support.any_backend import PATIENCE, Sleeper
 from tests.support.docker import IMAGE
+from tests.support.keys import wait_for_ssh_agent
 from tests.support.servers import Servers, echo
 from tests.support.world import eventually
 
@@ -162,7 +163,7 @@ def test_the_ssh_agent_is_forwarded_only_when_asked(container, world):
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "dummy-key", "-f", key], check=True)
     with subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL) as agent:
         try:
-            eventually(socket.exists)
+            wait_for_ssh_agent(env)
             subprocess.run(["ssh-add", "-q", key], env=env, check=True)
             assert "dummy-key" in container(mount_ssh=True).run(["ssh-add", "-l"], env=env).stdout
             assert container().run(["ssh-add", "-l"], env=env).status == 2
