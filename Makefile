@@ -10,7 +10,7 @@ NATIVE := sandbox_core/linux/guard/native
 C_FILES := $(wildcard $(NATIVE)/*.[ch]) sandbox_core/backends/bubblewrap/helper/spawn.c
 C_WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Werror
 
-.PHONY: run test quick unit check check-c bench screenshots fuzz setup clean
+.PHONY: run test quick unit check check-c bench screenshots fuzz setup packages clean
 
 run: .venv/.app
 	@scripts/install-packages.sh run || echo "Going on without them. \`sandgate doctor\` shows what is missing."
@@ -51,11 +51,13 @@ fuzz: .venv/.dev
 	SANDGATE_HYPOTHESIS_PROFILE=fuzz $(BIN)/pytest -m hypothesis --timeout=0 $(ARGS)
 
 setup: .venv/.dev
-	scripts/install-packages.sh test
+	$(MAKE) --no-print-directory -j2 packages .tools/.agents
 	@# The compiler may have come only now.
 	@[ "$$(uname)" != Linux ] || ls $(NATIVE)/*.so >/dev/null 2>&1 || $(BIN)/python -m pip install -q --no-deps -e .
 	@scripts/install-toolchains.sh || echo "Going on without the toolchains. The tests that need them will fail."
-	$(MAKE) --no-print-directory .tools/.agents
+
+packages:
+	scripts/install-packages.sh test
 
 clean:
 	rm -rf .venv .tools build dist *.egg-info $(NATIVE)/*.so

@@ -1,4 +1,7 @@
-"""Each part of Sandgate is killed at each bad moment, 100 times in all."""
+"""Each part of Sandgate is killed at each bad moment, 100 times in all.
+
+Each kill takes a second or more, so SANDGATE_KILL_ROUNDS can limit those for one part and moment.
+"""
 
 import contextlib
 import json
@@ -23,6 +26,7 @@ from tests.support.world import SANDGATE, alive, eventually
 pytestmark = [pytest.mark.native, pytest.mark.cold_start, pytest.mark.timeout(600)]
 
 ROUNDS = {"session": 11, "gate": 10, "panel": 6, "agent": 6}
+MOST_ROUNDS = int(os.environ.get("SANDGATE_KILL_ROUNDS", "100"))
 # Long enough that a kill can land in the middle of saving it.
 CONFIG = json.dumps(
     {"filesystem": {"denyWrite": ["~/escaped", *(f"name{n}/x" for n in range(1500))]}}, indent=1
@@ -137,5 +141,5 @@ def check_aftermath(world, scene, family):
 def test_a_kill_leaves_nothing_behind(world, pi_cache, session_forker, victim, moment):
     chance = random.Random(f"{victim} {moment}")
     with Pi(world, cache=pi_cache) as pi:
-        for _ in range(ROUNDS[victim] + ((victim, moment) == ("session", "save"))):
+        for _ in range(min(ROUNDS[victim] + ((victim, moment) == ("session", "save")), MOST_ROUNDS)):
             kill_once(world, pi, victim, moment, chance, session_forker)
