@@ -9,9 +9,11 @@ from ..text import width, wrapped
 
 TYPE_CHECKING = False  # importing `typing` would slow `sandgate run`
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import TextIO
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 OUTCOME_STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
 
 
@@ -49,6 +51,11 @@ class Output:
     def heading(self, text: str) -> None:
         self.line()
         self.line((text, "bold"))
+
+    def diff(self, lines: "Iterable[str]") -> None:
+        for line in lines:
+            self.line((line.removesuffix("\r").expandtabs(4), _DIFF_STYLES.get(line[:1], "")))
+        self.line()
 
     def json(self, value: object, indent: int | None = None, flush: bool = True) -> None:
         import json

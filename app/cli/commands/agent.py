@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 
+from sandbox_core.agents.arguments import options_of
 from sandbox_core.agents.registry import agent_named
 from sandbox_core.config.flag_table import FLAGS
 from sandbox_core.config.flags import parse_flags
@@ -19,7 +20,7 @@ _NO_PANEL = "what would ask is refused until you run `sandgate` in another termi
 def main(name: str, args: list[str]) -> int:
     agent = agent_named(name)
     flags, rest = agent.split_arguments(args)
-    if not {"-h", "--help"}.isdisjoint(_options(rest)):
+    if not {"-h", "--help"}.isdisjoint(options_of(rest)):
         return _print_help(name)
     parse_flags(flags, os.environ.get(CEILING_VARIABLE))
     named = _take(rest, "--project")
@@ -48,13 +49,9 @@ def main(name: str, args: list[str]) -> int:
     return os.execv(program, [name, *start.arguments])
 
 
-def _options(words: list[str]) -> list[str]:
-    return words[: words.index("--")] if "--" in words else words
-
-
 def _take(words: list[str], name: str) -> str | None:
     """Remove an option from `words`, and give its value."""
-    for index, word in enumerate(_options(words)):
+    for index, word in enumerate(options_of(words)):
         found, equals, value = word.partition("=")
         if found == name:
             del words[index]

@@ -12,8 +12,6 @@ from ...text import from_home
 from ..output import Output
 from .config_edit import confirm
 
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
-
 
 def migrate(locations: Locations, *, confirmed: bool, dry_run: bool) -> int:
     editor, output = ConfigEditor(locations), Output()
@@ -47,6 +45,4 @@ def migrate(locations: Locations, *, confirmed: bool, dry_run: bool) -> int:
 def _print_diff(output: Output, migration: Migration, home: str) -> None:
     path = from_home(migration.path, home)
     before, after = (migration.before or "").splitlines(), migration.after.splitlines()
-    for line in difflib.unified_diff(before, after, path, path, lineterm=""):
-        output.line((line.expandtabs(4), _DIFF_STYLES.get(line[:1], "")))
-    output.line()
+    output.diff(difflib.unified_diff(before, after, path, path, lineterm=""))

@@ -11,9 +11,8 @@ from sandbox_core.locations import Locations
 
 from ...text import from_home
 from ..arguments import Parser
+from ..confirmation import confirmed
 from ..output import Output
-
-_LINE_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
 def main(args: list[str]) -> int:
@@ -29,7 +28,7 @@ def main(args: list[str]) -> int:
     plan = agent.plan_setup(locations, options.remove)
     for change in plan:
         _show(output, change)
-    if plan and sys.stdin.isatty() and not options.yes and not _confirmed():
+    if plan and sys.stdin.isatty() and not options.yes and not confirmed(output, "Make this change?"):
         output.line("Nothing was changed.")
         return 1
     result = agent.remove_setup(locations, plan) if options.remove else agent.set_up(locations, plan)
@@ -48,11 +47,4 @@ def main(args: list[str]) -> int:
 
 def _show(output: Output, change: FileChange) -> None:
     diff = describe_write(change.path, change.before, change.after or b"", exists=change.before is not None)
-    for line in diff.split("\n"):
-        output.line((line.removesuffix("\r"), _LINE_STYLES.get(line[:1], "")))
-    output.line()
-
-
-def _confirmed() -> bool:
-    print("Make this change? [y/N] ", end="", flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    output.diff(diff.split("\n"))

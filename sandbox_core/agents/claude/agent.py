@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from ...errors import ConfigError
 from ...locations import Locations
+from ..arguments import take
 from ..base import Start
 from ..hooked.agent import CODE_VARIABLES, PATIENCE_SECONDS, HookedAgent
-from ..hooked.arguments import take
 from ..hooked.launches import LAUNCH_VARIABLE, Launch
 
 if TYPE_CHECKING:

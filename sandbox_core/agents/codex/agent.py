@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from ...errors import UsageError
 from ...locations import Locations
+from ..arguments import first_of, take
 from ..base import Start
 from ..hooked.agent import CODE_VARIABLES, PATIENCE_SECONDS, HookedAgent
-from ..hooked.arguments import first_of, take
 from ..hooked.launches import Launch
 from ..hooked.scripts import Scripts
 

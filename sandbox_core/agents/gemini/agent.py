@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from ...config.flag_table import LEVELS
 from ...locations import Locations
+from ..arguments import options_of
 from ..base import Start
 from ..hooked.agent import PATIENCE_SECONDS, HookedAgent
-from ..hooked.arguments import options_of
 from ..hooked.launches import Launch
 from .policy import policy_text
 

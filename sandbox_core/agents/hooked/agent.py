@@ -13,8 +13,8 @@ from ...checks import Check
 from ...config.flag_table import split_flags
 from ...errors import SandgateError, SessionError
 from ...locations import Locations
+from ..arguments import first_of, options_of
 from ..base import Agent, FileChange, SetupResult, Start
-from .arguments import first_of, options_of
 from .launches import LAUNCH_VARIABLE, Launch
 from .scripts import Scripts
 

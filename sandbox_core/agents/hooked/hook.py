@@ -1,7 +1,7 @@
 """The hook: it hands the agent's event to the session, and prints the answer.
 
 It runs before every tool call and after one that writes, as `python -I -S hook.py FOLDER [VARIABLE]`.
-Where no launcher has named the project, VARIABLE holds it, or else it is the hook's own folder. To each
+Where no launcher has named the project, VARIABLE holds it, or else it is the working folder. To each
 agent, the status 2 with a reason on stderr means that the call must not go on.
 """
 

@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 
 from ...errors import SessionError
+from ...linux.guard.proc import process_fields
 
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ksh", "busybox"})
 
@@ -32,8 +33,7 @@ def _look_up(pid: int) -> Process:
         found = psutil.Process(pid)
         return Process(pid, found.ppid(), found.exe(), found.cwd())
     try:
-        with open(f"/proc/{pid}/stat", "rb") as status:
-            parent = int(status.read().rpartition(b") ")[2].split()[1])
+        parent = int(process_fields(pid)[1])
         return Process(pid, parent, os.readlink(f"/proc/{pid}/exe"), os.readlink(f"/proc/{pid}/cwd"))
     except OSError as error:
         raise SessionError(f"Cannot find the agent's process ({error.strerror}), so nothing runs.") from None

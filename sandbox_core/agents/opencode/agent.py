@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...locations import Locations
+from ..arguments import take
 from ..base import Start
 from ..hooked.agent import HookedAgent
-from ..hooked.arguments import take
 from ..hooked.launches import LAUNCH_VARIABLE, Launch
 
 if TYPE_CHECKING:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from ...checks import Check
 from ...locations import Locations
+from ..arguments import options_of
 from ..base import Agent, FileChange, SetupResult, Start
 from . import loader
 
@@ -32,8 +32,7 @@ class Pi(Agent):
         return OPERATIONS
 
     def is_interactive(self, args: Sequence[str]) -> bool:
-        options = takewhile(lambda word: word != "--", args)
-        return _runs_an_agent(args) and _HEADLESS_FLAGS.isdisjoint(options)
+        return _runs_an_agent(args) and _HEADLESS_FLAGS.isdisjoint(options_of(args))
 
     def confine(self, locations: Locations, program: str, flags: Sequence[str], args: Sequence[str]) -> Start:
         if not _runs_an_agent(args):

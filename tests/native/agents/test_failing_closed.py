@@ -9,7 +9,8 @@ import pytest
 
 from tests.support.agents.cases import HIDDEN
 from tests.support.agents.driver import Driver
-from tests.support.world import alive, eventually
+from tests.support.tmux import Terminal
+from tests.support.world import SANDGATE, alive, eventually
 
 HOOKED = ("claude", "codex", "gemini", "opencode")
 pytestmark = [pytest.mark.native, pytest.mark.timeout(180)]
@@ -213,3 +214,18 @@ def test_opencode_runs_no_tool_without_its_plugin(world):
 
     assert ending.status == 0, ending.output
     assert ending.request is None, "the model was offered tools"
+
+
+def test_setup_on_a_terminal_writes_only_after_a_yes(world):
+    settings = world.write(world.home / ".claude/settings.json", "{}\n")
+    twice = f"{SANDGATE} setup claude; echo declined; read go; clear; {SANDGATE} setup claude; cat"
+    with Terminal(world, world.env) as terminal:
+        terminal.open("sh", "-c", twice, ready="[y/N]")
+        terminal.press("Enter")
+        terminal.expect("declined")
+        assert settings.read_text() == "{}\n"
+        terminal.press("Enter")
+        eventually(lambda: "declined" not in (shown := terminal.screen()) and "[y/N]" in shown, 60)
+        terminal.press("y", "Enter")
+        terminal.expect("Wrote ~/.claude/settings.json")
+    assert "PreToolUse" in settings.read_text()

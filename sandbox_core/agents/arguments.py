@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from ...errors import UsageError
+from ..errors import UsageError
 
 
 def options_of(args: Sequence[str]) -> Sequence[str]:
