@@ -5,7 +5,6 @@ import sys
 from dataclasses import dataclass
 
 from ...errors import SessionError
-from ...linux.guard.proc import process_fields
 
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "fish", "ksh", "busybox"})
 
@@ -32,6 +31,8 @@ def _look_up(pid: int) -> Process:
 
         found = psutil.Process(pid)
         return Process(pid, found.ppid(), found.exe(), found.cwd())
+    from ...linux.guard.proc import process_fields
+
     try:
         parent = int(process_fields(pid)[1])
         return Process(pid, parent, os.readlink(f"/proc/{pid}/exe"), os.readlink(f"/proc/{pid}/cwd"))
