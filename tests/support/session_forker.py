@@ -1,4 +1,4 @@
-"""Starts real sessions quickly, by forking a process that has imported their code already.
+"""Starts real sessions quickly, by forking a process that has loaded their code and models already.
 
 Importing takes most of the time that a session needs to start, and hundreds of tests need one each.
 The fork runs the daemon's own `main`, so every test still has a new session to itself.
@@ -14,7 +14,10 @@ import sys
 import threading
 import traceback
 
-PRELOADED = ("sandbox_core.session", "sandbox_core.agents", "sandbox_core.backends.bubblewrap.backend")
+PRELOADED = (
+    *("daemon", "session", "agents", "changes", "credentials", "network"),
+    *("backends.bubblewrap.backend", "backends.landlock.backend"),
+)
 
 
 class SessionForker:
@@ -44,6 +47,14 @@ def _preload(name):
         _preload(f"{name}.{child.name}")
 
 
+def _build_models(base):
+    """A session builds each when it is first used."""
+    for model in base.__subclasses__():
+        if model.__module__.startswith("sandbox_core"):
+            model.model_rebuild()
+        _build_models(model)
+
+
 def _become_session(project, environ, report):
     """With what `sandbox_core.protocol.startup` gives a session."""
     from sandbox_core import daemon
@@ -63,8 +74,9 @@ def _become_session(project, environ, report):
 
 
 def _serve():
-    for name in ("sandbox_core.daemon", *PRELOADED):
-        _preload(name)
+    for name in PRELOADED:
+        _preload(f"sandbox_core.{name}")
+    _build_models(importlib.import_module("pydantic").BaseModel)
     # A collection in a fork would copy every page that it looks at.
     gc.freeze()
     for line in sys.stdin:
