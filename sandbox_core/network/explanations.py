@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 
+from ..policy.patterns import escape_glob
 from ..policy.quoting import allow_line
 from ..policy.types import Action, Decision, Ground, Scope
 
@@ -58,7 +59,7 @@ def _advice(program: str | None) -> str:
 
 
 def desktop_refused(program: str | None, service: str, path: str) -> str:
-    allow = allow_line(Action.CONNECT, path.replace("*", "\\*"), Scope.SESSION)
+    allow = allow_line(Action.CONNECT, escape_glob(path), Scope.SESSION)
     return (
         f"{program or 'A program'} tried to reach {service}, which is refused without a prompt. "
         f"If it needs that, the user can allow it with: {allow}"

@@ -155,6 +155,11 @@ def spelling(path: str, fold_case: bool) -> str:
     return folded(path) if fold_case else composed(path)
 
 
+def escape_glob(path: str) -> str:
+    """A path as an entry that matches nothing else."""
+    return path.replace("*", "\\*")
+
+
 def as_entry(path: str, *, project: str, home: str) -> str:
     """The entry that a person would write for exactly this path."""
     if within(path, project) and project not in ("/", home):
@@ -163,7 +168,7 @@ def as_entry(path: str, *, project: str, home: str) -> str:
         text = "~" + path[len(home) :]
     else:
         text = path
-    return text.replace("*", "\\*")
+    return escape_glob(text)
 
 
 def _unescaped(text: str) -> str:

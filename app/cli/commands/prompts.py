@@ -5,6 +5,7 @@ import select
 
 from sandbox_core.errors import SandgateError, SessionError, UsageError
 from sandbox_core.locations import Locations
+from sandbox_core.policy.patterns import escape_glob
 from sandbox_core.policy.types import Action
 from sandbox_core.protocol import wire
 from sandbox_core.protocol.client import Client
@@ -84,7 +85,7 @@ class _Bridge:
     def _absolute(self, rule: str) -> str:
         start, slash, rest = rule.partition("/")
         folder = {"~": self._locations.home, ".": self._locations.project}.get(start)
-        return rule if folder is None else folder.replace("*", "\\*") + slash + rest
+        return rule if folder is None else escape_glob(folder) + slash + rest
 
     def _answer(self, line: bytes) -> None:
         """A bad answer is reported, and leaves its request open."""

@@ -9,10 +9,11 @@ from typing import Any
 
 from ...files import opening
 from ...policy.file_rules import Scratch
+from ...policy.patterns import escape_glob
 from ..hooked.agent import PATIENCE_SECONDS
 from ..hooked.messages import Shell, ShellResult
 from ..hooked.tool_call import ToolCall, replacement
-from ..hooked.translator import Json, Translator, literal
+from ..hooked.translator import Json, PreToolUseTranslator
 from ..hooked.visit import Visit
 from .agent import config_folder
 
@@ -27,9 +28,9 @@ _KEEP_FOLDER = " && pwd -P >| "
 _FOLDER_FILE = re.compile(r"claude-\w+-cwd")
 
 
-class ClaudeTranslator(Translator):
+class ClaudeTranslator(PreToolUseTranslator):
     def readable(self, visit: Visit) -> list[str]:
-        own = literal(config_folder(visit.environ, visit.locations.home))
+        own = escape_glob(config_folder(visit.environ, visit.locations.home))
         folders = (
             "shell-snapshots",
             "rm-guard",
@@ -38,7 +39,7 @@ class ClaudeTranslator(Translator):
             f"projects/{_slug(visit)}/*/tool-results",
         )
         # In its shell, `grep`, `find` and `rg` are functions that run its own program.
-        return [*(f"{own}/{folder}" for folder in folders), literal(visit.process.program)]
+        return [*(f"{own}/{folder}" for folder in folders), escape_glob(visit.process.program)]
 
     def scratch(self, visit: Visit, event: Mapping[str, Any]) -> Scratch:
         own = config_folder(visit.environ, visit.locations.home)
@@ -53,10 +54,7 @@ class ClaudeTranslator(Translator):
         if all(call.arguments.get(key) == value for key, value in changes.items()):
             return {}
         # With no decision, its own permissions still apply.
-        return _output(updatedInput=call.arguments | changes)
-
-    def refusal(self, reason: str) -> Json:
-        return _output(permissionDecision="deny", permissionDecisionReason=reason)
+        return self.output(updatedInput=call.arguments | changes)
 
     def run(self, visit: Visit, asked: Shell) -> ShellResult:
         body, _, tail = asked.script.rpartition(_KEEP_FOLDER)
@@ -134,10 +132,6 @@ def _path(call: ToolCall, key: str) -> str:
 
 def _slug(visit: Visit) -> str:
     return re.sub(r"[^a-zA-Z0-9]", "-", visit.locations.project)
-
-
-def _output(**fields: object) -> Json:
-    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **fields}}
 
 
 TRANSLATOR = ClaudeTranslator()

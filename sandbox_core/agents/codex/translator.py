@@ -2,9 +2,10 @@
 
 import os
 
+from ...policy.patterns import escape_glob
 from ..hooked.patches import approved_patch
 from ..hooked.tool_call import ToolCall
-from ..hooked.translator import Json, Translator, literal
+from ..hooked.translator import Json, PreToolUseTranslator
 from ..hooked.visit import Visit
 from .agent import config_folder
 
@@ -16,20 +17,20 @@ _HARMLESS = frozenset(
 )
 
 
-class CodexTranslator(Translator):
+class CodexTranslator(PreToolUseTranslator):
     def readable(self, visit: Visit) -> list[str]:
-        own = literal(config_folder(visit.environ, visit.locations.home))
+        own = escape_glob(config_folder(visit.environ, visit.locations.home))
         # It puts its own `rg`, and links to its own program, on the PATH of commands.
         program = visit.process.program
         tools = f"{os.path.dirname(os.path.dirname(program))}/codex-path"
-        skills = f"{literal(visit.locations.home)}/.agents/skills"
+        skills = f"{escape_glob(visit.locations.home)}/.agents/skills"
         return [
             f"{own}/tmp",
             f"{own}/skills",
             f"{own}/plugins/cache",
             skills,
-            literal(program),
-            literal(tools),
+            escape_glob(program),
+            escape_glob(tools),
         ]
 
     def answer(self, call: ToolCall) -> Json:
@@ -45,14 +46,7 @@ class CodexTranslator(Translator):
                 return {}
         if call.arguments | changes == call.arguments:
             return {}
-        return _output(permissionDecision="allow", updatedInput=call.arguments | changes)
-
-    def refusal(self, reason: str) -> Json:
-        return _output(permissionDecision="deny", permissionDecisionReason=reason)
-
-
-def _output(**fields: object) -> Json:
-    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **fields}}
+        return self.output(permissionDecision="allow", updatedInput=call.arguments | changes)
 
 
 TRANSLATOR = CodexTranslator()

@@ -7,8 +7,9 @@ from typing import Any
 
 from ...errors import RefusedError
 from ...policy.file_rules import Scratch
+from ...policy.patterns import escape_glob
 from ..hooked.tool_call import ToolCall, replacement
-from ..hooked.translator import Json, Translator, literal
+from ..hooked.translator import Json, Translator
 from ..hooked.visit import Visit
 from .policy import CHECKED_TOOLS, SEARCHES, stamp
 
@@ -26,7 +27,7 @@ _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 
 class GeminiTranslator(Translator):
     def readable(self, visit: Visit) -> list[str]:
-        return [f"{literal(visit.locations.home)}/{folder}/skills" for folder in (".gemini", ".agents")]
+        return [f"{escape_glob(visit.locations.home)}/{folder}/skills" for folder in (".gemini", ".agents")]
 
     def scratch(self, visit: Visit, event: Mapping[str, Any]) -> Scratch:
         # The transcript is `.gemini/tmp/PROJECT/chats/NAME`.

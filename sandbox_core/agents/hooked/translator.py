@@ -35,6 +35,11 @@ class Translator(ABC):
         return visit.run(asked, asked.script, asked.script)
 
 
-def literal(path: str) -> str:
-    """A path as an entry that matches nothing else."""
-    return path.replace("*", "\\*")
+class PreToolUseTranslator(Translator):
+    """For Claude Code's form of a hook's answer, which Codex has too."""
+
+    def output(self, **fields: object) -> Json:
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **fields}}
+
+    def refusal(self, reason: str) -> Json:
+        return self.output(permissionDecision="deny", permissionDecisionReason=reason)

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...policy.file_rules import Scratch
+from ...policy.patterns import escape_glob
 from ..hooked.agent import PATIENCE_SECONDS
 from ..hooked.patches import approved_patch
 from ..hooked.tool_call import ToolCall
-from ..hooked.translator import Json, Translator, literal
+from ..hooked.translator import Json, Translator
 from ..hooked.visit import Visit
 from .file_tools import FILE_TOOLS
 
@@ -20,9 +21,9 @@ _DEFAULT_MILLISECONDS = 120_000
 
 class OpenCodeTranslator(Translator):
     def readable(self, visit: Visit) -> list[str]:
-        home = literal(visit.locations.home)
+        home = escape_glob(visit.locations.home)
         skills = (f"{home}/{folder}/skills" for folder in (".config/opencode", ".claude", ".agents"))
-        return [f"{literal(_data(visit))}/tool-output", *skills]
+        return [f"{escape_glob(_data(visit))}/tool-output", *skills]
 
     def scratch(self, visit: Visit, event: Mapping[str, Any]) -> Scratch:
         return Scratch(writable=(f"{_data(visit)}/plans", f"{visit.locations.project}/.opencode/plans"))

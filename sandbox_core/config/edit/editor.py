@@ -12,7 +12,7 @@ from typing import Any
 
 from ...errors import SaveError, UsageError
 from ...locations import Locations
-from ...policy.patterns import as_entry
+from ...policy.patterns import as_entry, escape_glob
 from ...policy.types import Entry, Grant, Scope
 from ..dialects import playpen
 from ..jsonc import splice
@@ -239,7 +239,7 @@ class ConfigEditor:
             raise UsageError(f"There is no sandbox {shown(name)}. {others}")
 
     def _root(self, folder: str) -> str:
-        return os.path.realpath(allowances([Entry(folder.replace("*", "\\*"), "")], self.locations)[0].anchor)
+        return os.path.realpath(allowances([Entry(escape_glob(folder), "")], self.locations)[0].anchor)
 
     def _entry_for(self, path: str) -> str:
         return as_entry(path, project="/", home=self.locations.home)

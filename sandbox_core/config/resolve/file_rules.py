@@ -12,7 +12,7 @@ from ...host.volumes import ignores_case
 from ...locations import Locations
 from ...policy.file_rules import FileRules, HostRules
 from ...policy.lapse import Lapse
-from ...policy.patterns import PathRule
+from ...policy.patterns import PathRule, escape_glob
 from ...policy.project_files import configured_folder
 from ...policy.rule_set import RuleSet
 from ...policy.text import visible
@@ -128,7 +128,7 @@ def _host(
     own += [PathRule.literal(path, BUILT_IN, "an ignore file") for path in ignore_paths]
     if audit := audit_path(merged, locations):
         rotated = PathRule.parse(
-            audit.replace("*", "\\*") + ".*", BUILT_IN, base="/", home="/", note="its audit log"
+            escape_glob(audit) + ".*", BUILT_IN, base="/", home="/", note="its audit log"
         )
         own += [PathRule.literal(audit, BUILT_IN, "its audit log"), rotated]
     known = {rule.anchor for rule in host.own if not rule.pieces}

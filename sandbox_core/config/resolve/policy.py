@@ -9,6 +9,7 @@ from ...backends.registry import CONTAINER, kind_named
 from ...locations import CEILING_VARIABLE, Locations
 from ...policy.limits import size_in_bytes
 from ...policy.model import CredentialRules, NetworkRules, Policy, Prefix, ToolDeclaration, ToolRules
+from ...policy.patterns import escape_glob
 from ...policy.settings import BackendSettings, ChangeSettings, ContainerSettings, ReviewSettings
 from ...policy.types import FLAG, SESSION, Approval, Capability, Entry, Grant, Level
 from ..flags import Options
@@ -183,7 +184,7 @@ def _sockets(entries: Iterable[Entry], locations: Locations) -> tuple[Entry, ...
         if not entry.text.startswith("@"):
             for rule in follow(allowances([entry], locations), (), locations)[0][1:]:
                 if not rule.pieces:
-                    found.append(Entry(rule.anchor.replace("*", "\\*"), entry.source))
+                    found.append(Entry(escape_glob(rule.anchor), entry.source))
     return tuple(found)
 
 
