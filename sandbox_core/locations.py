@@ -32,6 +32,7 @@ class Locations:
 
         self.state_dir = self._folder("XDG_STATE_HOME", f"{self.home}/.local/state") + "/sandgate"
         self.audit_log = f"{self.state_dir}/audit/{self.key}.jsonl"
+        self.command_log = f"{self.state_dir}/commands/{self.key}.jsonl"
         self.changes_root = f"{self.state_dir}/changes"
         self.changes = f"{self.changes_root}/{self.key}"
 

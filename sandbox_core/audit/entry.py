@@ -1,10 +1,11 @@
-"""One line of the audit log, in format 1."""
+"""One line of the audit log or of the log of commands, each in format 1."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from ..policy.types import Ground, Outcome, Quiet, Scope
+from ..changes.summary import Change
+from ..policy.types import Action, Ground, Outcome, Quiet, Scope
 
 Decider = Literal["rule", "user", "reviewer", "timeout", "nobody"]
 
@@ -30,3 +31,39 @@ class AuditEntry(BaseModel):
     command: str = ""
     program: str | None = None
     client: str = ""
+    # The same for all entries of one command or tool call, and for no others. Older entries have none.
+    run: str = ""
+
+
+class CommandEnd(AuditEntry):
+    """A line of the log of commands. `target` is the command, and `time` is when it ended."""
+
+    # The exit status, or minus the signal that ended it.
+    status: int
+    seconds: float
+    timed_out: bool = False
+    aborted: bool = False
+
+
+class CommandChange(AuditEntry):
+    """The other kind of line there. It can follow the end, and a background job can add more."""
+
+    # Its number in `sandgate changes`.
+    change: int
+    # How many it created, changed, deleted or moved.
+    paths: int
+
+    @classmethod
+    def of(cls, change: Change, run: str) -> Self:
+        return cls(
+            time=change.ended or change.time,
+            action=Action.WRITE.value,
+            target="",
+            decision=Outcome.ALLOW,
+            by="rule",
+            command=change.command,
+            client=change.client,
+            run=run,
+            change=change.id,
+            paths=change.counts.paths,
+        )

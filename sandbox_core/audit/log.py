@@ -13,16 +13,16 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from ..errors import FileError
 from ..faults import logged
 from ..policy.text import shortened
 from ..policy.types import Action, Outcome
-from .entry import AuditEntry
+from .entry import AuditEntry, CommandChange, CommandEnd
 from .masking import masked
 
 MAX_BYTES = 16 * 1024 * 1024
@@ -30,6 +30,7 @@ OLD_FILES = 3
 MAX_TEXT = 8192
 
 _PATH_ACTIONS = (Action.READ, Action.WRITE)
+_Entry = TypeVar("_Entry", bound=AuditEntry)
 
 
 class AuditLog:
@@ -47,7 +48,7 @@ class AuditLog:
         # One command causes many entries, and most reasons repeat.
         self._cleaned = lru_cache(maxsize=256)(_cleaned)
 
-    def append(self, entry: AuditEntry) -> AuditEntry:
+    def append(self, entry: _Entry) -> _Entry:
         """Store an entry, and return it as it was stored."""
         # A path stays exact, so that the entry can be turned into a grant.
         names = ("command",) if entry.action in _PATH_ACTIONS else ("command", "target", "rule", "reason")
@@ -118,11 +119,16 @@ def read_entries(path: str, limit: int | None = None) -> list[AuditEntry]:
         return reader.latest(limit)
 
 
+def read_command_log(path: str, limit: int) -> list[AuditEntry]:
+    with contextlib.closing(AuditReader(path, (CommandEnd, CommandChange))) as reader:
+        return reader.latest(limit)
+
+
 class AuditReader:
     """Reads what is in the log, and then what is added to it, across rotations."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, models: Sequence[type[AuditEntry]] = (AuditEntry,)) -> None:
+        self._path, self._models = path, models
         self._file: BinaryIO | None = None
         self._partial = b""
 
@@ -131,7 +137,7 @@ class AuditReader:
         for line in self._newest_first():
             if limit is not None and len(found) >= limit:
                 break
-            if entry := _parsed(line):
+            if entry := _parsed(line, self._models):
                 found.append(entry)
         return found[::-1]
 
@@ -142,7 +148,7 @@ class AuditReader:
         if rotated:
             self.close()
             lines += self._new_lines()
-        return [entry for line in lines if (entry := _parsed(line))]
+        return [entry for line in lines if (entry := _parsed(line, self._models))]
 
     def close(self) -> None:
         if self._file:
@@ -190,13 +196,13 @@ def _line(entry: AuditEntry) -> bytes:
     return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
 
 
-def _parsed(line: bytes) -> AuditEntry | None:
-    try:
-        if b"\\ud" in line:
-            return AuditEntry.model_validate(json.loads(line))
-        return AuditEntry.model_validate_json(line)
-    except (ValueError, RecursionError):
-        return None
+def _parsed(line: bytes, models: Sequence[type[AuditEntry]]) -> AuditEntry | None:
+    for model in models:
+        with contextlib.suppress(ValueError, RecursionError):
+            if b"\\ud" in line:
+                return model.model_validate(json.loads(line))
+            return model.model_validate_json(line)
+    return None
 
 
 def _is_named(descriptor: int, path: str) -> bool:

@@ -22,6 +22,10 @@ class Counts:
     # Those of them whose content was not kept.
     lost: int = 0
 
+    @property
+    def paths(self) -> int:
+        return self.created + self.changed + self.deleted + self.moved
+
 
 @dataclass
 class Change:

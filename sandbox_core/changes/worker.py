@@ -43,7 +43,7 @@ _Result = TypeVar("_Result")
 class _Open:
     sealer: "Sealer"
     settings: ChangeSettings
-    command_id: str
+    run: str
     # The journal's length when it was last looked at, and since when it has had that.
     length: int = -1
     since: float = 0
@@ -69,10 +69,8 @@ class Worker:
         if self._started.acquire(blocking=False):
             threading.Thread(target=self._run, name="changes", daemon=True).start()
 
-    def begin(
-        self, recorder: Recorder, change: Change, settings: ChangeSettings, command_id: str
-    ) -> Destination:
-        return self._submit(partial(self._begin, recorder, change, settings, command_id)).result()
+    def begin(self, recorder: Recorder, change: Change, settings: ChangeSettings, run: str) -> Destination:
+        return self._submit(partial(self._begin, recorder, change, settings, run)).result()
 
     def seal(
         self, recorder: Recorder, gaps: set[Gap], status: int | None, *, late: bool
@@ -92,9 +90,9 @@ class Worker:
             if (gaps := recorder.cut()) is not None:
                 self.seal(recorder, gaps, None, late=False)
 
-    def note(self, change: Change, settings: ChangeSettings, command_id: str) -> None:
+    def note(self, change: Change, settings: ChangeSettings, run: str) -> None:
         """List a command whose changes were not seen."""
-        self._submit(partial(self._note, change, settings, command_id))
+        self._submit(partial(self._note, change, settings, run))
 
     def catch_up(self) -> "History":
         self.start()
@@ -137,13 +135,11 @@ class Worker:
             log_fault("writing the history of changes")
             future.set_exception(OSError())
 
-    def _begin(
-        self, recorder: Recorder, change: Change, settings: ChangeSettings, command_id: str
-    ) -> Destination:
+    def _begin(self, recorder: Recorder, change: Change, settings: ChangeSettings, run: str) -> Destination:
         from .sealing import Sealer
 
         draft = self.history.store.begin(change, settings)
-        self._open[recorder] = _Open(Sealer(self.history.store, draft), settings, command_id)
+        self._open[recorder] = _Open(Sealer(self.history.store, draft), settings, run)
         # On a disk that is nearly full, a removal must really make room.
         disk = os.fstatvfs(draft.kept)
         room = min(settings.max_size, disk.f_bavail * disk.f_frsize // 2)
@@ -151,14 +147,14 @@ class Worker:
 
     def _seal(self, opened: _Open, gaps: set[Gap], ended: int | None) -> Change | None:
         if change := opened.sealer.seal(gaps, ended):
-            self._announce(change, opened.command_id)
+            self._announce(change, opened.run)
         self._plan_pruning(opened.settings)
         return change
 
-    def _note(self, change: Change, settings: ChangeSettings, command_id: str) -> None:
+    def _note(self, change: Change, settings: ChangeSettings, run: str) -> None:
         change.state, change.ended = "done", time.time()
         self.history.store.begin(change, settings).close()
-        self._announce(change, command_id)
+        self._announce(change, run)
         self._plan_pruning(settings)
 
     def _watch(self, recorder: Recorder, opened: _Open) -> None:

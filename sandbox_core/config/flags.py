@@ -24,6 +24,8 @@ class Options:
     add_dirs: tuple[str, ...] = ()
     # The other settings that flags gave, by their dotted keys in sandbox.json.
     others: tuple[tuple[str, Any], ...] = ()
+    # The names of those above that were switched in the session, and that no flag gave.
+    switched: frozenset[str] = frozenset()
 
     def values(self) -> dict[tuple[str, ...], Any]:
         """In the shape of a layer."""

@@ -71,6 +71,8 @@ class Answer(StrEnum):
     SESSION = "session"
     PROJECT = "project"
     GLOBAL = "global"
+    # No prompt lists this among its `answers`, since a client of protocol 1 would not know it.
+    NEVER = "never"
 
 
 class Ground(StrEnum):

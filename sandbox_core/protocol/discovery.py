@@ -5,6 +5,7 @@ import fcntl
 import os
 import time
 from collections import namedtuple
+from collections.abc import Iterator
 
 from ..errors import SessionError
 from ..locations import Locations, make_private_folder
@@ -12,6 +13,10 @@ from ..version import RELEASE
 from . import quick_json
 
 RECORD = "session.json"
+# Its size is the number of prompts that wait, so that it is never read half written.
+WAITING = "waiting"
+# How often a client that serves every session looks for new ones.
+LOOK_SECONDS = 0.2
 # Others take the lock for an instant to see whether it is held.
 _CLAIM_ATTEMPTS = 5
 
@@ -45,8 +50,9 @@ def claim(locations: Locations) -> int | None:
         with contextlib.suppress(FileNotFoundError):
             make_private_folder(locations.session_dir)
         if (lock := try_lock(locations.session_dir)) is not None:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(f"{locations.session_dir}/{RECORD}")
+            for name in (RECORD, WAITING):
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(f"{locations.session_dir}/{name}")
             return lock
         time.sleep(0.01)
     return None
@@ -85,3 +91,34 @@ def session_folders(locations: Locations) -> list[str]:
 def live_sessions(locations: Locations) -> list[SessionRecord]:
     """The user's sessions, in every project."""
     return [record for folder in session_folders(locations) if (record := live_session(folder))]
+
+
+def post_waiting(locations: Locations, count: int) -> None:
+    with open(f"{locations.session_dir}/{WAITING}", "ab") as file:
+        file.truncate(count)
+
+
+def waiting_in(locations: Locations) -> int:
+    """Asking the session would keep it alive."""
+    try:
+        return os.path.getsize(f"{locations.session_dir}/{WAITING}")
+    except OSError:
+        return 0
+
+
+@contextlib.contextmanager
+def watching_all(locations: Locations) -> Iterator[None]:
+    """Tell the sessions that start meanwhile that a client is on its way to them."""
+    make_private_folder(locations.runtime_root)
+    descriptor = os.open(locations.runtime_root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def all_are_watched(locations: Locations) -> bool:
+    if (lock := try_lock(locations.runtime_root)) is not None:
+        os.close(lock)
+    return lock is None

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from ..audit.entry import AuditEntry
+from ..audit.entry import AuditEntry, CommandEnd
 from ..changes.summary import Change
 from .replies import Live, Prompt
 
@@ -33,6 +33,22 @@ class PromptClosed(Event):
     name = "prompt_closed"
 
     prompt: str
+    timed_out: bool = False
+
+
+class Waiting(Event):
+    """A request of this client's waits for an answer elsewhere."""
+
+    name = "waiting"
+
+    # A line that says so, and what for. It is safe to show.
+    text: str
+
+
+class CommandEnded(Event):
+    name = "ended"
+
+    command: CommandEnd
 
 
 class StatusChanged(Event):
@@ -59,14 +75,16 @@ class Reloaded(Event):
     name = "reloaded"
 
     changes: list[str]
+    # A file is broken, and the first of `changes` says how.
+    broken: bool = False
 
 
 class ChangeRecorded(Event):
     name = "recorded"
 
     change: Change
-    # As in `live`. Empty for an undo.
-    command_id: str = ""
+    # As in the audit log. Empty for an undo.
+    run: str = ""
 
 
 class Undone(Event):

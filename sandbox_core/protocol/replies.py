@@ -191,6 +191,8 @@ class CommandInfo(LazyModel):
     confined: bool
     # Access that it keeps although the policy no longer gives it.
     outlived: list[str] = []
+    # As in the audit log.
+    run: str = ""
 
 
 class Live(LazyModel):
@@ -228,7 +230,11 @@ class Prompt(LazyModel):
     rule: str
     # Rules from narrowest to widest.
     steps: list[str] = []
+    # Those of `steps` that deserve no warning, and so may be offered for several requests at once.
+    modest_steps: list[str] = []
     answers: list[Answer] = [Answer.ABORT, Answer.SESSION, Answer.PROJECT, Answer.GLOBAL]
+    # What the answer `never` would save. Empty if that is not on offer.
+    deny_rule: str = ""
     command: str = ""
     command_id: str = ""
     program: str | None = None
@@ -251,6 +257,18 @@ class Prompt(LazyModel):
     # Seconds left when this was sent. None waits for ever.
     remaining: float | None = None
     paused: bool = False
+    # A panel or `sandgate prompts` had it too when this was sent.
+    watched: bool = False
+    # What it asks, in one line that is safe to show.
+    summary: str = ""
+
+    @property
+    def offered(self) -> list[Answer]:
+        return [*self.answers, *([Answer.NEVER] if self.deny_rule else [])]
+
+    def rule_to_deny(self, rule: str) -> str:
+        """`never` takes the user's own rule, but not one that was only proposed as a grant."""
+        return self.deny_rule if rule == self.rule else rule
 
 
 class RulePreview(LazyModel):
@@ -258,6 +276,19 @@ class RulePreview(LazyModel):
 
     covers: bool
     message: str | None = None
+
+
+class MergedGrant(LazyModel):
+    """A rule that could be saved in place of the session grants in `replaces`."""
+
+    action: Action
+    rule: str
+    escalated: bool = False
+    replaces: list[str]
+
+
+class MergedGrants(LazyModel):
+    rules: list[MergedGrant]
 
 
 class RunResult(LazyModel):

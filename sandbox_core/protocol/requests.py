@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -13,6 +13,7 @@ from .replies import (
     Done,
     Explanation,
     Live,
+    MergedGrants,
     Report,
     RulePreview,
     RunResult,
@@ -22,6 +23,7 @@ from .replies import (
 )
 
 Reply = TypeVar("Reply", bound=BaseModel)
+MAX_MESSAGE_LENGTH = 2000
 
 
 class SessionRequest(BaseModel, Generic[Reply]):
@@ -74,6 +76,8 @@ class Hello(SessionRequest[Welcome]):
     flags: list[str] = []
     ceiling: str | None = None
     can_prompt: bool = False
+    # It shows its own prompts even while a panel does.
+    always_prompt: bool = False
     can_review: bool = False
     agent_paths: list[str] = Field([], max_length=1000)
     global_config: str | None = None
@@ -190,6 +194,10 @@ class GiveAnswer(SessionRequest[Done]):
     prompt: str
     answer: Answer
     rule: str | None = None
+    # With `abort` or `never`: a line for the agent.
+    message: str | None = Field(None, max_length=MAX_MESSAGE_LENGTH)
+    # With `never`: the file that gets the rule.
+    scope: Literal["project", "global"] = "project"
 
 
 class PreviewRule(SessionRequest[RulePreview]):
@@ -235,6 +243,10 @@ class RevokeCredential(SessionRequest[Report]):
     op = "revoke_credential"
 
     credential: str
+
+
+class MergeGrants(SessionRequest[MergedGrants]):
+    op = "merge_grants"
 
 
 class Switch(SessionRequest[Status]):

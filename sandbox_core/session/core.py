@@ -23,9 +23,11 @@ from .approval.gatekeeper import CommandGatekeeper
 from .approval.journal import Journal
 from .approval.policies import Policies
 from .approval.queue import PromptQueue
+from .clients.onlookers import Onlookers
 from .clients.peers import Peer, Peers
 from .clients.residents import Residents
 from .commands.backend_pool import BackendPool
+from .commands.command_log import CommandLog
 from .commands.jobs import Jobs
 from .commands.recordings import Recordings
 from .commands.runner import CommandRunner
@@ -45,11 +47,20 @@ class Session:
         self.backends = BackendPool(locations)
         self.jobs = Jobs(locations.private_temp)
         self.journal = Journal(locations.audit_log, self.peers)
-        self.recordings = Recordings(locations, self.peers)
+        self._command_log = CommandLog(locations.command_log, self.journal, self.peers)
+        self.recordings = Recordings(locations, self._command_log)
         vault = Vault(locations.private_temp)
         self.commands = CommandRunner(
-            locations, self.jobs, self.backends, self.gatekeeper, self.journal, vault, self.recordings
+            locations,
+            self.jobs,
+            self.backends,
+            self.gatekeeper,
+            self.journal,
+            vault,
+            self.recordings,
+            self._command_log,
         )
+        self._onlookers = Onlookers(locations, self.peers)
         self.stopping = threading.Event()
         self._command_ids = itertools.count(1)
         self._last_live: Live | None = None
@@ -82,6 +93,7 @@ class Session:
 
     def gatekeeper(self, peer: Peer, command: str) -> CommandGatekeeper:
         """A gatekeeper under the config as it is on disk now."""
+        self._onlookers.let_them_join()
         self.refresh()
         number = str(next(self._command_ids))
         return CommandGatekeeper(self.policies, self.journal, self.approvals.put, peer, number, command)
@@ -91,7 +103,7 @@ class Session:
         if changes is not None:
             self._apply()
         if changes:
-            self.peers.tell(_WATCHERS, Reloaded(changes=changes))
+            self.peers.tell(_WATCHERS, Reloaded(changes=changes, broken=bool(self.policies.store.problem)))
         return changes or []
 
     def grant(self, peer: Peer, grants: Sequence[Grant], scope: Scope) -> None:
@@ -113,6 +125,15 @@ class Session:
                 )
             if stored:
                 self._apply("user", scope)
+
+    def deny(
+        self, peer: Peer, action: Action, rule: str, scope: Scope, once_saved: Callable[[], None]
+    ) -> None:
+        self.refresh()
+        self.policies.deny(action, rule, scope)
+        self._record_change(peer, f"deny {action} {rule}", Outcome.DENY, rule, scope)
+        once_saved()
+        self._apply()
 
     def revoke(self, peer: Peer, grant: Grant, scope: Scope) -> None:
         self.refresh()
@@ -173,7 +194,9 @@ class Session:
         trial.switched = subject.switched | changes
         policy = self.policies.of(trial)
         if policy.locked and "sandbox" in changes:
-            raise RefusedError(policy.locked)
+            names = ", ".join(policy.sandbox_names)
+            advice = f"Choose one of {names}." if names else "None is defined yet."
+            raise RefusedError(f"There is no sandbox {changes['sandbox']!r}, so nothing changed. {advice}")
         # Switching on must work even if the backend does not: nothing then runs, which is safe.
         if policy.confined and not policy.locked and changes.keys() != {"enabled"}:
             self.backends.get(policy.backend).backend.prepare(policy)
@@ -216,6 +239,7 @@ class Session:
         """Housekeeping, a few times a second."""
         self.queue.expire()
         self.residents.drop_ended()
+        self._onlookers.post_count(len(self.queue))
         self.jobs.follow_handles()
         if len(self.jobs) and self.policies.follow_hooks(thorough=True):
             self.refresh()
@@ -239,6 +263,7 @@ class Session:
         self.commands.close()
         self.backends.close()
         self.recordings.close()
+        self._command_log.close()
         self.journal.close()
 
     def _apply(self, by: Decider = "rule", scope: Scope | None = None) -> None:

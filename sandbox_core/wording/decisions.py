@@ -33,6 +33,11 @@ WITHDRAWN = "It was withdrawn before anyone answered."
 RERUN_ONCE = "A command is run again only once."
 
 
+def refused_by_user(message: str, denied: str) -> str:
+    refused = f"The user refused it for good, with the rule {denied}." if denied else REFUSED_BY["user"]
+    return f"{refused} The user says: {message}" if message else refused
+
+
 def not_approved(reviewers_reason: str) -> str:
     return f"The reviewer did not approve it: {reviewers_reason}"
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from ..policy.network_sockets import socket_danger
+from ..policy.patterns import as_entry
+from ..policy.text import shortened, visible
 from ..policy.types import Action, Answer, Ground
 from ..protocol.replies import Prompt, ReviewInfo
 
@@ -41,6 +43,21 @@ def title(prompt: Prompt) -> str:
     if prompt.action in (Action.CREDENTIAL, Action.PUSH):
         return _ASKS[prompt.action][0]
     return _ESCALATED[0] if prompt.escalated else _ASKS[prompt.action][0] + _GRAVE.get(prompt.ground, "")
+
+
+def short_target(prompt: Prompt, home: str) -> str:
+    is_path = prompt.action in (Action.READ, Action.WRITE)
+    return as_entry(prompt.target, project="/", home=home) if is_path else prompt.target
+
+
+def summary(prompt: Prompt, home: str) -> str:
+    """One line that is safe to show anywhere, such as in a desktop notification."""
+    return visible(f"{title(prompt)}: {shortened(short_target(prompt, home), 120)}")
+
+
+def waiting_line(prompt: Prompt) -> str:
+    """The user reads it in the agent's pane, and the model may too."""
+    return f"Waiting for an answer in Sandgate's panel. {prompt.summary}"
 
 
 def question(prompt: Prompt) -> str:
@@ -128,6 +145,7 @@ def meaning(answer: Answer, asker: str = "the agent") -> str:
     return {
         Answer.ABORT: "keep it blocked",
         Answer.ONCE: "just this time",
+        Answer.NEVER: "save a deny rule",
         Answer.SESSION: f"until {asker} exits",
         Answer.PROJECT: "save the rule for this project",
         Answer.GLOBAL: "save the rule for all projects",

@@ -29,6 +29,8 @@ class Refusal:
     request: Request
     decision: Decision
     by: Decider
+    # The user's own words, which end the decision's reason.
+    message: str = ""
 
 
 def footer(lines: Iterable[str]) -> str:
@@ -49,7 +51,7 @@ def describe(policy: Policy, refusal: Refusal, grantable: str | None) -> str:
 def _remedy(policy: Policy, refusal: Refusal, grantable: str | None) -> str:
     request, decision = refusal.request, refusal.decision
     if refusal.by == "user":
-        return "Do not try to get around that."
+        return "" if refusal.message else "Do not try to get around that."
     if decision.ground is Ground.DENIED and decision.source not in (BUILT_IN, DEFAULT):
         place = decision.source
         if place.startswith("/"):

@@ -5,7 +5,7 @@ import threading
 
 
 class Answerer:
-    """`choose(prompt)` gives the answer. The rule is always the one that was proposed."""
+    """`choose(prompt)` gives the answer, or all of its fields."""
 
     def __init__(self, world, choose, project=None):
         self.choose, self._seen = choose, []
@@ -32,7 +32,8 @@ class Answerer:
                         self._answer(prompt["id"], "abort")
 
     def _answer(self, prompt, answer):
-        print(json.dumps({"id": prompt, "answer": answer}), file=self._client.stdin, flush=True)
+        fields = answer if isinstance(answer, dict) else {"answer": answer}
+        print(json.dumps({"id": prompt, **fields}), file=self._client.stdin, flush=True)
 
     def __enter__(self):
         return self

@@ -13,7 +13,7 @@ from typing import Any
 from ...errors import SaveError, UsageError
 from ...locations import Locations
 from ...policy.patterns import as_entry, escape_glob
-from ...policy.types import Entry, Grant, Scope
+from ...policy.types import Action, Entry, Grant, Scope
 from ..dialects import playpen
 from ..jsonc import splice
 from ..jsonc.parser import Document, KeyPath, parse
@@ -25,7 +25,7 @@ from ..resolve.file_rules import allowances, is_dot
 from ..saving import save_lock
 from ..schema.declaration import Key
 from ..schema.entry_checks import project_root
-from ..schema.grants import check_grant, list_for, meaning
+from ..schema.grants import check_grant, deny_list_for, list_for, meaning
 from ..schema.layers import ALLOW_READ, ALLOW_WRITE, KEPT, Layer, nest
 from ..schema.models import SETTINGS, SandboxFile
 from ..schema.sections import Access
@@ -59,6 +59,12 @@ class ConfigEditor:
             self._grant_in(main, key, rule)
         else:
             self.add(scope, key, rule)
+
+    def deny(self, action: Action, rule: str, scope: Scope) -> None:
+        """A linked worktree's rule goes where its grants do."""
+        if (key := deny_list_for(action)) is None:
+            raise UsageError(f"There is no deny list for a {action}.")
+        ConfigEditor(sharing(self.locations)).add(scope, key, rule)
 
     def _grant_in(self, main: Locations, key: Key, rule: str) -> None:
         """A linked worktree's grants go to the main one's file, which all of them read."""

@@ -40,7 +40,9 @@ def select(
     defaults = [layer.values.get(("defaultSandbox",)) for layer in (*snapshot.global_layers, *trusted)]
     names = list(named.definitions(snapshot.global_layers))
     name, locked = named.choose(names, options.sandbox, next(filter(None, reversed(defaults)), None))
-    merged = merge(snapshot, name, [*trusted, Layer(FLAG, options.values())])
+    given = options.values()
+    switched = {key: value for key, value in given.items() if key[0] in options.switched}
+    merged = merge(snapshot, name, [*trusted, Layer(FLAG, given), Layer(SESSION, switched)])
     _settle(merged, options)
     return merged, name, locked
 

@@ -60,7 +60,7 @@ def setting(
 ) -> Any:
     """The hints: `format` is `path`, `deny-path`, `host`, `command`, `tool`, `credential` or `push`.
     `scope` names the only scope whose file may hold the key. `keys` lists the switches of a map, with
-    their descriptions.
+    their descriptions. `unit` is what a number counts.
     """
     declaration = Declaration(trust, flag, more, misplaced, hints)
     return Field(default, title=title, description=description, json_schema_extra=declaration)

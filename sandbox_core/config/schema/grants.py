@@ -13,7 +13,15 @@ from ...policy.types import Action, Grant
 from ..jsonc.parser import KeyPath
 from .declaration import Key
 from .fields import bare_host
-from .layers import ALLOW_READ, ALLOW_WRITE, ALLOWED_DOMAINS, UNIX_SOCKETS
+from .layers import (
+    ALLOW_READ,
+    ALLOW_WRITE,
+    ALLOWED_DOMAINS,
+    DENIED_DOMAINS,
+    DENY_READ,
+    DENY_WRITE,
+    UNIX_SOCKETS,
+)
 from .models import LIST_FORMATS
 
 
@@ -33,6 +41,10 @@ def list_for(grant: Grant) -> Key:
             return ("allowedPushes",)
         case Action.COMMAND:
             return ("escalatedPrefixes",) if grant.escalated else ("approvedPrefixes",)
+
+
+def deny_list_for(action: Action) -> Key | None:
+    return {Action.READ: DENY_READ, Action.WRITE: DENY_WRITE, Action.CONNECT: DENIED_DOMAINS}.get(action)
 
 
 def check_grant(grant: Grant, locations: Locations) -> None:

@@ -70,7 +70,11 @@ class SandboxFile(Section):
         more="Neither `never` nor `untrusted` is stricter than the other; see [approvals](approvals.md).",
     )
     permission_prompt_timeout_seconds: fields.Number = setting(
-        600, "Prompt timeout", "Seconds until an unanswered prompt is refused. 0 waits for ever.", NoAccess()
+        600,
+        "Prompt timeout",
+        "Seconds until an unanswered prompt is refused. 0 waits for ever.",
+        NoAccess(),
+        unit="seconds",
     )
     sandbox_user_shell: bool = setting(
         True,

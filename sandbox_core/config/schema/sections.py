@@ -159,6 +159,7 @@ class Review(Section):
         "Review timeout",
         "Seconds until a review fails and you are asked.",
         NoAccess(),
+        unit="seconds",
     )
 
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import cast
+from typing import Protocol, cast
 
 from ...audit.entry import Decider
 from ...config.load.worktrees import sharing
@@ -17,17 +17,28 @@ from ...policy.decide import decide
 from ...policy.types import Action, Answer, Grant, Outcome, Scope
 from ...protocol.events import ReviewWanted
 from ...protocol.replies import Opened, Prompt, ReviewInfo, RulePreview
+from ...protocol.requests import GiveAnswer
 from ...review.limits import may_review
 from ...review.reviewer import review
 from ...wording.decisions import ALLOWED_ONCE, not_approved
-from ...wording.prompts import ONLY_THIS_RULE, toolchain_reason
+from ...wording.prompts import ONLY_THIS_RULE, summary, toolchain_reason
 from ..clients.peers import Peer
-from . import rules
+from . import deny_rules, rules
 from .gatekeeper import HeldRequest
 from .queue import PromptQueue
 from .toolchain_offers import Offer, offer_for
 
 MAX_PARALLEL_REVIEWS = 4
+
+
+class RuleStore(Protocol):
+    """Both methods end by calling `reconsider`, which settles what the new rules cover."""
+
+    def grant(self, peer: Peer, grants: Sequence[Grant], scope: Scope) -> None: ...
+
+    def deny(
+        self, peer: Peer, action: Action, rule: str, scope: Scope, once_saved: Callable[[], None]
+    ) -> None: ...
 
 
 class Approvals:
@@ -59,27 +70,17 @@ class Approvals:
             judged.message = f"{judged.message or ''} {ONLY_THIS_RULE}".lstrip()
         return judged
 
-    def answer(
-        self,
-        peer: Peer,
-        prompt_id: str,
-        answer: Answer,
-        rule: str | None,
-        grant: Callable[[Sequence[Grant], Scope], object],
-    ) -> None:
-        """`grant` stores the rules and calls `reconsider`, which releases what they cover."""
+    def answer(self, peer: Peer, given: GiveAnswer, store: RuleStore) -> None:
+        prompt_id, answer, rule = given.prompt, given.answer, given.rule
         with self._answering:
             prompt, waiters = self._find(prompt_id, peer)
-            if answer not in prompt.answers:
-                raise UsageError(f"This prompt takes one of {', '.join(prompt.answers)}, not {answer}.")
-            if answer in (Answer.ABORT, Answer.ONCE):
-                for held in cast(list[HeldRequest], self._queue.take(prompt_id)):
-                    held.answered = True
-                    if answer is Answer.ONCE:
-                        held.approve_once("user", ALLOWED_ONCE)
-                    else:
-                        held.gatekeeper.refused_toolchains.update(filter(None, [prompt.toolchain]))
-                        held.refuse("user")
+            if answer not in prompt.offered:
+                raise UsageError(f"This prompt takes one of {', '.join(prompt.offered)}, not {answer}.")
+            if answer is Answer.ONCE:
+                self._allow_once(prompt)
+                return
+            if answer in (Answer.ABORT, Answer.NEVER):
+                self._refuse(peer, prompt, waiters, given, store)
                 return
             rule = prompt.rule if rule is None else rule
             first, whole = waiters[0], self._is_whole_offer(prompt, rule)
@@ -95,7 +96,7 @@ class Approvals:
             for held in waiters:
                 held.answered = True
             try:
-                grant(grants, Scope(answer.value))
+                store.grant(peer, grants, Scope(answer.value))
             except SaveError as error:
                 raise SaveError(f"{error.message} You can still allow it for this session.") from None
             if not decide(first.gatekeeper.policy, first.request).allowed:
@@ -104,6 +105,32 @@ class Approvals:
                 # What the user's own rule left out asks by itself.
                 for held in cast(list[HeldRequest], self._queue.take(prompt_id)):
                     self._prompt(held, None)
+
+    def _allow_once(self, prompt: Prompt) -> None:
+        """For the command that the prompt named. Others that waited behind it ask for themselves."""
+        waiters = cast(list[HeldRequest], self._queue.take(prompt.id))
+        for held in waiters:
+            if held.gatekeeper.command_id == prompt.command_id:
+                held.answered = True
+                held.approve_once("user", ALLOWED_ONCE)
+            else:
+                self._prompt(held, None)
+
+    def _refuse(
+        self, peer: Peer, prompt: Prompt, waiters: list[HeldRequest], given: GiveAnswer, store: RuleStore
+    ) -> None:
+        def refuse() -> None:
+            for held in cast(list[HeldRequest], self._queue.take(prompt.id)):
+                held.gatekeeper.refused_toolchains.update(filter(None, [prompt.toolchain]))
+                held.refuse_for_user(" ".join((given.message or "").split()), denied)
+
+        if given.answer is Answer.ABORT:
+            denied = ""
+            refuse()
+            return
+        denied, first = given.rule or prompt.deny_rule, waiters[0]
+        deny_rules.check(first.gatekeeper.policy, first.request, denied)
+        store.deny(peer, first.request.action, denied, Scope(given.scope), once_saved=refuse)
 
     def reconsider(self, by: Decider = "rule", scope: Scope | None = None) -> None:
         """Settle each waiting request that the policy now decides by itself."""
@@ -174,13 +201,18 @@ class Approvals:
             answers.append(Answer.ONCE)
         if proposal.rule:
             answers += [Answer.SESSION, Answer.PROJECT, Answer.GLOBAL]
+        # Only a held call can be let through with no rule, and a toolchain needs more than one call.
+        if Answer.ONCE not in answers and rules.is_file_or_host(request) and not (held.rerun or offer):
+            answers.append(Answer.ONCE)
         prompt = Prompt(
             id="",
             action=request.action,
             target=request.target,
             rule=proposal.rule,
             steps=list(proposal.steps),
+            modest_steps=[step for step in proposal.steps if rules.is_modest(policy, request.action, step)],
             answers=answers,
+            deny_rule="" if offer else deny_rules.propose(policy, request, proposal),
             command=gatekeeper.command,
             command_id=gatekeeper.command_id,
             program=held.program,
@@ -202,6 +234,7 @@ class Approvals:
             # A client that knows nothing of toolchains shows the reason, and so still shows all.
             prompt.reason = toolchain_reason(prompt)
             prompt.action = offer.own.action
+        prompt.summary = summary(prompt, self._locations.home)
         self._queue.put(held, prompt, policy.prompt_timeout)
         # A request that joined an earlier prompt has no id of its own, and is searched for.
         held.future.add_done_callback(lambda _: self._queue.withdraw(held, prompt.id or None))

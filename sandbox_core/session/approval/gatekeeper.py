@@ -47,6 +47,8 @@ class HeldRequest:
     batch: Batch | None = None
     # The user answered its own prompt, and no other grant happened to cover it.
     answered: bool = False
+    # What the user said to the agent in refusing it.
+    message: str = ""
 
     @property
     def peer(self) -> Peer:
@@ -55,6 +57,11 @@ class HeldRequest:
     def refuse(self, by: Decider, why: str | None = None) -> None:
         reason = f"{self.decision.reason} {why or decisions.REFUSED_BY[by]}"
         self.settle(replace(self.decision, outcome=Outcome.DENY, reason=reason), by)
+
+    def refuse_for_user(self, message: str, denied: str = "") -> None:
+        """`denied` is the rule that the user saved against it."""
+        self.answered, self.message = True, message
+        self.refuse("user", decisions.refused_by_user(message, denied))
 
     def approve_once(self, by: Decider, reason: str) -> None:
         self.settle(replace(self.decision, outcome=Outcome.ALLOW, reason=reason), by, remember=True)
@@ -81,6 +88,7 @@ class CommandGatekeeper:
         self.peer = peer
         self.command_id = command_id
         self.command = command
+        self.run = f"{journal.session_mark}-{command_id}"
         self.refusals: list[Refusal] = []
         self.notices: dict[Request, None] = {}
         self.remarks: dict[str, None] = {}
@@ -136,7 +144,7 @@ class CommandGatekeeper:
         if request.action is Action.WRITE and request.target in self.settings_opened:
             decision = replace(decision, outcome=Outcome.DENY, reason=withheld.WRITE_BACK)
         if decision.outcome is Outcome.ASK and decision.quiet is None:
-            earlier = self._answered.get(_key(request)) or self._refused_hooks.get(decision.rule)
+            earlier = self._earlier(request, decision) or self._refused_hooks.get(decision.rule)
             return earlier or self._as_its_batch(request, decision, program)
         if decision.allowed and request.credential:
             return decision  # `used` logs it.
@@ -151,6 +159,15 @@ class CommandGatekeeper:
             key = (_key(request), decision.outcome)
         self._note(key, request, decision, "rule", program)
         return decision
+
+    def _earlier(self, request: Request, decision: Decision) -> Decision | None:
+        if answer := self._answered.get(_key(request)):
+            return answer
+        # As with a rule, leave to write a file includes reading it. A secret must be asked for.
+        if request.action is Action.READ and decision.ground is Ground.DEFAULT:
+            written = self._answered.get(_key(replace(request, action=Action.WRITE)))
+            return written if written and written.allowed else None
+        return None
 
     def ask(
         self, request: Request, program: str | None = None, detail: str | None = None
@@ -238,7 +255,7 @@ class CommandGatekeeper:
 
     def account(self, with_remarks: bool, skipped: int = 0) -> list[str]:
         """The footer's lines, without the first `skipped` refusals."""
-        untold = self.refusals[skipped:]
+        untold = sorted(self.refusals[skipped:], key=lambda refusal: not refusal.message)
         lines = [self.describe(refusal) for refusal in untold[:MAX_FOOTER_LINES]]
         if len(untold) > MAX_FOOTER_LINES:
             lines.append(refusals.more_refused(len(untold) - MAX_FOOTER_LINES))
@@ -268,7 +285,8 @@ class CommandGatekeeper:
                 self._refused_hooks[hooks] = decision
         if decision.allowed and by == "user":
             self._noted.add((held.request.action, decision.rule))
-        self._note((_key(held.request), decision.outcome), held.request, decision, by, held.program, scope)
+        key = (_key(held.request), decision.outcome)
+        self._note(key, held.request, decision, by, held.program, scope, held.message)
         return True
 
     @property
@@ -304,6 +322,7 @@ class CommandGatekeeper:
         by: Decider,
         program: str | None,
         scope: Scope | None = None,
+        message: str = "",
     ) -> None:
         with self._lock:
             if key in self._noted or (len(self._noted) >= MAX_NOTED and by in ("rule", "nobody")):
@@ -312,7 +331,7 @@ class CommandGatekeeper:
             if decision.quiet is Quiet.ABSENT and self._policy.files.host.settings.match(request.target):
                 self.settings_opened.add(request.target)
             if not decision.allowed and decision.quiet is None:
-                self.refusals.append(Refusal(request, decision, by))
+                self.refusals.append(Refusal(request, decision, by, message))
             if len(self._noted) == MAX_NOTED:
                 self.remark(f"Only the first {MAX_NOTED:,} decisions of this command were logged.")
         self._log(request, decision, by, program, scope)
@@ -340,6 +359,7 @@ class CommandGatekeeper:
             command=self.command,
             program=program,
             client=self.peer.name,
+            run=self.run,
         )
 
 

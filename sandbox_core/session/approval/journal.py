@@ -1,5 +1,6 @@
 """Writes decisions to the audit log, and feeds them to the panels in batches."""
 
+import os
 import threading
 import time
 from typing import Any
@@ -16,8 +17,12 @@ MAX_BATCH = 5000
 class Journal:
     def __init__(self, path: str, peers: Peers) -> None:
         self.path = path
+        # Commands are numbered afresh in each session, and the log outlasts it.
+        self.session_mark = os.urandom(4).hex()
         self._peers = peers
         self._lock = threading.Lock()
+        # Several threads send, and one batch must not overtake another.
+        self._sending = threading.Lock()
         self._log = AuditLog(path)
         self._unsent: list[AuditEntry] = []
         self._lost_elsewhere = 0
@@ -43,10 +48,11 @@ class Journal:
                 self._unsent.append(stored)
 
     def send_batch(self) -> None:
-        with self._lock:
-            batch, self._unsent = self._unsent, []
-        if batch:
-            self._peers.tell((Role.PANEL,), Audited(entries=batch))
+        with self._sending:
+            with self._lock:
+                batch, self._unsent = self._unsent, []
+            if batch:
+                self._peers.tell((Role.PANEL,), Audited(entries=batch))
         if (loss := self.loss) != self._announced:
             self._announced = loss
             self._peers.tell((Role.PANEL,), StatusChanged())

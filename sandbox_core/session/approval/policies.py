@@ -14,7 +14,7 @@ from ...config.store import ConfigStore
 from ...locations import Locations
 from ...policy.file_rules import Scratch
 from ...policy.model import Policy
-from ...policy.types import Grant, Level, Scope
+from ...policy.types import Action, Grant, Level, Scope
 from ...protocol.requests import Role
 from ..clients.peers import Peer, Peers
 from .credential_register import CredentialRegister
@@ -47,7 +47,8 @@ class Policies:
         """A switch overrides the flags of those who were there. Later flags override the switch."""
         options = peer.options if peer else Options()
         unflagged = {name: value for name, value in self.switched.items() if getattr(options, name) is None}
-        return replace(options, **(unflagged | (peer.switched if peer else {})))
+        switched = unflagged | (peer.switched if peer else {})
+        return replace(options, **switched, switched=frozenset(switched))
 
     def subject_of(self, peer: Peer) -> Peer:
         """Whose policy a client has. A panel has the first agent's, so that it shows what that one may do."""
@@ -120,6 +121,17 @@ class Policies:
                 self._editor.grant(grant, scope)
                 self.store.refresh()
             self.invalidate()
+
+    def deny(self, action: Action, rule: str, scope: Scope) -> None:
+        with self.lock:
+            self._editor.deny(action, rule, scope)
+            self.store.refresh()
+            self.invalidate()
+
+    @property
+    def session_grants(self) -> list[Grant]:
+        with self.lock:
+            return list(self._grants)
 
     def revoke(self, grant: Grant, scope: Scope) -> bool:
         with self.lock:

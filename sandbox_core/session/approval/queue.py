@@ -14,10 +14,11 @@ from typing import Protocol
 from ...audit.entry import Decider
 from ...errors import PromptClosedError
 from ...policy.types import Action, Ground, Request
-from ...protocol.events import PromptClosed, PromptShown
+from ...protocol.events import PromptClosed, PromptShown, Waiting
 from ...protocol.first_actions import prompt_for
 from ...protocol.replies import Prompt
 from ...protocol.requests import Role
+from ...wording.prompts import waiting_line
 from ..clients.peers import Peer, Peers
 
 MAX_PROMPTS = 4096
@@ -44,6 +45,8 @@ class Pending:
     deadline: float | None
     paused_by: set[Peer] = field(default_factory=set)
     shown_to: set[Peer] = field(default_factory=set)
+    # The owners that were told that it waits elsewhere.
+    told: set[Peer] = field(default_factory=set)
 
 
 class PromptQueue:
@@ -90,7 +93,7 @@ class PromptQueue:
             pending = self._shown(prompt_id, peer)
             return pending.prompt, list(pending.waiters)
 
-    def take(self, prompt_id: str) -> list[Waiter]:
+    def take(self, prompt_id: str, timed_out: bool = False) -> list[Waiter]:
         """Close a prompt. Its waiters are the caller's to settle."""
         with self._lock:
             pending = self._by_id.pop(prompt_id, None)
@@ -98,7 +101,7 @@ class PromptQueue:
                 return []
             del self._by_key[pending.key]
             for peer in pending.shown_to:
-                peer.tell(PromptClosed(prompt=prompt_id))
+                peer.tell(PromptClosed(prompt=prompt_id, timed_out=timed_out))
             return pending.waiters
 
     def waiters(self) -> list[tuple[str, Waiter]]:
@@ -134,7 +137,7 @@ class PromptQueue:
         with self._lock:
             now = self._clock()
             due = [name for name, p in self._by_id.items() if p.deadline is not None and p.deadline <= now]
-            waiters = [waiter for name in due for waiter in self.take(name)]
+            waiters = [waiter for name in due for waiter in self.take(name, timed_out=True)]
         for waiter in waiters:
             waiter.refuse("timeout")
 
@@ -149,10 +152,18 @@ class PromptQueue:
     def _recipients(self, owners: Iterable[Peer]) -> set[Peer]:
         watching = set(self._peers.of(Role.PANEL, Role.PROMPTS))
         able = {peer for peer in owners if peer.can_prompt and not peer.connection.closed}
-        return watching | {peer for peer in able if peer.role is Role.LIBRARY or not watching}
+        if watching:
+            able = {peer for peer in able if peer.role is Role.LIBRARY or peer.always_prompt}
+        return watching | able
 
     def _route(self, pending: Pending) -> None:
-        recipients = self._recipients(waiter.peer for waiter in pending.waiters)
+        owners = {waiter.peer for waiter in pending.waiters}
+        recipients = self._recipients(owners)
+        pending.prompt.watched = bool(recipients - owners)
+        for peer in owners - recipients - pending.told:
+            if recipients and peer.role is Role.RUN:
+                pending.told.add(peer)
+                peer.tell(Waiting(text=waiting_line(pending.prompt)))
         leaving, joining = pending.shown_to - recipients, recipients - pending.shown_to
         for peer in leaving:
             peer.tell(PromptClosed(prompt=pending.prompt.id))

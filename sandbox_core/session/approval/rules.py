@@ -9,8 +9,8 @@ from ...host.requests import is_repository, path_request
 from ...policy import commands, credentials, network, network_hosts, pushes, tools
 from ...policy.decide import decide
 from ...policy.model import Policy
-from ...policy.path_proposals import path_covers, path_warning, propose_path
-from ...policy.patterns import PathRule
+from ...policy.path_proposals import holds_programs, path_covers, path_warning, propose_path
+from ...policy.patterns import PathRule, within
 from ...policy.types import SESSION, Action, Decision, Ground, Proposal, Request
 from ...protocol.replies import Explanation, RulePreview
 
@@ -69,6 +69,28 @@ def _judge(policy: Policy, rule: str, request: Request) -> tuple[bool, str | Non
             if warnings and not covers:
                 raise UsageError(warnings[0])
             return covers, path_warning(policy, spellings[-1])
+
+
+def is_file_or_host(request: Request) -> bool:
+    is_host = request.action is Action.CONNECT and not network_hosts.is_socket_path(request.target)
+    return is_host or request.action in PATH_ACTIONS
+
+
+def is_modest(policy: Policy, action: Action, rule: str) -> bool:
+    """Whether a rule may be offered in place of several narrower ones."""
+    if action is Action.CONNECT:
+        return not network_hosts.is_socket_path(rule) and not network.connect_warning(rule)
+    if action not in PATH_ACTIONS:
+        return False
+    try:
+        parsed = _path_rule(policy, rule)
+    except UsageError:
+        return False
+    # A folder that holds the project holds its neighbours too.
+    holds_project = within(policy.project, parsed.anchor)
+    return not (
+        holds_project or path_warning(policy, parsed) or holds_programs(policy, parsed.anchor, action)
+    )
 
 
 def typed_request(policy: Policy, action: Action, target: str, escalated: bool = False) -> Request:

@@ -33,6 +33,7 @@ class Peer:
     can_review: bool = False
     umask: int = 0o022
     open_files: int | None = None
+    always_prompt: bool = False
     # An agent that says goodbye has moved on to another project, and has not detached.
     said_goodbye: bool = False
     status_turn: threading.Lock = field(default_factory=threading.Lock)
@@ -46,6 +47,8 @@ class Peer:
     scratch: Scratch = field(default_factory=Scratch)
     # What an agent can do that Sandgate does not see.
     gaps: tuple[str, ...] = ()
+    # pi's edit reads and then writes. By path, the row of the timeline that the write belongs in.
+    edits: dict[str, str] = field(default_factory=dict)
 
     def tell(self, event: Event) -> None:
         self.connection.send(event.to_wire())

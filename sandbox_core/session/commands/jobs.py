@@ -46,6 +46,7 @@ class Job:
             state="held" if self.gatekeeper.waiting else "running" if running else "background",
             confined=self.backend is not None,
             outlived=self.outlived,
+            run=self.gatekeeper.run,
         )
 
 

@@ -20,12 +20,10 @@ from ...changes.writer import Gap
 from ...locations import Locations
 from ...policy.model import Policy
 from ...policy.types import Level
-from ...protocol.events import ChangeRecorded
 from ...protocol.replies import RunResult
-from ...protocol.requests import Role
 from ...wording.changes import shortfall
 from ..approval.gatekeeper import CommandGatekeeper
-from ..clients.peers import Peers
+from .command_log import CommandLog
 
 if TYPE_CHECKING:
     from ...changes.history import History
@@ -36,9 +34,8 @@ _PROMPT_SEAL_BYTES = 48 * 1024
 
 
 class Recordings:
-    def __init__(self, locations: Locations, peers: Peers) -> None:
-        self.worker = Worker(locations.changes, self._announce)
-        self._peers = peers
+    def __init__(self, locations: Locations, log: CommandLog) -> None:
+        self.worker = Worker(locations.changes, log.changed)
         self._scopes: weakref.WeakKeyDictionary[Policy, Scope] = weakref.WeakKeyDictionary()
         self._backend_told = threading.Event()
         # A sandbox can hide it only if it is there. A failure shows at the first change.
@@ -85,9 +82,6 @@ class Recordings:
             return True
         return gap is Gap.ESCALATED
 
-    def _announce(self, change: Change, command_id: str) -> None:
-        self._peers.tell((Role.PANEL,), ChangeRecorded(change=change, command_id=command_id))
-
 
 class Recording:
     """One run of a command. What its background jobs do after it has exited makes further changes."""
@@ -96,7 +90,7 @@ class Recording:
         policy = gatekeeper.policy
         self._recordings, self._worker, self._blind = recordings, recordings.worker, blind
         self.command = gatekeeper.command
-        self._client, self._command_id = gatekeeper.peer.name, gatekeeper.command_id
+        self._client, self._run = gatekeeper.peer.name, gatekeeper.run
         self._settings, self._started, self._has_exited = policy.changes, time.time(), False
         writes_nothing = blind is Gap.BACKEND and (
             policy.level is Level.READ
@@ -118,7 +112,7 @@ class Recording:
         if self._blind:
             change = self._change()
             change.status, change.recorded, change.gaps = status, "none", [self._blind]
-            self._worker.note(change, self._settings, self._command_id)
+            self._worker.note(change, self._settings, self._run)
             return [shortfall(change) or ""] if result and self._recordings.is_news(self._blind) else []
         with self._recorder.lock:
             self._has_exited = True
@@ -156,4 +150,4 @@ class Recording:
         return Change(0, started, command, self._client, background=self._has_exited)
 
     def _begin(self) -> Destination:
-        return self._worker.begin(self._recorder, self._change(), self._settings, self._command_id)
+        return self._worker.begin(self._recorder, self._change(), self._settings, self._run)

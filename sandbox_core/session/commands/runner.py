@@ -30,6 +30,7 @@ from ..approval.journal import Journal
 from ..clients.peers import Peer
 from ..clients.request import OpenRequest
 from .backend_pool import BackendPool
+from .command_log import CommandLog
 from .jobs import MAX_JOBS, Job, Jobs
 from .limiting import Limiting, StoppedJobs
 from .news import untold_lapses, untold_loss
@@ -56,6 +57,7 @@ class CommandRunner:
     journal: Journal
     vault: Vault
     recordings: Recordings
+    log: CommandLog
     stopped_jobs: StoppedJobs = field(default_factory=StoppedJobs)
     _spare: SpareStarter = field(default_factory=SpareStarter)
 
@@ -107,6 +109,7 @@ class _Run:
             raise UsageError("run: `cwd` must be an absolute path.")
 
     def to_end(self) -> RunResult:
+        started = time.monotonic()
         try:
             with self._call.on_cancel(self._gatekeeper.close):
                 result = self._approve_and_run()
@@ -114,6 +117,7 @@ class _Run:
             # Its background jobs may still ask.
             if process := self._call.process:
                 process.ended.add_done_callback(lambda _: self._gatekeeper.close())
+        self._runner.log.ended(self._gatekeeper, result, time.monotonic() - started)
         if not result.aborted:
             failed = bool(result.status)
             if failed and self._broker:

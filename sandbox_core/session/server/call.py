@@ -59,6 +59,8 @@ class Call(OpenRequest):
         # This client's, by id.
         self.open_calls = open_calls
         self._operations = operations
+        # A tool call may check several things, and is still one row of the timeline.
+        self.run = ""
 
     def invoke(self, request: SessionRequest[Reply]) -> Reply:
         """Perform an operation as this client. Handlers use this to build on each other."""
@@ -82,6 +84,7 @@ class Call(OpenRequest):
     def gatekeeper(self, label: str) -> Iterator[CommandGatekeeper]:
         """A gatekeeper whose prompts are withdrawn when the block ends or the call is cancelled."""
         gatekeeper = self.session.gatekeeper(self.peer, label)
+        gatekeeper.run = self.run = self.run or gatekeeper.run
         try:
             with self.on_cancel(gatekeeper.close):
                 yield gatekeeper

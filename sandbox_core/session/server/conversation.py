@@ -121,6 +121,7 @@ class Conversation:
             umask_of(pid, self._umask),
             open_files_of(pid),
             actions=frozenset({*FIRST_ACTIONS, *hello.actions}),
+            always_prompt=hello.always_prompt,
         )
 
     def _perform(self, call: Call, op: str, fields: dict[str, Any]) -> None:

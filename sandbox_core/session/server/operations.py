@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from functools import partial
 
 from ...errors import RefusedError, UsageError
 from ...policy.tools import tool_connections
@@ -12,6 +11,7 @@ from ...protocol.replies import (
     ConfigChanges,
     Explanation,
     Live,
+    MergedGrants,
     Report,
     RulePreview,
     RunResult,
@@ -22,6 +22,7 @@ from ...wording import servers
 from ...wording.decisions import EXTENTS
 from ..approval import rules
 from ..approval.gatekeeper import HeldRequest
+from ..approval.merging import merged
 from ..commands.news import untold_loss
 from ..status import session_status
 from .call import Call, Operations
@@ -103,8 +104,7 @@ def _tool(call: Call, asked: requests.ApproveTool) -> None:
 
 @OPERATIONS.handler(in_order=True)
 def _answer(call: Call, asked: requests.GiveAnswer) -> None:
-    grant = partial(call.session.grant, call.peer)
-    call.session.approvals.answer(call.peer, asked.prompt, asked.answer, asked.rule, grant)
+    call.session.approvals.answer(call.peer, asked, call.session)
 
 
 @OPERATIONS.handler()
@@ -149,6 +149,13 @@ def _revoke(call: Call, asked: requests.RevokeRule) -> Report:
 @OPERATIONS.handler(in_order=True)
 def _revoke_credential(call: Call, asked: requests.RevokeCredential) -> Report:
     return _logged(call, call.session.revoke_credential(call.peer, asked.credential))
+
+
+@OPERATIONS.handler()
+def _merge_grants(call: Call, _: requests.MergeGrants) -> MergedGrants:
+    policies = call.session.policies
+    without_grants = policies.store.policy(policies.options_of(policies.subject_of(call.peer)))
+    return MergedGrants(rules=merged(without_grants, policies.session_grants))
 
 
 @OPERATIONS.handler()

@@ -82,7 +82,9 @@ def test_the_first_answer_wins(connect, note):
     assert decision(agent, note) == "ask"
 
 
-@pytest.mark.parametrize(("answer", "rule"), [("session", "/elsewhere"), ("session", ""), ("once", None)])
+@pytest.mark.parametrize(
+    ("answer", "rule"), [("session", "/elsewhere"), ("session", ""), ("never", "/elsewhere")]
+)
 def test_an_answer_that_does_not_fit_leaves_the_prompt_open(connect, note, answer, rule):
     panel, agent = connect("panel"), connect("agent")
     request = agent.begin(f"cat {note}")

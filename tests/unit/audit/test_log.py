@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sandbox_core.audit.entry import AuditEntry
-from sandbox_core.audit.log import MAX_TEXT, OLD_FILES, AuditLog, AuditReader, read_entries
+from sandbox_core.audit.log import MAX_TEXT, OLD_FILES, AuditLog, AuditReader, read_command_log, read_entries
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "audit-v1.jsonl"
 TOKEN = "Zq" * 18
@@ -42,6 +42,12 @@ def test_entries_come_back_as_stored_and_only_to_their_owner(log, path):
     assert read_entries(path, 2) == stored[1:]
     assert stat.S_IMODE(os.stat(path).st_mode) == 0o600
     assert stat.S_IMODE(os.stat(os.path.dirname(path)).st_mode) == 0o700
+
+
+def test_a_log_of_commands_of_the_first_format_opens():
+    change, end, late = read_command_log(str(FIXTURE.with_name("commands-v1.jsonl")), 10)
+    assert (change.run, change.change, change.paths) == (end.run, 3, 41)
+    assert (end.status, late.timed_out, late.target) == (0, True, "cat caf\udce9")
 
 
 def test_a_log_of_the_first_format_opens():

@@ -163,12 +163,15 @@ class Mirror(Metadata):
         if handle.policy is not rules.policy:
             if rules.of(handle.node.path, folder=False) not in (
                 OPEN if handle.copy else (Visibility.READABLE,)
-            ):
+            ) and not self._allowed_once(handle.node.path):
                 if gatekeeper := self.gatekeeper:
                     gatekeeper.remark(f"Access to {handle.node.path} was withdrawn while it was open.")
                 raise failure(errno.EACCES)
             handle.policy = rules.policy
         return handle.descriptor
+
+    def _allowed_once(self, path: str) -> bool:
+        return bool(self.gatekeeper and self.gatekeeper.check(Request(Action.READ, path)).allowed)
 
     def _read(self, call: FuseCall) -> bytes:
         number, offset, size = call.transfer()
