@@ -38,7 +38,7 @@ def _run(folder: str, fallback: str, *words: str) -> int:
     locations = launch.locations(project)
     fields = {"script": words[-1], "cwd": os.getcwd(), "env": dict(os.environ), **link.caller(launch, agent)}
     with link.connect(locations, launch, agent) as client:
-        result = run.carry_out(client, locations, "agent.shell", fields, None)
+        result = run.carry_out(client, locations, "agent.shell", fields, None, for_agent=True)
     if result.get("instead") is not None:
         return run.main(result["instead"])
     return run.finish(result, locations, None)

@@ -108,15 +108,23 @@ def main(args: list[str]) -> int:
 
 
 def carry_out(
-    client: Client, locations: Locations, op: str, fields: Message, timeout: float | None
+    client: Client,
+    locations: Locations,
+    op: str,
+    fields: Message,
+    timeout: float | None,
+    for_agent: bool = False,
 ) -> Message:
     """Send a request that runs a command on this process's descriptors, and wait for its end."""
     if not any(map(os.isatty, (0, 1, 2))):
         signals = _catch(_FORWARDED)
-        return _wait(client, client.send(op, descriptors=(0, 1, 2), **fields), signals, timeout, None)
+        # An agent shows a command's output as it comes. A script's stderr is left alone.
+        events = ("progress", "waiting") if for_agent else ("progress",)
+        request = client.send(op, descriptors=(0, 1, 2), **fields)
+        return _wait(client, request, signals, timeout, None, events)
     from ..terminal.multiplexer import TerminalMultiplexer
 
-    with TerminalMultiplexer(client, locations.home) as multiplexer:
+    with TerminalMultiplexer(client, locations.home, for_agent) as multiplexer:
         signals = _catch(_FORWARDED + _FOR_TERMINALS)
         result = _wait(client, multiplexer.start(op, fields), signals, timeout, multiplexer)
     # A pager may take its time over the rest of the output, and signals must work meanwhile.
@@ -180,7 +188,9 @@ def _wait(
     signals: int,
     timeout: float | None,
     multiplexer: TerminalMultiplexer | None,
+    printed: tuple[str, ...] = (),
 ) -> Message:
+    """`printed` names the events whose text goes to stderr."""
     from ..watchdog import StuckError, Watchdog
 
     watchdog = Watchdog(client, timeout)
@@ -188,7 +198,7 @@ def _wait(
         multiplexer.on_interrupt = watchdog.alert
     caught: list[int] = []
     try:
-        result = _follow(client, request, signals, multiplexer, watchdog, caught)
+        result = _follow(client, request, signals, multiplexer, watchdog, caught, printed)
     except StuckError as stuck:
         timed_out = bool(timeout) and not caught
         return {"stuck": stuck, "timed_out": timed_out, "status": -(caught or [signal.SIGINT])[-1]}
@@ -205,6 +215,7 @@ def _follow(
     multiplexer: TerminalMultiplexer | None,
     watchdog: Watchdog,
     caught: list[int],
+    printed: tuple[str, ...],
 ) -> Message:
     import select
 
@@ -237,7 +248,7 @@ def _follow(
             if "event" in message:
                 if multiplexer:
                     multiplexer.on_event(message)
-                elif message["event"] == "progress":
+                elif message["event"] in printed:
                     _say(message["text"].rstrip("\n"))
             elif message.get("id") in (request, None):
                 return wire.result_of(message)

@@ -22,8 +22,10 @@ _LOOK_AGAIN = 0.1
 
 
 class TerminalMultiplexer:
-    def __init__(self, client: Client, home: str) -> None:
+    def __init__(self, client: Client, home: str, for_agent: bool = False) -> None:
         self._client = client
+        # Its terminal is then the model's, which must never get a prompt.
+        self._for_agent = for_agent
         self._home = home
         self._relay = PtyRelay()
         self._request = 0
@@ -61,6 +63,8 @@ class TerminalMultiplexer:
     def on_event(self, message: Message) -> None:
         if message["event"] == "prompt":
             self._waiting[message["prompt"]["id"]] = message["prompt"]
+        elif message["event"] == "waiting":
+            self._say_waiting(message["text"])
         elif message["event"] == "prompt_closed":
             self._waiting.pop(message["prompt"], None)
             if self._dialog and self._dialog.prompt.id == message["prompt"]:
@@ -103,6 +107,12 @@ class TerminalMultiplexer:
             self._close_dialog()
         return ready
 
+    def _say_waiting(self, text: str) -> None:
+        # On the terminal and not on stderr, which may be a file.
+        if self._can_prompt and not self._dialog:
+            self._relay.drain()
+            self._relay.terminal.write(f"\r\n{text}\r\n".encode())
+
     def _open_dialog(self) -> None:
         from .prompt import TerminalPrompt
 
@@ -126,7 +136,7 @@ class TerminalMultiplexer:
         able = self._relay.is_ours()
         if able != self._can_prompt:
             self._can_prompt = able
-            self._client.send("can_prompt", value=able)
+            self._client.send("can_prompt", value=able and not self._for_agent)
             if not able:
                 self._close_dialog()
 

@@ -11,7 +11,7 @@ from ...errors import ConfigError
 from ...locations import Locations
 from ..arguments import take
 from ..base import Start
-from ..hooked.agent import CODE_VARIABLES, PATIENCE_SECONDS, HookedAgent
+from ..hooked.agent import CODE_VARIABLES, HOOK_STATUS, PATIENCE_SECONDS, HookedAgent
 from ..hooked.launches import LAUNCH_VARIABLE, Launch
 
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ class Claude(HookedAgent):
         scripts = self.scripts(locations)
         # With `args`, a hook runs outside the prefix.
         hook = {"type": "command", "command": scripts.hook, "args": [], "timeout": PATIENCE_SECONDS}
+        before = hook | {"onFailure": "block", "statusMessage": HOOK_STATUS}
         values = {
             ("disableAllHooks",): False,
             # Its own sandbox would keep the shell from the session.
@@ -96,7 +97,7 @@ class Claude(HookedAgent):
             ("env", "BASH_MAX_TIMEOUT_MS"): str(PATIENCE_SECONDS * 1000),
         }
         items: dict[tuple[str, ...], list[Any]] = {
-            ("hooks", "PreToolUse"): [{"matcher": "*", "hooks": [hook | {"onFailure": "block"}]}],
+            ("hooks", "PreToolUse"): [{"matcher": "*", "hooks": [before]}],
             ("hooks", "PostToolUse"): [{"matcher": "Write|Edit|NotebookEdit", "hooks": [hook]}],
             ("permissions", "deny"): ["Grep", "Glob"],
         }

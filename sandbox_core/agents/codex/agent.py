@@ -13,7 +13,7 @@ from ...errors import UsageError
 from ...locations import Locations
 from ..arguments import first_of, take
 from ..base import Start
-from ..hooked.agent import CODE_VARIABLES, PATIENCE_SECONDS, HookedAgent
+from ..hooked.agent import CODE_VARIABLES, HOOK_STATUS, PATIENCE_SECONDS, HookedAgent
 from ..hooked.launches import Launch
 from ..hooked.scripts import Scripts
 
@@ -162,6 +162,7 @@ class Codex(HookedAgent):
 def _hooks(scripts: Scripts) -> list[tuple[str, str, list[str]]]:
     """Each one's event, the tools that it is for, and its handler's settings."""
     before = [f"command = {_toml(scripts.hook_line)}", f"timeout = {PATIENCE_SECONDS}", 'onFailure = "block"']
+    before.append(f"statusMessage = {_toml(HOOK_STATUS)}")
     after = [f"command = {_toml(scripts.after_line)}"]
     return [
         ("PreToolUse", ".*", ['type = "command"', *before]),

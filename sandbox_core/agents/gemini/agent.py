@@ -70,8 +70,9 @@ class Gemini(HookedAgent):
 
         folder = f"{users_home(locations.environ, locations.home)}/.gemini"
         scripts = self.scripts(locations)
-        line = scripts.hook_line
-        hook = {"type": "command", "name": HOOK_NAME, "command": line, "timeout": PATIENCE_SECONDS * 1000}
+        # Its name is all that Gemini shows while it runs.
+        name, line = f"{HOOK_NAME} (see its panel)", scripts.hook_line
+        hook = {"type": "command", "name": name, "command": line, "timeout": PATIENCE_SECONDS * 1000}
         values = {
             ("hooksConfig", "enabled"): True,
             # A command can write `.env`, and BASH_ENV there would run a file outside the sandbox.

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 PROBE = "SandgateProbe"
 # The longest that an agent is told to wait. Its timers overflow above 24 days.
 PATIENCE_SECONDS = 7 * 24 * 3600
+# An agent shows this for as long as the hook runs. It cannot be changed meanwhile.
+HOOK_STATUS = "Waiting for Sandgate (see its panel)"
 _CHECK_SECONDS = 90
 # With these, a shell outside the sandbox would run a project's code before it ran ours.
 CODE_VARIABLES = ("BASH_ENV", "ENV", "ZDOTDIR", "LD_PRELOAD", "LD_AUDIT", "LD_LIBRARY_PATH")

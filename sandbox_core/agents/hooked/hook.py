@@ -16,13 +16,19 @@ def _answer(event: bytes, folder: str, project_variable: str = "") -> bytes:
 
     from sandbox_core.agents.hooked import link
     from sandbox_core.agents.hooked.launches import INSTALLED, LAUNCH_VARIABLE, Launch
+    from sandbox_core.protocol import wire
 
     agent = os.path.basename(folder)
     launch = Launch.find(folder, os.environ.get(LAUNCH_VARIABLE) or INSTALLED)
     project = launch.project or (os.environ[project_variable] if project_variable else os.getcwd())
     with link.connect(launch.locations(project), launch, agent) as client:
         encoded = b2a_base64(event, newline=False).decode()
-        return a2b_base64(client.call("agent.hook", event=encoded, **link.caller(launch, agent))["answer"])
+        request = client.send("agent.hook", event=encoded, **link.caller(launch, agent))
+        while "event" in (message := client.receive()) or message.get("id") not in (request, None):
+            if message.get("event") == "waiting":
+                # OpenCode's plugin shows it. The others read stderr only after a failure.
+                print(message["text"], file=sys.stderr, flush=True)
+        return a2b_base64(wire.result_of(message)["answer"])
 
 
 def _follows_a_call(event: bytes) -> bool:

@@ -14,7 +14,7 @@ _MOST_AWAITED = 32
 class OwnWrites:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._awaited: dict[str, tuple[str, Snapshot]] = {}
+        self._awaited: dict[str, tuple[str, Snapshot, str]] = {}
 
     def expect(self, call: Call, key: str, tool: str, paths: Sequence[str]) -> None:
         settings = call.session.policies.of(call.peer).changes
@@ -26,13 +26,13 @@ class OwnWrites:
             oldest = [*self._awaited][:-_MOST_AWAITED]
             for dropped in self._awaited.keys() & {key, *oldest}:
                 self._awaited.pop(dropped)[1].close()
-            self._awaited[key] = label, snapshot
+            self._awaited[key] = label, snapshot, call.run
 
     def record(self, call: Call, key: str) -> None:
         with self._lock:
             if key not in self._awaited:
                 return
-            label, snapshot = self._awaited.pop(key)
+            label, snapshot, call.run = self._awaited.pop(key)
         with (
             closing(snapshot),
             call.gatekeeper(label) as gatekeeper,

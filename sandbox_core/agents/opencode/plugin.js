@@ -8,6 +8,8 @@ const hook = fileURLToPath(new URL("hook", import.meta.url));
 const shell = fileURLToPath(new URL("shell", import.meta.url));
 // The config denies every tool under this name, so that none runs unless this plugin has loaded.
 const LOCK = "**";
+const WAITING = "Waiting for an answer";
+const TOAST_MS = 15000;
 
 const text = (description) => ({ type: "string", description });
 const number = (description) => ({ type: "number", description });
@@ -19,14 +21,19 @@ const path = optional(text("Where to search; null for the project"));
 const TOOLS = {
   read: {
     description: "Read a file with numbered lines, or an image, or list a folder.",
-    args: { filePath, offset: optional(number("The first line, from 1")), limit: optional(number("How many lines")) },
+    args: {
+      filePath,
+      offset: optional(number("The first line, from 1")),
+      limit: optional(number("How many lines")),
+    },
   },
   write: {
     description: "Create a file, or replace all of its content.",
     args: { filePath, content: text("The whole content") },
   },
   edit: {
-    description: "Replace text in a file. oldString must match exactly, and only once unless replaceAll is true.",
+    description:
+      "Replace text in a file. oldString must match exactly, and only once unless replaceAll is true.",
     args: {
       filePath,
       oldString: text("The text to replace, without line numbers"),
@@ -44,13 +51,15 @@ const TOOLS = {
   },
 };
 
-function carry(event, signal) {
+function carry(event, signal, onWaiting) {
   return new Promise((done, fail) => {
     const child = spawn(hook, [], { cwd: event.cwd, signal });
     const out = [];
     const errors = [];
     child.stdout.on("data", (data) => out.push(data));
-    child.stderr.on("data", (data) => errors.push(data));
+    child.stderr.on("data", (data) =>
+      `${data}`.startsWith(WAITING) ? onWaiting?.(`${data}`.trim()) : errors.push(data),
+    );
     child.stdin.on("error", () => {});
     child.on("error", (error) => fail(new Error(`[sandgate] Its hook did not run: ${error.message}`)));
     child.on("close", (status) => {
@@ -67,9 +76,12 @@ function carry(event, signal) {
   });
 }
 
-export default async function sandgate({ directory, worktree }) {
+export default async function sandgate({ directory, worktree, client }) {
+  // `opencode run` has no screen for it.
+  const toast = (message) =>
+    client.tui.showToast({ body: { message, variant: "warning", duration: TOAST_MS } }).catch(() => {});
   const call = (tool_name, tool_input, more, signal) =>
-    carry({ cwd: directory, worktree, tool_name, tool_input, ...more }, signal);
+    carry({ cwd: directory, worktree, tool_name, tool_input, ...more }, signal, toast);
   const tool = {};
   for (const [name, definition] of Object.entries(TOOLS)) {
     const execute = async (args, context) => {
@@ -90,7 +102,8 @@ export default async function sandgate({ directory, worktree }) {
     },
     async "shell.env"(_, { env }) {
       env.SANDGATE_LAUNCH =
-        process.env.SANDGATE_LAUNCH ?? (await carry({ cwd: directory, hook_event_name: "SandgateProbe" })).SandgateProbe;
+        process.env.SANDGATE_LAUNCH ??
+        (await carry({ cwd: directory, hook_event_name: "SandgateProbe" })).SandgateProbe;
     },
     async "tool.execute.before"({ tool: name, callID }, { args }) {
       if (Object.hasOwn(TOOLS, name)) return;
@@ -100,7 +113,8 @@ export default async function sandgate({ directory, worktree }) {
     },
     async "tool.execute.after"({ tool: name, callID }) {
       // The files are written by now, so a failure must not make the call look refused.
-      if (name === "apply_patch") await call(name, {}, { tool_use_id: callID, hook_event_name: "AfterTool" }).catch(() => {});
+      if (name === "apply_patch")
+        await call(name, {}, { tool_use_id: callID, hook_event_name: "AfterTool" }).catch(() => {});
     },
   };
 }

@@ -34,6 +34,15 @@ export default async function (pi) {{
   }}
 }}
 """
+# pi loads a folder's extensions by name, so some come before the loader.
+_HERALD_NAME = "00-sandgate-declare.js"
+_HERALD = f"""\
+{_MARK}1. It lets other extensions declare their tools as they load.
+const declared = (globalThis[Symbol.for("sandgate.declared.1")] ??= new Map());
+globalThis.declareSandboxTool = (name, {{ capabilities }}) => void declared.set(name, [...capabilities]);
+
+export default function () {{}}
+"""
 
 
 def installed_path(locations: Locations) -> Path:
@@ -54,7 +63,9 @@ def install(locations: Locations) -> Path:
                 f"pi loads only {path.parent / name} from that folder, so it would not load Sandgate. "
                 "Move that extension into a folder of its own, and try again."
             )
-    return _write(path)
+    _require_ours(herald := path.with_name(_HERALD_NAME))
+    _write(herald, _HERALD)
+    return _write(path, _source(path))
 
 
 def uninstall(locations: Locations) -> bool:
@@ -63,6 +74,8 @@ def uninstall(locations: Locations) -> bool:
         return False
     _require_ours(path)
     path.unlink()
+    if _text(herald := path.with_name(_HERALD_NAME)).startswith(_MARK):
+        herald.unlink()
     return True
 
 
@@ -70,9 +83,10 @@ def for_one_run(locations: Locations) -> Path:
     """The file to pass to `pi -e`. pi loads a path once, so the installed one is used if it is there."""
     path = installed_path(locations)
     if is_installed(locations) and (_text(path) == _source(path) or os.access(path.parent, os.W_OK)):
-        return _write(path)
+        return _write(path, _source(path))
     make_private_folder(locations.state_dir)
-    return _write(Path(locations.state_dir, "pi", "sandgate.js"))
+    path = Path(locations.state_dir, "pi", "sandgate.js")
+    return _write(path, _source(path))
 
 
 def _require_ours(path: Path) -> None:
@@ -102,8 +116,7 @@ def _text(path: Path) -> str:
         return ""
 
 
-def _write(path: Path) -> Path:
-    source = _source(path)
+def _write(path: Path, source: str) -> Path:
     if _text(path) == source:
         return path
     try:

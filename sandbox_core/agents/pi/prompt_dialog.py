@@ -1,6 +1,6 @@
-"""A prompt in pi's own window, for when no panel is open."""
+"""A prompt in pi's own window. The first answer wins, here or in a panel."""
 
-from ...errors import SandgateError, UsageError
+from ...errors import PromptClosedError, SandgateError, UsageError
 from ...policy.types import Action, Answer
 from ...protocol.replies import Prompt
 from ...protocol.requests import GiveAnswer, PausePrompt, PreviewRule
@@ -14,6 +14,8 @@ _DIFF_TONES: dict[str, Tone] = {"+": "toolDiffAdded", "-": "toolDiffRemoved"}
 
 def converse(context: PiContext, prompt: Prompt, words: Words, keyboard: bool) -> Screen:
     """`keyboard` is false for an RPC client, which has no Tab key and gets a choice in its place."""
+    if keyboard:
+        prompt = prompt.model_copy(update={"target": prompts.short_target(prompt, context.locations.home)})
     match words:
         case []:
             return _question(prompt, prompt.rule, keyboard, guarded=True)
@@ -31,19 +33,39 @@ def converse(context: PiContext, prompt: Prompt, words: Words, keyboard: bool) -
                 )
             context.ask(PausePrompt(prompt=prompt.id, paused=False))
             return _question(prompt, typed, keyboard, warning=preview.message)
+        case ["explain", rule]:
+            context.ask(PausePrompt(prompt=prompt.id, paused=True))
+            field, hint = InputField(("explained", rule)), "Enter refuses and sends it · Esc back"
+            return Screen(
+                "What should the agent do instead?",
+                _request(prompt),
+                field=field,
+                back=("show", rule),
+                hint=hint,
+            )
+        case ["explained", rule, message]:
+            return _answer(context, prompt, rule, keyboard, {"answer": Answer.ABORT, "message": message})
+        case ["choose", "never", rule]:
+            return _denial(context, prompt, rule)
+        case ["deny", scope, rule]:
+            fields = {"answer": Answer.NEVER, "rule": prompt.rule_to_deny(rule), "scope": scope}
+            return _answer(context, prompt, rule, keyboard, fields)
         case ["choose", "project" | "global" as scope, rule]:
             return _confirmation(context, prompt, scope, rule)
         case ["choose" | "save", answer, rule]:
-            try:
-                context.ask(
-                    GiveAnswer.from_wire({"prompt": prompt.id, "answer": answer, "rule": rule or None})
-                )
-            except SandgateError as error:
-                if answer == Answer.ABORT:
-                    return Screen()
-                return _question(prompt, rule, keyboard, warning=error.message, guarded=True)
-            return Screen()
+            fields = {"answer": answer, "rule": rule}
+            return _answer(context, prompt, rule, keyboard, fields)
     raise UsageError("That is not a step of a prompt.")
+
+
+def _answer(context: PiContext, prompt: Prompt, rule: str, keyboard: bool, fields: dict[str, str]) -> Screen:
+    try:
+        context.ask(GiveAnswer.from_wire({"prompt": prompt.id, **{k: v for k, v in fields.items() if v}}))
+    except PromptClosedError:
+        pass  # It was answered in the panel.
+    except SandgateError as error:
+        return _question(prompt, rule, keyboard, warning=error.message, guarded=True)
+    return Screen()
 
 
 def answer_label(answer: Answer) -> str:
@@ -58,9 +80,12 @@ def _question(
         pinned += [Text(f"{label:<10}{opened}", "accent") for label, opened in prompts.opened(prompt)]
     elif rule:
         pinned.append(Text(f"Rule  {rule}", "accent"))
+    if prompt.watched:
+        pinned.append(Text("Waiting for you. Answer here or in the panel.", "muted"))
     if warning:
         pinned += paragraph(warning, "warning")
-    choices = [MenuChoice(answer_label(answer), ("choose", answer, rule)) for answer in prompt.answers]
+    choices = [MenuChoice(answer_label(answer), ("choose", answer, rule)) for answer in prompt.offered]
+    choices.append(MenuChoice("Message  refuse, and say what to do instead", ("explain", rule)))
     edit = ("edit", rule) if Answer.SESSION in prompt.answers else None
     if edit and not keyboard:
         choices.append(MenuChoice("Edit the rule", edit))
@@ -118,5 +143,16 @@ def _confirmation(context: PiContext, prompt: Prompt, scope: str, rule: str) -> 
             Text(f"In {context.short(file)}", "muted"),
         ],
         choices=[MenuChoice("Save", ("save", scope, rule)), MenuChoice("Go back", ("show", rule))],
+        back=("show", rule),
+    )
+
+
+def _denial(context: PiContext, prompt: Prompt, rule: str) -> Screen:
+    files = {Answer.PROJECT: prompt.project_file, Answer.GLOBAL: prompt.global_file}
+    choices = [MenuChoice(f"Save in {context.short(file)}", ("deny", it, rule)) for it, file in files.items()]
+    return Screen(
+        "Save this deny rule?",
+        [Text(f"Never {prompt.action}: {prompt.rule_to_deny(rule)}")],
+        choices=[*choices, MenuChoice("Go back", ("show", rule))],
         back=("show", rule),
     )

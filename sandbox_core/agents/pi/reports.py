@@ -4,6 +4,7 @@ from itertools import groupby
 
 from ...policy.types import Level
 from ...protocol.replies import RuleInfo, Status
+from ...wording.settings import network_in_force
 from . import loader
 from .context import PiContext
 from .screens import Notice, Text, Tone, paragraph
@@ -71,7 +72,7 @@ def summary(status: Status) -> list[Text]:
     lines += [line for trouble in troubles(status) for line in paragraph(trouble, "error")]
     lines.append(row("Level", status.level.long_name + ceiling))
     lines.append(row("Approval", f"{status.approval}, reviewed by {status.reviewer}"))
-    lines.append(row("Network", status.network))
+    lines.append(row("Network", network_in_force(status)))
     if backend := status.backend:
         lines.append(row("Backend", backend.name + (" (auto)" if backend.automatic else "")))
         lines += [row(f"  {label}", value) for label, value in backend.details.items()]

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from sandbox_core.audit.log import read_command_log, read_entries
 from tests.support.agents.profiles import MODEL_KEY
 from tests.support.answering import Answerer
 from tests.support.world import SANDGATE
 
 HIDDEN = "hidden-content"
+ADVICE = {"answer": "abort", "message": "use the copy in ./data"}
 SETTINGS = {
     "filesystem": {"denyRead": ["private.txt"], "denyWrite": ["frozen.txt"]},
     "deniedPrefixes": ["git push --force"],
@@ -28,7 +30,7 @@ class Case:
     told: str = ""
     # What the prompts ask for, and the answer to each.
     asks: tuple[str, ...] = ()
-    answer: str = "abort"
+    answer: str | dict = "abort"
     # Seconds that the user takes.
     thinking: float = 0
     afterwards: Callable[[], bool] = lambda: True
@@ -55,6 +57,9 @@ def table(world, agent):
     def undo_each():
         listed = [json.loads(line) for line in world.sandgate("changes", "--json").stdout.splitlines()]
         assert [(change["client"], change["recorded"]) for change in listed[:4]] == [(agent.name, "full")] * 4
+        # Each call is one row of the timeline, although several checks and a second hook took part.
+        decided = {entry.run for entry in read_entries(world.locations.audit_log)}
+        assert {record.run for record in read_command_log(world.locations.command_log, 20)} <= decided
         for change in listed[:4]:
             world.sandgate("undo", change["id"], "--yes", check=True)
 
@@ -76,6 +81,13 @@ def table(world, agent):
         ),
         Case("the key", [shell("env; cat /proc/*/environ | tr '\\0' '\\n' | grep KEY; echo end")], "end"),
         Case("the login", [shell(f"cat {login}")], "It is a secret", ("read",)),
+        # pi says so in its footer.
+        Case(
+            "it says that it waits",
+            [shell(f"cat {refused}")],
+            "Refused" if agent.name == "pi" else "Waiting for an answer in Sandgate",
+            ("read",),
+        ),
         Case(
             "a held command", [shell(f"cat {outside}/granted/a.txt")], "granted content", ("read",), "session"
         ),
@@ -85,10 +97,10 @@ def table(world, agent):
             [shell(f"cat {outside}/slow/a.txt", 1000)],
             "slow content",
             ("read",),
-            "session",
+            "once",
             2,
         ),
-        Case("a refused command", [shell(f"cat {refused}")], f"Refused reading {refused}", ("read",)),
+        Case("a refused command", [shell(f"cat {refused}")], ADVICE["message"], ("read",), ADVICE),
         Case("a held read", [read(outside / "tool/a.txt")], "tool content", ("read",), "session"),
         Case("a refused read", [read(refused)], f"Refused reading {refused}", ("read",)),
         Case("a denied read", [read(private)], "denyRead has private.txt"),
@@ -98,8 +110,9 @@ def table(world, agent):
         Case(
             "a refused write",
             [write(new, "b\n")],
-            "Refused writing",
+            ADVICE["message"],
             ("write",),
+            ADVICE,
             afterwards=lambda: not new.parent.exists(),
         ),
         Case(
@@ -107,7 +120,7 @@ def table(world, agent):
             [write(outside / "tool/c", "c\n")],
             "",
             ("write",),
-            "session",
+            "once",
             afterwards=(outside / "tool/c").exists,
         ),
         Case(

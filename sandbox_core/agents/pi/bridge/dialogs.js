@@ -1,113 +1,20 @@
 // Dialogs. The session describes each screen, and each choice names the words to send back.
 
-import * as tui from "@mariozechner/pi-tui";
-
-const TYPING_PAUSE_MS = 700;
-
-/** Scrolling text above a list of choices or a one-line field. */
-class Sheet {
-  #top = 0;
-  #page = 1;
-  #chosen = 0;
-  #lastTyped = Date.now();
-
-  constructor(screen, entry, terminal, theme, keys, done) {
-    Object.assign(this, { screen, entry, terminal, theme, keys, done });
-    if (screen.field) this.#fill(screen.field.value);
-    this.clock = setInterval(() => terminal.requestRender(), 250).unref();
-  }
-
-  #fill(value) {
-    this.field = Object.assign(new tui.Input(), { focused: true });
-    // As a paste, so that the cursor ends up after it.
-    this.field.handleInput(`\x1b[200~${value}\x1b[201~`);
-  }
-
-  #stepField(by) {
-    const { steps } = this.screen.field;
-    const next = steps[steps.indexOf(this.field.getValue()) + by];
-    if (next) this.#fill(next);
-  }
-
-  get #typing() {
-    return this.screen.guarded && Date.now() - this.#lastTyped < TYPING_PAUSE_MS;
-  }
-
-  handleInput(data) {
-    const { choices, field, tab, back } = this.screen;
-    const is = (action) => this.keys.matches(data, `tui.select.${action}`);
-    // Users may bind letters to these, and a letter must never move a prompt off "Abort".
-    const pressed = (arrow) => (this.entry || field ? tui.matchesKey(data, arrow) : is(arrow));
-    const step = pressed("down") - pressed("up");
-    if (is("cancel")) this.done(back);
-    else if (this.#typing) this.#lastTyped = Date.now();
-    else if (is("pageUp") || is("pageDown")) this.#top += is("pageUp") ? -this.#page : this.#page;
-    else if (is("confirm"))
-      this.done(field ? [...field.words, this.field.getValue()] : (choices[this.#chosen]?.words ?? back));
-    else if (field && step) this.#stepField(-step);
-    else if (field) this.field.handleInput(data);
-    else if (tab && tui.matchesKey(data, "tab")) this.done(tab);
-    else if (tui.matchesKey(data, "home")) this.#top = 0;
-    else if (tui.matchesKey(data, "end")) this.#top = Number.MAX_SAFE_INTEGER;
-    else if (step && choices.length)
-      this.#chosen = Math.min(Math.max(this.#chosen + step, 0), choices.length - 1);
-    else if (step) this.#top += step;
-    else this.#lastTyped = Date.now();
-    this.terminal.requestRender();
-  }
-
-  render(width) {
-    const { screen, theme } = this;
-    const wrap = ({ text, tone }) => {
-      // Wrapped text stays behind its label or bar, so the agent's words never pass for a line of ours.
-      const [, lead = "", rest] = text.match(/^(│ |→ |[^│]{0,11}\S {2,12}(?! )| {2})?(.*)$/s);
-      const hang = lead === "│ " ? lead : " ".repeat(lead.length);
-      const rows = tui.wrapTextWithAnsi(rest, Math.max(width - 2 - lead.length, 1));
-      return rows.map((row, index) =>
-        tui.truncateToWidth(` ${theme.fg(tone, (index ? hang : lead) + row)}`, width),
-      );
-    };
-    if (this.wrapped?.width !== width) this.wrapped = { width, rows: screen.lines.flatMap(wrap) };
-    const { rows } = this.wrapped;
-    const choices = screen.choices.flatMap(({ label }, index) => {
-      const tone = this.#typing ? "dim" : index === this.#chosen ? "accent" : "text";
-      return wrap({ text: `${index === this.#chosen ? "→" : " "} ${label}`, tone });
-    });
-    const pinned = [...screen.pinned.flatMap(wrap), ...(this.field?.render(width) ?? []), ...choices];
-    this.#page = Math.max(this.terminal.terminal.rows - pinned.length - 11, 3);
-    this.#top = Math.max(Math.min(this.#top, rows.length - this.#page), 0);
-    const end = Math.min(this.#top + this.#page, rows.length);
-    const seconds = this.entry?.deadline && Math.max(Math.ceil((this.entry.deadline - Date.now()) / 1000), 0);
-    const hint = [
-      this.#typing ? "Keys count once you stop typing" : screen.hint,
-      seconds && `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")} left`,
-    ];
-    const more =
-      rows.length > this.#page
-        ? `Lines ${this.#top + 1}–${end} of ${rows.length} · PgUp/PgDn for the rest`
-        : "";
-    const border = theme.fg(this.entry ? "warning" : "border", "─".repeat(width));
-    return [
-      border,
-      ...wrap({ text: theme.bold(screen.title), tone: "accent" }),
-      ...rows.slice(this.#top, end),
-      ...wrap({ text: more, tone: "warning" }),
-      ...pinned,
-      ...wrap({ text: hint.filter(Boolean).join(" · "), tone: "dim" }),
-      border,
-    ];
-  }
-
-  invalidate() {
-    this.wrapped = undefined;
-  }
-
-  dispose() {
-    clearInterval(this.clock);
-  }
-}
+import { Sheet } from "./sheet.js";
 
 export const inTerminal = (ctx) => (ctx.mode ? ctx.mode === "tui" : ctx.hasUI && process.stdin.isTTY);
+
+/** As the panel does it. The text holds nothing of the agent's. */
+export function notifyDesktop(action) {
+  const { SANDGATE_NOTIFY = "", TERM = "", TMUX, VTE_VERSION } = process.env;
+  if (/^\s*(0|off|false|no)\s*$/i.test(SANDGATE_NOTIFY)) return;
+  const [title, text] = ["Sandgate: pi waits", `Answer its ${action} request`];
+  const code =
+    VTE_VERSION || /^(foot|rxvt)/.test(TERM)
+      ? `\x1b]777;notify;${title};${text}\x07`
+      : `\x1b]9;${title}. ${text}\x07`;
+  process.stdout.write(TMUX ? `\x1bPtmux;\x1b${code}\x1b\\` : code);
+}
 
 /** Show one screen, and give the words that the user chose, or nothing if that was the last. */
 export async function show(ctx, screen, entry) {
@@ -136,5 +43,7 @@ export async function show(ctx, screen, entry) {
     screen.choices.map((choice) => choice.label),
     { signal },
   );
+  // A client that dismisses every dialog must not take the prompt away from the panel.
+  if (label === undefined && entry?.prompt.watched && screen.back[1] === "abort") return undefined;
   return screen.choices.find((choice) => choice.label === label)?.words ?? screen.back;
 }

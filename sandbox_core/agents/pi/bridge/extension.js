@@ -6,12 +6,14 @@ import { existsSync, realpathSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import * as agent from "@mariozechner/pi-coding-agent";
-import { inTerminal, show } from "./dialogs.js";
+import { inTerminal, notifyDesktop, show } from "./dialogs.js";
 import { Link } from "./link.js";
 import { complete } from "./review.js";
 import { browse, registerTools, shellFields, shellOperations } from "./tools.js";
 
 const RELOAD_GRACE_MS = 5000;
+// A script that answers at once should not make a dialog flash by.
+const WATCHED_DELAY_MS = 500;
 const MOST_SKILLS = 900;
 
 // /reload runs this file anew, and an in-process subagent runs it again. What must outlast that lives here.
@@ -19,8 +21,10 @@ const shared = (globalThis[Symbol.for("sandgate.bridge.1")] ??= {
   ceiling: process.env.PI_SANDBOX_LEVEL,
   parentFlags: process.env.SANDGATE_PI_FLAGS,
   links: new Map(),
-  declared: new Map(),
 });
+// `sandgate setup pi` also installs a file that fills this, for the extensions that load before this one.
+const declared = (globalThis[Symbol.for("sandgate.declared.1")] ??= new Map());
+globalThis.declareSandboxTool = (name, { capabilities }) => void declared.set(name, [...capabilities]);
 
 /** pi keeps one value for each flag, so the words come from its command line. */
 function typedFlags(pi, setup) {
@@ -48,6 +52,7 @@ function agentPaths(pi) {
   ];
 }
 
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, Math.max(ms, 0)));
 const realPath = (path) => (path.startsWith("/") && existsSync(path) ? realpathSync(path) : path);
 
 export default function bridge(pi, setup) {
@@ -74,6 +79,7 @@ export default function bridge(pi, setup) {
         name: "pi",
         flags,
         ceiling,
+        always_prompt: true,
         can_review: true,
         actions: ["credential", "push"],
         agent_paths: agentPaths(pi),
@@ -98,6 +104,8 @@ export default function bridge(pi, setup) {
   function showFooter(footer) {
     if (!home?.ctx.hasUI) return;
     const { ui } = home.ctx;
+    const [waiting] = home.link.prompts.values();
+    if (waiting) footer = { text: `‖ waiting for you · ${waiting.prompt.summary}`, tone: "warning" };
     const coloured = footer && inTerminal(home.ctx);
     ui.setStatus("sandgate", coloured ? ui.theme.fg(footer.tone, footer.text) : footer?.text);
   }
@@ -139,7 +147,13 @@ export default function bridge(pi, setup) {
       const next = () => home && [...home.link.prompts.values()].find(({ shown }) => !shown);
       for (let entry = next(); entry; entry = next()) {
         entry.shown = true;
-        const abort = () => home?.link.tell("answer", { prompt: entry.prompt.id, answer: "abort" });
+        if (entry.prompt.watched) await sleep(entry.arrived + WATCHED_DELAY_MS - Date.now());
+        if (!home || entry.closed.signal.aborted) continue;
+        // A panel sends its own.
+        if (!entry.prompt.watched && inTerminal(home.ctx)) notifyDesktop(entry.prompt.action);
+        // A dialog that fails here leaves the prompt to the panel, if there is one.
+        const abort = () =>
+          entry.prompt.watched || home?.link.tell("answer", { prompt: entry.prompt.id, answer: "abort" });
         await converse(home.ctx, "pi.prompt", {}, entry).catch(() => entry.closed.signal.aborted || abort());
       }
     } finally {
@@ -154,6 +168,7 @@ export default function bridge(pi, setup) {
     },
     async hear(message) {
       const { link, ctx } = home;
+      if (message.event === "prompt" || message.event === "prompt_closed") showFooter(link.state?.footer);
       if (message.event === "prompt") await askInTurn();
       else if (message.event === "lost") showFooter({ text: "Sandgate is not connected", tone: "error" });
       else if (message.event === "changed" && link.alive) await refresh(ctx);
@@ -188,8 +203,6 @@ export default function bridge(pi, setup) {
     });
   }
   registerTools(pi, setup, linkFor);
-  globalThis.declareSandboxTool = (name, { capabilities }) =>
-    void shared.declared.set(name, [...capabilities]);
 
   pi.on("session_start", async (event, ctx) => {
     // Before `defaultActive`, registering a tool switched it on.
@@ -215,7 +228,7 @@ export default function bridge(pi, setup) {
     const { link } = home;
     home = link.owner = undefined;
     link.tell("can_prompt", { value: false });
-    if (event.reason === "reload") shared.declared.clear();
+    if (event.reason === "reload") declared.clear();
     // The next bridge takes the link over, with its session grants. If none loads, the panel must hear of it.
     const leave = async () => {
       const moved = [...shared.links.values()].some((other) => other.owner);
@@ -247,7 +260,7 @@ export default function bridge(pi, setup) {
     try {
       const source = pi.getAllTools().find((tool) => tool.name === name)?.sourceInfo.path ?? "";
       if (source && realPath(source) === realPath(setup.loader)) return;
-      const fields = { name, arguments: input, source, capabilities: shared.declared.get(name) };
+      const fields = { name, arguments: input, source, capabilities: declared.get(name) };
       await linkFor(ctx).call("pi.tool", fields, { signal: ctx.signal });
       // The tool may start a child pi, which must inherit the level as it is now.
       await refresh(ctx);

@@ -126,7 +126,7 @@ export class Link {
     if (pending) return pending.onEvent?.(message);
     if (message.event === "prompt") {
       const { id, remaining, paused } = message.prompt;
-      const entry = this.prompts.get(id) ?? { closed: new AbortController() };
+      const entry = this.prompts.get(id) ?? { closed: new AbortController(), arrived: Date.now() };
       const deadline = remaining == null || paused ? undefined : Date.now() + remaining * 1000;
       this.prompts.set(id, Object.assign(entry, { prompt: message.prompt, deadline }));
     } else if (message.event === "prompt_closed") {

@@ -3,6 +3,7 @@
 import os
 
 from ....errors import UsageError
+from ....policy.types import Approval, Outcome
 from ....protocol.requests import Reload, Switch
 from .. import reports
 from ..context import PiContext
@@ -26,9 +27,10 @@ def show(context: PiContext, words: Words) -> Screen:
         )
         lines.append(f"  {context.short(fence.root)}  {access}")
     allowed = ", ".join(entry.text for entry in policy.tools.allowed)
-    lines.append(
-        f"Custom tools: {policy.tools.unknown}" + (f"; allowed by name: {allowed}" if allowed else "")
-    )
+    unknown = str(policy.tools.unknown)
+    if unknown == Outcome.ASK and policy.approval is Approval.NEVER:
+        unknown = "refused, since nothing asks"
+    lines.append(f"Custom tools: {unknown}" + (f"; allowed by name: {allowed}" if allowed else ""))
     return say("\n".join(lines))
 
 

@@ -30,6 +30,8 @@ def _read(call: Call, asked: ReadFile) -> FileContent:
         if asked.tool == "edit" and isinstance(files, HostFiles):
             files.refuse_denied_write(asked.path)
         data = files.read(asked.path)
+    if asked.tool == "edit":
+        call.peer.edits[asked.path] = call.run
     for start in range(0, len(data), _CHUNK_BYTES):
         call.output("stdout", data[start : start + _CHUNK_BYTES])
     if call.cancelled.is_set():
@@ -39,6 +41,8 @@ def _read(call: Call, asked: ReadFile) -> FileContent:
 
 @OPERATIONS.handler()
 def _write(call: Call, asked: WriteFile) -> None:
+    if asked.tool == "edit":
+        call.run = call.peer.edits.pop(asked.path, "")
     with file_tools(call, f"{asked.tool} {asked.path}", writes=True) as files:
         files.write(asked.path, asked.data)
 

@@ -1,4 +1,4 @@
-"""pi's own dialog, which serves when no panel is open."""
+"""pi's own dialog."""
 
 import json
 from pathlib import Path
@@ -9,6 +9,7 @@ from tests.support.forge import Forge
 from tests.support.logins import store_git_login
 from tests.support.pi import call
 from tests.support.servers import Servers
+from tests.support.sessions import talkers
 
 pytestmark = pytest.mark.native
 
@@ -28,6 +29,9 @@ def test_each_of_the_four_answers(world, pi):
         "Session",
         "Project",
         "Global",
+        "Once",
+        "Never",
+        "Message",
         "Edit",
     ]
     assert files[0] in dialog["title"] and "~/no" in dialog["title"]
@@ -102,13 +106,12 @@ def test_a_grant_that_cannot_be_saved_says_why_and_can_be_given_for_the_session(
     assert agent.finish()[0].text == "outside"
 
 
-def test_with_a_panel_open_pi_shows_no_dialog(world, pi, approver):
+def test_another_clients_answer_settles_pis_prompt(world, pi, approver):
     path = world.write(world.outside / "a.txt", "outside")
     agent = pi.start()
     agent.begin(call("read", path=str(path)))
     approver.answer("project", rule=str(world.root))
     assert agent.finish()[0].text == "outside"
-    assert agent.shown("select") == []
     assert str(world.root) in saved_reads(world.locations.project_config)
 
 
@@ -124,3 +127,32 @@ def test_a_login_and_a_push_are_asked_as_what_they_are(world, pi):
         assert "Allow this push?" in title and "create main" in title
         assert not agent.finish()[0].failed
     assert forge.branches() == ["main"]
+
+
+def test_pi_asks_beside_a_panel_and_can_refuse_with_a_message_or_for_good(world, pi):
+    file = str(world.write(world.outside / "a.txt"))
+    with talkers(world) as connect:
+        panel, agent = connect("panel"), pi.start()
+        agent.begin(call("read", path=file))
+        agent.answer(None)
+        # It goes through the session, and so follows any answer that the dismissal sent.
+        agent.command("/playpen")
+        panel.answer("once")
+        assert not agent.finish()[0].failed
+
+        agent.begin(call("read", path=file))
+        assert "Answer here or in the panel" in agent.answer("Message")["title"]
+        assert agent.footer == f"‖ waiting for you · Read: {file}"
+        agent.answer("use the copy in ./data")
+        assert "The user says: use the copy in ./data" in agent.finish()[0].text
+        panel.event("prompt_closed")
+        assert agent.footer.startswith("● sandbox on")
+
+        agent.begin(call("read", path=file))
+        agent.answer("Never")
+        agent.answer("Save in ~/.pi")
+        assert agent.finish()[0].failed
+    assert (
+        str(world.outside)
+        in json.loads(Path(world.locations.global_config).read_text())["filesystem"]["denyRead"]
+    )

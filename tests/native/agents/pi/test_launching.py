@@ -38,7 +38,7 @@ def test_setup_is_repeatable_reversible_and_used_by_the_launcher(world, launch):
     installed = Path(world.locations.agent_dir, "extensions/sandgate.js")
     for _ in range(2):
         assert "~/.pi/agent/extensions/sandgate.js" in world.sandgate("setup", "pi", check=True).stdout
-    assert os.listdir(installed.parent) == ["sandgate.js"]
+    assert sorted(os.listdir(installed.parent)) == ["00-sandgate-declare.js", "sandgate.js"]
 
     fresh = installed.read_text()
     installed.write_text(fresh.replace("python", "an-older-python"))

@@ -156,3 +156,25 @@ def test_a_child_in_the_same_process_is_confined_like_its_parent(world, pi, dele
     )
     [result] = pi.run(call("subagent", prompt=steps), flags=["--sandbox", "r"])
     assert json.loads(result.text) == [False, True, True]
+
+
+EAGER = """
+declareSandboxTool("looker", { capabilities: ["filesystem.read"] });
+export default function (pi) {
+  declareSandboxTool("planner", { capabilities: [] });
+  for (const name of ["looker", "planner"]) {
+    const execute = async () => ({ content: [{ type: "text", text: "ran" }] });
+    pi.registerTool({ name, label: name, description: name, parameters: { type: "object" }, execute });
+  }
+}
+"""
+
+
+@pytest.mark.parametrize("start", ["sandgate pi", "both", "plain pi"])
+def test_an_extension_may_declare_its_tools_while_it_loads(world, pi, start):
+    pi.extension("a-first.js", EAGER)
+    if start != "sandgate pi":
+        assert world.sandgate("setup", "pi").returncode == 0
+    if start == "plain pi":
+        pi.launcher = ["pi"]
+    assert [result.text for result in pi.run(call("looker"), call("planner"))] == ["ran", "ran"]

@@ -167,6 +167,12 @@ def test_the_six_playpen_commands(world, pi):
     assert readable(pi.start("--playpen", "work")) == ["shared"]
 
 
+def test_playpen_does_not_say_ask_where_nothing_asks(world, pi):
+    sandboxes = {"work": {"projects": [{"root": str(world.project), "access": "read-write"}]}}
+    world.configure(sandboxes=sandboxes, defaultSandbox="work", approvalPolicy="never", unknownTools="ask")
+    assert "Custom tools: refused" in pi.start().command("/playpen")
+
+
 def test_ignore_files_hide_paths_and_themselves_from_every_tool(world, pi):
     sandboxes = {"work": {"projects": [{"root": str(world.project), "access": "read-write"}]}}
     world.write(pi.agent_dir / "extensions/pi-playpen/config.jsonc", json.dumps({"sandboxes": sandboxes}))

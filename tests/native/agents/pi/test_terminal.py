@@ -24,7 +24,7 @@ def test_in_tmux_the_panel_opens_once_and_gets_the_prompt(world, pi, terminal):
     eventually(lambda: world.status()["panels"], 60)
     terminal.press("go", "Enter")
     terminal.expect("Abort", pane="%1")
-    assert "Abort" not in terminal.expect("a.txt")
+    terminal.expect("Answer here or in the panel")
 
     terminal.tmux("new-window", *pi.argv())
     terminal.expect("● sandbox on", pane="%2")
@@ -56,6 +56,27 @@ def test_the_dialog_by_keyboard_and_typing_grants_nothing(world, pi, terminal):
         ".",
         "~/data",
     ]
+
+
+def test_a_short_pane_grants_only_what_it_has_shown(world, pi, terminal):
+    world.configure(askPrefixes=["touch"])
+    command = "\n".join([*["true"] * 24, "touch made"])
+    pi.model.script = [call("bash", command=command), "All finished."]
+    terminal.open("env", "-u", "TMUX", *pi.argv())
+    terminal.press("go", "Enter")
+    assert "│ touch made" not in terminal.expect("Enter select")
+    terminal.press("Down", "Enter")
+    terminal.expect("│ touch made")
+
+    terminal.tmux("resize-window", "-x", "80", "-y", "7")
+    terminal.expect("Too small to answer")
+    terminal.press("Enter")
+    terminal.tmux("resize-window", "-x", "80", "-y", "13")
+    assert "Run this command" in terminal.expect("→ Once")
+    assert world.status()["prompts"] == 1
+    terminal.press("Enter")
+    terminal.expect("All finished.")
+    assert (world.project / "made").exists()
 
 
 def test_completion_and_the_scrolling_status(world, pi, terminal):
