@@ -33,3 +33,4 @@ GROUPS = {
     },
 }
 SUMMARIES = {name: summary for group in GROUPS.values() for name, summary in group.items()}
+ALL_HELP = "serve every live session, and those that start later"

@@ -63,6 +63,8 @@ def _subcommand(argv: list[str]) -> tuple[str, list[str]]:
         return _subcommand([*rest, "--help"])
     if name in SUMMARIES or name in ("help", "-h", "--help", "-V", "--version"):
         return name, argv[:start] + rest
+    if name == "--all":
+        return "panel", argv
     if name.startswith("-"):
         raise UsageError(
             f"Options follow the subcommand, as in `sandgate run {name} …`. See `sandgate --help`."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sandbox_core.config.flag_table import FLAGS, Flag, split_flags
 
 from .arguments import Parser
+from .catalog import ALL_HELP
 
 ACTIONS = ("read", "write", "connect", "tool", "command", "credential", "push")
 SHELLS = ("bash", "zsh", "fish")
@@ -24,6 +25,7 @@ class Syntax:
 
 
 _JSON = Flag("--json", "print JSON")
+_ALL = Flag("--all", ALL_HELP)
 _ACTION = Flag("action", ", ".join(ACTIONS), "ACTION", ACTIONS)
 _GRANT_WORDS = (_ACTION, Flag("rule", "a path or glob, a host, a tool's name, or a command's prefix", "RULE"))
 _GRANT_OPTIONS = (
@@ -59,7 +61,9 @@ examples:
   sandgate check connect example.com:443 --json
   sandgate check command 'cargo test | tail' --ask-for-approval untrusted""",
     ),
+    "panel": Syntax(options=(_ALL,)),
     "prompts": Syntax(
+        options=(_ALL,),
         epilog="""\
 It prints {"event":"ready"}, then a line for each request, and reads answers
 until stdin closes:
@@ -67,8 +71,8 @@ until stdin closes:
   {"event":"request","id":"7","action":"read","target":"/data/a","rule":"/data"}
   {"id":"7","answer":"session"}
 
-An answer is abort, session, project or global, or once for a command. It may
-carry a "rule" of its own."""
+An answer is abort, once, session, project, global or never. It may carry a
+"rule" of its own, and a refusal a "message" for the agent.""",
     ),
     "allow": Syntax(
         _GRANT_WORDS,

@@ -1,5 +1,6 @@
 """The Textual app: it joins the session, the screens and the keyboard."""
 
+import asyncio
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -15,9 +16,9 @@ from textual.widget import Widget
 from sandbox_core.locations import Locations
 from sandbox_core.policy.text import visible
 from sandbox_core.policy.types import Scope
-from sandbox_core.protocol.events import ChangeRecorded, Event, PromptClosed, PromptShown, Reloaded
+from sandbox_core.protocol.events import Audited, ChangeRecorded, Event, PromptClosed, PromptShown, Reloaded
 
-from . import controls
+from . import controls, grants
 from .activity import servers
 from .activity.loader import FeedLoader
 from .changes.alert import alarming
@@ -26,7 +27,9 @@ from .keyboard import Keyboard
 from .kit import themes
 from .kit.state_line import alarm
 from .main_screen import TABS, MainScreen
+from .prompt import missed
 from .prompt.presenter import PromptPresenter
+from .state.channel import Channel
 from .state.context import Context
 from .state.key_delay import KEY_DELAY_SECONDS
 from .state.link import LinkState
@@ -34,6 +37,8 @@ from .state.link import LinkState
 WARM_UP_SECONDS = 0.5
 WIDE = 100
 TALL = 32
+# The panel's other changes are in its history already.
+_BEYOND_UNDO = ("trust ", "undo ", "revoke credential ")
 _COMMANDS = [
     ("Turn the sandbox off or on", "For this session", "switch"),
     ("Change the level", "Read-only, write or yolo", "level"),
@@ -42,7 +47,8 @@ _COMMANDS = [
     ("Backend actions", "Restart, rebuild or prune a container", "backend"),
     ("Servers", "Publish a port on the host, or withdraw it", "servers"),
     ("Credentials", "See what was used, and revoke it", "credentials"),
-    ("Undo", "Take back your last change", "undo"),
+    ("Undo", "Take back your last change or answer", "undo"),
+    ("Redo", "Make it again", "redo"),
     ("Changes", "What each command did to files", "changes"),
     ("Undo a command", "Put back the files that it changed", "undo_change"),
     ("Edit the project's file", "The raw sandbox.json", "edit('project')"),
@@ -66,6 +72,7 @@ class Panel(App[None]):
         locations: Locations,
         *,
         pick_session: bool = False,
+        every_project: bool = False,
         key_delay_seconds: float = KEY_DELAY_SECONDS,
     ) -> None:
         theme = themes.preferred_theme(locations)
@@ -75,7 +82,7 @@ class Panel(App[None]):
             self.register_theme(known)
         self.theme = self._styled_for = theme.name
         self.stylesheet.set_variables(self.get_css_variables())
-        self.context = Context(self, locations, key_delay_seconds)
+        self.context = Context(self, locations, key_delay_seconds, every_project)
         self.presenter = PromptPresenter(self.context)
         self._loader = FeedLoader(self.context)
         self.main = MainScreen(self.context, self._loader, self.extras())
@@ -84,6 +91,7 @@ class Panel(App[None]):
         self.next_project: str | None = None
         self._pick_session = pick_session
         self._offered_trust = ""
+        self._moves: asyncio.Queue[str] = asyncio.Queue()
 
     def extras(self) -> list[Widget]:
         """Widgets that stand above every tab."""
@@ -104,6 +112,7 @@ class Panel(App[None]):
         link.received.subscribe(self, self._handle_event, immediate=True)
         link.changed.subscribe(self, self._follow_status, immediate=True)
         self.context.prompts_changed.subscribe(self, self._update_title, immediate=True)
+        self.context.projects.changed.subscribe(self, self._follow_projects, immediate=True)
         self._loader.follow()
         # Mounting the prompt's widgets ahead of time halves the wait for the first one.
         self.set_timer(WARM_UP_SECONDS, partial(self._get_screen, self.presenter.screen))
@@ -113,30 +122,72 @@ class Panel(App[None]):
         here = self.context.locations.project
         project = await controls.pick_session(self.context) if self._pick_session else here
         if project == here:
-            await self.context.link.run()
+            await asyncio.gather(self._stay_linked(), self.context.projects.run(self._handle_prompts))
         else:
             self._leave_for(project)
+
+    async def _stay_linked(self) -> None:
+        """With `--all` the tabs move from project to project, while the prompts' connections stay."""
+        context = self.context
+        while True:
+            linked = asyncio.create_task(context.link.run())
+            try:
+                project = await self._moves.get()
+            finally:
+                linked.cancel()
+                await asyncio.wait([linked])
+            context.link.move_to(context.locations.at(project))
+            context.history.clear()
+            context.ignored_ports.clear()
+            self._loader.reset()
+
+    def go_to(self, project: str) -> None:
+        if project == self.context.locations.project:
+            return
+        if self.context.projects.serves_all:
+            self._moves.put_nowait(project)
+        else:
+            self._leave_for(project)
+
+    def _follow_projects(self, _: None) -> None:
+        projects = self.context.projects
+        gone = projects.waiting and self.context.locations.project not in projects.waiting
+        # A dialog that is open must not come to mean another project.
+        if projects.serves_all and gone and set(self.screen_stack) <= {self.main, self.presenter.screen}:
+            self.go_to(next(iter(projects.waiting)))
 
     def _leave_for(self, project: str | None) -> None:
         self.next_project = project
         self.exit()
 
-    def _handle_event(self, event: Event) -> None:
+    def _handle_prompts(self, channel: Channel, event: Event | None) -> None:
         match event:
             case PromptShown(prompt=prompt):
-                self.presenter.arrived(prompt)
-            case PromptClosed(prompt=prompt_id):
-                self.presenter.closed(prompt_id)
+                self.presenter.arrived(channel, prompt)
+            case PromptClosed(prompt=prompt_id, timed_out=timed_out):
+                self.presenter.closed(channel, prompt_id, timed_out)
+            case None:
+                self.presenter.clear(channel)
+
+    def _handle_event(self, event: Event) -> None:
+        match event:
             case ChangeRecorded(change=change):
                 self.context.destructive = alarming(self.context.destructive, change)
                 self.main.banners.update(None)
-            case Reloaded(changes=changes) if changes:
-                self.context.attempt(self.context.reloaded(changes))
+            case Reloaded(changes=changes, broken=broken) if changes:
+                self.context.attempt(self.context.reloaded(changes, broken))
+            case Audited(entries=entries):
+                for entry in entries:
+                    is_new = entry.client != "panel" or entry.target.startswith(_BEYOND_UNDO)
+                    if entry.action == "policy" and entry.by == "user" and is_new:
+                        grants.note_outside_change(self.context, entry)
+            case _ if not self.context.projects.serves_all:
+                self._handle_prompts(self.context.link, event)
 
     def _follow_status(self, _: None) -> None:
         link = self.context.link
         if link.state is not LinkState.CONNECTED:
-            self.presenter.clear()
+            self.presenter.clear(link)
         if link.status and link.status.untrusted and link.status.untrusted.digest != self._offered_trust:
             self._offered_trust = link.status.untrusted.digest
             self.action_trust()
@@ -216,12 +267,21 @@ class Panel(App[None]):
     def action_publish(self) -> None:
         self.context.attempt(servers.publish_or_choose(self.context))
 
-    def action_ignore_port(self) -> None:
+    def action_ignore(self) -> None:
+        """Dismiss the first of the banners that can be."""
         if self.context.destructive:
             self.context.destructive = None
+        elif self.context.missed:
+            missed.dismiss(self.context, self.context.missed[0])
         else:
             servers.ignore(self.context)
         self.main.banners.update(None)
+
+    def action_grant_missed(self) -> None:
+        self.context.attempt(missed.grant(self.context, self.main.banners.is_in_view))
+
+    def action_redo(self) -> None:
+        self.context.attempt(self.context.redo())
 
     def action_servers(self) -> None:
         self.context.attempt(servers.choose(self.context))
@@ -268,7 +328,10 @@ class Panel(App[None]):
     def action_sessions(self) -> None:
         async def attach() -> None:
             project = await controls.pick_session(self.context)
-            if project and project != self.context.locations.project:
-                self._leave_for(project)
+            if project:
+                self.go_to(project)
 
         self.context.attempt(attach())
+
+    def action_project(self, index: int) -> None:
+        self.go_to(list(self.context.projects.waiting)[index])

@@ -11,11 +11,14 @@ from textual.widget import Widget
 
 from sandbox_core.policy.types import Level
 from sandbox_core.protocol.replies import Status
+from sandbox_core.wording.prompts import summary
 
 from ..text import counted
 from .activity.servers import on_offer
-from .kit.sheet import Row, draw
+from .kit.sheet import Row, draw, is_in_view
 from .kit.text import BLANK, clip, dim, safe
+from .prompt.missed import needs_reading
+from .state.channel import project_name
 from .state.context import Context
 from .state.link import LinkState
 
@@ -29,6 +32,8 @@ class Banner:
     action: str
     colour: str = "$error"
     dismiss_key: str = ""
+    # Its key grants what it says, so none of that may be cut.
+    whole: bool = False
 
     def lines(self, width: int, most: int, short: Callable[[str], str]) -> list[Content]:
         text = safe(self.headline, f"bold {self.colour}") + safe(f" {short(self.text)}")
@@ -36,7 +41,8 @@ class Banner:
         if self.dismiss_key:
             offer += safe(f"  {self.dismiss_key}", "bold $primary") + dim(" ignore")
         # Status has the whole text of whatever is cut here.
-        text = clip(text, max(len(self.headline) + 2, most * (width - 8) - offer.cell_length))
+        if not self.whole:
+            text = clip(text, max(len(self.headline) + 2, most * (width - 8) - offer.cell_length))
         return Row(text, safe("▌", self.colour), offer, fenced=True).lines(width)
 
 
@@ -77,11 +83,39 @@ def _of_status(status: Status) -> Iterator[Banner]:
         yield Banner(wants, "None applies until you trust it.", "t", "review", "app.trust", "$warning")
 
 
+def _of_other_prompts(context: Context) -> Iterator[Banner]:
+    if context.missed:
+        channel, prompt = context.missed[0].channel, context.missed[0].prompt
+        place = f" in {project_name(channel.locations.project)}" if context.projects.serves_all else ""
+        headline, dismiss_key = f"Timed out{place}:", "" if context.destructive else "i"
+        if prompt.rule and not needs_reading(prompt):
+            rule = f"{prompt.action} {prompt.rule}"
+            yield Banner(
+                headline, rule, "^g", "grant", "app.grant_missed", "$warning", dismiss_key, whole=True
+            )
+        else:
+            key, asked = "^g" if prompt.rule else "", summary(prompt, context.locations.home)
+            yield Banner(headline, asked, key, "grant…", "app.grant_missed", "$warning", dismiss_key)
+    for project, problem in context.projects.problems.items():
+        if project in context.projects.waiting:
+            yield Banner(f"{project_name(project)} cannot be joined.", problem, "", "", "", "$warning")
+    if elsewhere := context.projects.unserved(context.locations.project):
+        headline = (
+            f"{counted(sum(elsewhere.values()), 'prompt')} in {', '.join(map(project_name, elsewhere))}."
+        )
+        yield Banner(headline, "", "P", "go there", "app.sessions", "$secondary")
+
+
 def current_banners(context: Context) -> Iterator[Banner]:
     link = context.link
     if link.state is LinkState.LOST:
         text = link.error or "Agents' tools refuse until it is back. Reconnecting…"
         yield Banner("The session is gone.", text, "c", "retry now", "app.connect")
+    elif link.state is LinkState.STOPPED and context.projects.serves_all:
+        if not context.projects.waiting:
+            yield Banner(
+                "No session runs yet.", "The panel joins each one that starts.", "", "", "", "$primary"
+            )
     elif link.state is LinkState.STOPPED:
         text = "The panel joins the next one that starts."
         yield Banner("The session was stopped.", text, "c", "start one", "app.connect", "$warning")
@@ -96,10 +130,12 @@ def current_banners(context: Context) -> Iterator[Banner]:
     if change := context.destructive:
         headline = f"{counted(change.counts.destroyed, 'file')} deleted or overwritten."
         yield Banner(headline, change.command, "z", "undo…", "app.undo_change", "$warning", dismiss_key="i")
+    yield from _of_other_prompts(context)
     if ports := on_offer(context):
         headline = f"A server listens on port {ports[0]}."
         text = "Your browser cannot reach it." + (f" {len(ports) - 1} more after this." if ports[1:] else "")
-        yield Banner(headline, text, "w", "publish", "app.servers", "$primary", dismiss_key="i")
+        dismiss_key = "" if context.missed or context.destructive else "i"
+        yield Banner(headline, text, "w", "publish", "app.servers", "$primary", dismiss_key)
     if context.prompt_count and context.no_prompt_showing.is_set():
         waiting = f"The agent waits on {counted(context.prompt_count, 'prompt')}."
         yield Banner(waiting, "", "p", "answer", "app.prompts", "$warning")
@@ -113,7 +149,12 @@ class Banners(Widget):
 
     def on_mount(self) -> None:
         link = self.context.link
-        for signal in (link.changed, link.live_changed, self.context.prompts_changed):
+        for signal in (
+            link.changed,
+            link.live_changed,
+            self.context.prompts_changed,
+            self.context.projects.changed,
+        ):
             signal.subscribe(self, self.update)
         self.update(None)
 
@@ -131,6 +172,10 @@ class Banners(Widget):
             for banner in self.banners
             for line in banner.lines(width, most, self.context.short)
         ]
+
+    @property
+    def is_in_view(self) -> bool:
+        return is_in_view(self, len(self._lines(self.size.width)))
 
     async def on_click(self, event: Click) -> None:
         lines = self._lines(self.size.width)

@@ -1,5 +1,7 @@
 """Changes to the whole session. Each that loosens it asks first."""
 
+from functools import partial
+
 from textual import events
 
 from sandbox_core.errors import SessionError
@@ -8,7 +10,7 @@ from sandbox_core.protocol.discovery import live_sessions
 from sandbox_core.protocol.replies import AgentInfo, Status
 from sandbox_core.protocol.requests import Reload, StopSession, Switch, Trust
 
-from ..text import counted
+from ..text import counted, from_home
 from .activity.stop_dialog import offer_to_stop
 from .backend_progress import ProgressDialog
 from .kit.bar import KeyBar
@@ -16,7 +18,9 @@ from .kit.choices import Choice
 from .kit.dialog import ChoiceDialog, confirm
 from .kit.sheet import GAP, Row, bullet
 from .kit.text import dim, safe
+from .state.channel import project_name
 from .state.context import Context
+from .state.history import Revert
 from .state.link import NO_SESSION
 
 # No letter, since the dialog opens by itself and someone may be typing.
@@ -43,13 +47,27 @@ def _also_for(agent: AgentInfo, choice: str) -> Row:
     return Row(safe(f"Also for {agent.name} (pid {agent.pid}), which has {choice}.", "$warning"))
 
 
+async def _switch(context: Context, what: str, forth: Switch, back: Switch | None) -> None:
+    """Neither undo nor redo ever drops the sandbox: that takes a confirmation."""
+
+    async def make() -> Revert:
+        await context.link.ask(forth)
+        return partial(context.link.ask, back or forth)
+
+    if back is None:
+        await context.history.make_final(what, context.link.ask(forth))
+    else:
+        unconfines = forth.enabled is False or forth.level is Level.YOLO
+        await context.history.make(what, make, None if unconfines else make)
+
+
 async def switch(context: Context) -> None:
     status = _status(context)
     off_for_one = any(not agent.confined and agent.level is not Level.YOLO for agent in _attached(status))
     if not status.enabled or off_for_one:
-        await context.link.ask(Switch(enabled=True))
+        await context.history.make_final("turning the sandbox on", context.link.ask(Switch(enabled=True)))
     elif await confirm(context, "Turn the sandbox off?", _UNCONFINED, "Keep it on", "Turn it off"):
-        await context.link.ask(Switch(enabled=False))
+        await _switch(context, "turning the sandbox off", Switch(enabled=False), Switch(enabled=True))
 
 
 async def choose_level(context: Context) -> None:
@@ -70,7 +88,8 @@ async def choose_level(context: Context) -> None:
     if level != Level.YOLO or await confirm(
         context, "Drop the sandbox?", _UNCONFINED, "Keep it", "Go to yolo"
     ):
-        await context.link.ask(Switch(level=Level(level)))
+        back = None if status.level is Level.YOLO or differing else Switch(level=status.level)
+        await _switch(context, f"the switch to {Level(level).long_name}", Switch(level=Level(level)), back)
 
 
 async def choose_sandbox(context: Context) -> None:
@@ -85,7 +104,8 @@ async def choose_sandbox(context: Context) -> None:
     rows += [_also_for(agent, agent.sandbox or "none") for agent in differing]
     name = await context.ask(ChoiceDialog(context, "Sandbox", rows, choices, selected=selected))
     if name and (name != status.sandbox or differing):
-        await context.link.ask(Switch(sandbox=name))
+        back = Switch(sandbox=status.sandbox) if status.sandbox and not differing else None
+        await _switch(context, f"the switch to {name}", Switch(sandbox=name), back)
 
 
 async def review_trust(context: Context) -> None:
@@ -107,7 +127,7 @@ class _TrustDialog(ChoiceDialog):
     """It leaves once it is out of date, as when a stash is popped or a rebase moves on."""
 
     def __init__(self, context: Context, digest: str, rows: list[Row], choices: list[Choice]) -> None:
-        super().__init__(context, "Trust this project?", rows, choices, unsolicited=True)
+        super().__init__(context, "Trust this project?", rows, choices, unsolicited=True, must_read=True)
         self.keys = KeyBar([(_TRUST_KEY, "trust"), ("enter", "choose"), ("escape", "close")])
         self._digest = digest
 
@@ -115,7 +135,7 @@ class _TrustDialog(ChoiceDialog):
         if event.key != _TRUST_KEY:
             super().press(event)
         elif self.context.key_delay.admits(event.time):
-            self.close("trust")
+            self.choose(1)
 
     def on_mount(self) -> None:
         self.context.link.changed.subscribe(self, self._follow, immediate=True)
@@ -157,9 +177,18 @@ async def pick_session(context: Context) -> str | None:
     """The project that the user wants to watch."""
     here = context.locations.project
     others = sorted(live_sessions(context.locations), key=lambda session: session.project)
-    choices = [Choice(it.project, it.project.rpartition("/")[2], context.short(it.project)) for it in others]
+    choices = [_session_choice(context, it.project) for it in others]
+    waiting = [index for index, it in enumerate(others) if it.project in context.projects.unserved(here)]
     rows = [Row(safe("Attach to one of your live sessions."))]
     if all(choice.value != here for choice in choices):
         rows = [Row(safe(f"No session runs in {context.short(here)}, but these do:"))]
         choices.append(Choice(here, "Start one here", colour="$success"))
-    return await context.ask(ChoiceDialog(context, "Sessions", rows, choices))
+    return await context.ask(
+        ChoiceDialog(context, "Sessions", rows, choices, selected=min(waiting, default=0))
+    )
+
+
+def _session_choice(context: Context, project: str) -> Choice:
+    count = context.projects.waiting.get(project)
+    name = project_name(project) + (f" ({count} waiting)" if count else "")
+    return Choice(project, name, from_home(project, context.locations.home))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from .kit.bar import Hint
 from .kit.sheet import GAP, Row
 from .kit.text import safe
+from .prompt.text import KEYS as PROMPT_KEYS
 
 _EVERYWHERE = [
     ("1-5", "Go to a tab; ←→ go to the next"),
@@ -13,26 +14,18 @@ _EVERYWHERE = [
     ("b", "Switch to another named sandbox"),
     ("w", "Publish a server's port, or withdraw it"),
     ("v", "View the credentials; r revokes one"),
-    ("u", "Undo your last change"),
+    ("u", "Undo your last change or answer; U redoes it"),
     ("h", "History: what each command changed"),
     ("z", "Undo a command's changes to files"),
+    ("^g", "Grant what timed out, for this session"),
+    ("P", "Go to another project"),
     ("^p", "Every command, by name"),
     ("q", "Close the panel. The agent goes on"),
-]
-_PROMPT = [
-    ("↑↓", "Move the caret, as do a, o, s, p and g"),
-    ("enter", "Answer. Project and Global take two"),
-    ("esc", "Abort"),
-    ("tab", "Edit the rule; ↑ widens it, ↓ narrows it"),
-    ("←→", "Step through the queue"),
-    ("x", "Refuse all that this command asks"),
-    ("l", "Later; p brings it back"),
-    ("pgdn", "Scroll a long command or diff"),
 ]
 
 
 def help_rows(current: str, tabs: dict[str, list[Hint]]) -> Iterator[Row]:
-    sections = {current: tabs[current], "Everywhere": _EVERYWHERE, "In a prompt": _PROMPT} | tabs
+    sections = {current: tabs[current], "Everywhere": _EVERYWHERE, "In a prompt": PROMPT_KEYS} | tabs
     for index, (title, keys) in enumerate(sections.items()):
         if index:
             yield GAP

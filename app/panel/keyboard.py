@@ -33,7 +33,7 @@ class Keyboard:
             self._key_delay.arm(moment)
 
     def pasted(self, moment: float) -> None:
-        if self._presenter.showing and not self._presenter.screen.rule.editing:
+        if self._presenter.showing and not self._presenter.screen.editing:
             self._key_delay.arm(moment)
 
     async def take(self, event: events.Key) -> bool:

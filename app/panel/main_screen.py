@@ -15,6 +15,7 @@ from .help import help_rows
 from .kit.bar import KeyBar, TabBar
 from .kit.dialog import ChoiceDialog
 from .kit.line_input import LineInput
+from .kit.notice import NoticeBar
 from .kit.state_line import StateLine
 from .kit.tab import PanelTab
 from .state.context import Context
@@ -46,8 +47,11 @@ _KEYS = {
     "x": "app.outlived",
     "v": "app.credentials",
     "w": "app.publish",
-    "i": "app.ignore_port",
+    "i": "app.ignore",
     "u": "app.undo",
+    "U,ctrl+r": "app.redo",
+    "ctrl+g": "app.grant_missed",
+    "P": "app.sessions",
     "h": "app.changes",
     "z": "app.undo_change",
     "q": "app.quit",
@@ -69,7 +73,7 @@ class MainScreen(Screen[None]):
         self.try_it = TryTab(context)
         self.tabs = TabBar(list(TABS))
         self.tab: PanelTab = self.status
-        self.banners, self.keys = Banners(context), KeyBar()
+        self.banners, self.notice, self.keys = Banners(context), NoticeBar(context), KeyBar()
 
     # These two load the config's models and the backends, which would double the time to open.
     @cached_property
@@ -89,7 +93,8 @@ class MainScreen(Screen[None]):
         return isinstance(self.focused, LineInput)
 
     def compose(self) -> ComposeResult:
-        yield from (StateLine(self.context), self.tabs, self.banners, *self._extras, self.status, self.keys)
+        yield from (StateLine(self.context), self.tabs, self.banners, *self._extras)
+        yield from (self.status, self.notice, self.keys)
 
     def on_mount(self) -> None:
         self.bindings_updated_signal.subscribe(self, self._show_keys)
@@ -109,7 +114,7 @@ class MainScreen(Screen[None]):
         with self.app.batch_update():
             self.tab.display, tab.display = False, True
             if tab.parent is None:
-                await self.mount(tab)
+                await self.mount(tab, before=self.notice)
             self.tab, self.tabs.current = tab, index
             self.tabs.refresh()
             tab.enter()

@@ -30,12 +30,17 @@ STEPS = [
         "echo started; cat ~/recipes/*.txt",
         aside="A real command reached outside its project, and is held. Press s, then Enter.",
     ),
+    TourStep(
+        "One answer settled all three. Press u to take it back, and U to give it again.",
+        "for day in mon tue wed; do cat ~/orders/$day/list.txt & done; wait",
+        aside="Three wait. Press c for one rule that covers them, then s and Enter.",
+    ),
     TourStep("Work inside the project never asks.", "echo 'Sells pancakes.' >> README.md; cat README.md"),
     TourStep("The config denies .env, so this is refused without a prompt.", "cat .env"),
     TourStep(
         "Protected paths ask even inside the project.",
         "echo 'ls' > .envrc",
-        aside="direnv would later run this outside the sandbox. Press Escape to refuse.",
+        aside="Press Escape to refuse, or m to refuse with a line for the agent.",
     ),
     TourStep(
         "Deleting inside the project is allowed, but it can be undone. Press z to get the files back, "
@@ -43,7 +48,7 @@ STEPS = [
         "rm -rf menu; ls",
     ),
     TourStep(
-        "Activity has every decision. Pick a line with ↑ to see why; g grants it, and r revokes.", tab=1
+        "Activity lists each command. Pick one with ↑: Enter opens it, and g grants its refusal.", tab=1
     ),
     TourStep("Settings edits each rule. That is all: press q, and run “sandgate pi” in a project.", tab=2),
 ]

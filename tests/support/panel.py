@@ -91,7 +91,9 @@ class Driver:
     async def press_at_once(self, *keys):
         """Press keys at once, whatever the screen shows."""
         for key in keys:
-            self.app.post_message(events.Key(key, {"space": " ", "slash": "/"}.get(key)))
+            self.app.post_message(
+                events.Key(key, {"space": " ", "slash": "/", "question_mark": "?"}.get(key))
+            )
         await self.pilot.pause(0)
 
     async def type(self, text):
@@ -112,9 +114,8 @@ class Driver:
         await self.pilot.pause(0)
 
     async def dismiss_toast(self):
-        """It would cover the foot of the screen for seconds."""
-        await self.until(lambda: self.app._notifications, "a toast")
-        self.app.clear_notifications()
+        await self.until(lambda: self.context.notice, "a notice")
+        self.context.dismiss_notice()
 
     def set_key_delay(self, seconds):
         self.context.key_delay.seconds = self.app.presenter.screen.withdrawal_delay.seconds = seconds

@@ -11,6 +11,7 @@ CONFIG = {
 
 async def status(panel, session):
     await panel.sees("workspace-write")
+    await panel.press(*["down"] * 5)
 
 
 async def prompt(panel, session):
@@ -65,10 +66,38 @@ async def escalation(panel, session):
 
 async def activity(panel, session):
     session.emit("audit", entries=[entry.model_dump() for entry in panel_session.entries()])
-    await panel.press("2")
+    await panel.press("2", "d")
     await panel.sees("notes.md")
     await panel.press("up")
     await panel.sees("grants read")
+
+
+async def timeline(panel, session):
+    for event, fields in panel_session.history():
+        session.emit(event, **fields)
+    await panel.press("2")
+    await panel.sees("exit 1")
+    await panel.press("up")
+    await panel.sees("grants read")
+
+
+async def queue(panel, session):
+    for number, name in enumerate(("train/a.csv", "train/b.csv", "test/a.csv")):
+        steps = [f"/srv/data/{name}", f"/srv/data/{name.partition('/')[0]}", "/srv/data"]
+        answers = ["abort", "session", "project", "global", "once"]
+        fields = {"steps": steps, "modest_steps": steps, "answers": answers, "deny_rule": steps[1]}
+        session.show_prompt(
+            id=str(number),
+            target=steps[0],
+            rule=steps[1],
+            command="python train.py",
+            program="python",
+            **fields,
+        )
+    session.show_prompt(
+        id="9", action="connect", target="models.example.com:443", rule="models.example.com", steps=[]
+    )
+    await panel.sees("1 of 4")
 
 
 async def settings(panel, session):
@@ -95,4 +124,17 @@ async def switched_off(panel, session):
     await panel.sees("SANDBOX OFF")
 
 
-SCENES = [status, prompt, rule_edit, diff, escalation, activity, settings, try_it, doctor, switched_off]
+SCENES = [
+    status,
+    prompt,
+    queue,
+    rule_edit,
+    diff,
+    escalation,
+    activity,
+    timeline,
+    settings,
+    try_it,
+    doctor,
+    switched_off,
+]

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from sandbox_core.audit.entry import AuditEntry
+from sandbox_core.audit.entry import AuditEntry, CommandEnd
 from sandbox_core.checks import Check
 from sandbox_core.protocol.events import read_event
 from sandbox_core.protocol.replies import Live, Prompt, Status
@@ -103,6 +103,34 @@ def entries():
         entry("policy", "read ~/work/reference", "allow", "user"),
         entry("read", ODD_PATH, "deny", "user", reason="No rule allows reading it.", program="grep"),
     ]
+
+
+def history():
+    """The events of a few commands."""
+    host, secret = ("connect", "registry.example.com:443", "allow"), ("read", "/srv/資料/a.md", "deny")
+    commands = [
+        ("git status --short", 0, 0.04, []),
+        ("npm install", 0, 14.2, [host]),
+        ("npm test -- --coverage", 1, 83, []),
+        ("grep -r todo /srv/資料 src", 2, 0.31, [secret]),
+    ]
+    for number, (line, status, seconds, decisions) in enumerate(commands):
+        common = {
+            "time": NOON + 60 * number,
+            "by": "rule",
+            "client": "pi",
+            "run": f"r{number}",
+            "command": line,
+        }
+        start, *rest = (
+            {"action": action, "target": target, "decision": decision, **common}
+            for action, target, decision in [("command", line, "allow"), *decisions]
+        )
+        yield "audit", {"entries": [start, *rest]}
+        if line == "npm install":
+            change = {"id": 1, "time": common["time"], "command": line, "counts": {"created": 2}}
+            yield "recorded", {"change": change, "run": common["run"]}
+        yield "ended", {"command": CommandEnd(**start, status=status, seconds=seconds).model_dump()}
 
 
 def live(**changes):

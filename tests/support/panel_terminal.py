@@ -14,6 +14,7 @@ from tests.support.world import SANDGATE
 
 ROWS, COLUMNS = 40, 60
 _OUTPUT = re.compile(r"\x1b\[(\d+);(\d+)H|\x1b\[[0-?]*[ -/]*[@-~]|\x1b\].*?\x07|([^\x00-\x1f]+)")
+_UNFINISHED = re.compile(r"\x1b\[[0-?]*\Z")
 
 
 class Terminal:
@@ -55,7 +56,9 @@ class Terminal:
     def _screen(self):
         """Textual moves the cursor before each run of text, so this is all of a terminal that it needs."""
         rows, y, x = [[" "] * COLUMNS for _ in range(ROWS)], 0, 0
-        for row, column, text in _OUTPUT.findall(self.output.decode(errors="ignore")):
+        # A read may end inside an escape code, whose start would then be drawn as text.
+        whole = _UNFINISHED.sub("", self.output.decode(errors="ignore"))
+        for row, column, text in _OUTPUT.findall(whole):
             if row:
                 y, x = int(row) - 1, int(column) - 1
             rows[y][x : x + len(text)] = text

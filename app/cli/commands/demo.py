@@ -18,6 +18,7 @@ _FILES = {
     **{f"shop/menu/day-{day:02}.txt": f"Day {day}: pancakes.\n" for day in range(1, 29)},
     "recipes/pancakes.txt": "Pancakes: flour, milk, eggs.\n",
     "recipes/soup.txt": "Soup: leeks, potatoes, butter.\n",
+    **{f"orders/{day}/list.txt": f"{day}: 12 pancakes\n" for day in ("mon", "tue", "wed")},
     ".pi/agent/sandbox.json": '{\n  // For the tour.\n  "filesystem": { "denyRead": [".env"] }\n}\n',
 }
 

@@ -15,21 +15,26 @@ from sandbox_core.protocol.startup import ensure_session
 
 from ...panel.log_file import logging_to_file
 from ..arguments import Parser, locations_of
+from ..catalog import ALL_HELP
 
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 
 def main(args: list[str]) -> int:
-    locations = locations_of(Parser("panel").parse_args(args))
+    # The table in `syntax` would load the config's flags.
+    parser = Parser("panel")
+    parser.add_argument("--all", action="store_true", help=ALL_HELP)
+    options = parser.parse_args(args)
+    locations = locations_of(options)
     require_terminal("The panel needs a terminal. Scripts can use `sandgate status` and `sandgate prompts`.")
     projects = [session.project for session in live_sessions(locations)]
     # With no arguments, the folder may just be where the pane happened to open.
     pick = not args and bool(projects) and locations.project not in projects
     while True:
-        with panel_process(locations, start_session=not pick):
+        with panel_process(locations, start_session=not (pick or options.all)):
             from ...panel.application import Panel
 
-            panel = Panel(locations, pick_session=pick)
+            panel = Panel(locations, pick_session=pick, every_project=options.all)
             panel.run()
         if panel.next_project is None:
             return panel.return_code or 0

@@ -6,6 +6,7 @@ from itertools import groupby
 from sandbox_core.policy.text import visible
 from sandbox_core.protocol.replies import BackendInfo, RuleInfo, Status
 from sandbox_core.wording import credentials
+from sandbox_core.wording.settings import network_in_force
 
 from ...text import counted, from_home, width
 from ..arguments import locations_of
@@ -81,7 +82,7 @@ class _Report:
         self._field("level", status.level.long_name + ceiling)
         reviewed = "" if status.reviewer == "user" else ", reviewed by a model first"
         self._field("approval", status.approval + reviewed)
-        self._field("network", status.network)
+        self._field("network", network_in_force(status))
         if status.sandbox:
             self._field("sandbox", status.sandbox)
         if status.backend:

@@ -11,7 +11,8 @@ from ..kit.choices import Choice
 from ..kit.dialog import ChoiceDialog
 from ..kit.sheet import Row
 from ..kit.text import dim, safe
-from ..state.context import Context, Revert
+from ..state.context import Context
+from ..state.history import Revert
 
 
 def on_offer(context: Context) -> list[int]:
@@ -60,4 +61,5 @@ async def _change(context: Context, port: int, *, published: bool) -> None:
         context.ignored_ports.add(port)
         return lambda: context.link.ask(Publish(port=port, published=not published))
 
-    await context.change((wording.published if published else wording.withdrawn)(port), make)
+    said = (wording.published if published else wording.withdrawn)(port)
+    await context.change(said, f"{'publishing' if published else 'withdrawing'} port {port}", make)

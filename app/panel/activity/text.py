@@ -11,15 +11,16 @@ from sandbox_core.policy.types import Outcome
 from sandbox_core.protocol.replies import CommandInfo, Live
 from sandbox_core.wording.decisions import placed
 
+from ...text import counted
 from ..kit.sheet import GAP, Row, bullet, fact, quoted
 from ..kit.text import BLANK, OUTCOME_MARKS, clip, dim, duration, safe, safe_lines, size, spread
 from ..state.context import Context
-from .feed import FeedLine
+from .line import FeedLine
 
 COLUMN = 6
 _ACTION_WORDS = {"connect": "net", "command": "run", "policy": "rule", "credential": "use"}
 _SHORT_DECIDERS = {"user": "you", "reviewer": "reviewer", "timeout": "timeout"}
-_STATE_MARKS = {"running": ("▶", "$success"), "held": ("‖", "$warning"), "background": ("&", "$secondary")}
+STATE_MARKS = {"running": ("▶", "$success"), "held": ("‖", "$warning"), "background": ("&", "$secondary")}
 
 
 def _mark(entry: AuditEntry) -> tuple[str, str]:
@@ -31,13 +32,13 @@ def _mark(entry: AuditEntry) -> tuple[str, str]:
     return ("○", "dim") if entry.quiet else OUTCOME_MARKS[entry.decision]
 
 
-def feed_line(line: FeedLine, width: int, context: Context) -> Content:
+def feed_line(line: FeedLine, width: int, context: Context, clock: bool = True) -> Content:
     entry = line.entry
     mark, colour = _mark(entry)
-    clock = time.strftime("%H:%M:%S " if width > 64 else "%H:%M ", time.localtime(entry.time))
+    when = time.strftime("%H:%M:%S " if width > 64 else "%H:%M ", time.localtime(entry.time))
     is_undo = entry.action == "policy" and entry.target.startswith("undo ")
     action = "files" if is_undo else _ACTION_WORDS.get(entry.action, entry.action)
-    head = dim(clock if width > 46 else "") + safe(f"{mark} {action:<5} ", colour)
+    head = dim(when if clock and width > 46 else "") + safe(f"{mark} {action:<5} ", colour)
     notes = [entry.program or "", _SHORT_DECIDERS.get(entry.by, "")] if width > 64 else []
     if not notes and entry.by in ("reviewer", "timeout"):
         notes = [entry.by]
@@ -72,7 +73,9 @@ def entry_details(line: FeedLine, context: Context) -> Iterator[Row]:
     yield GAP
     yield fact("What", placed(entry.action, entry.escalated), COLUMN)
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(entry.time))
-    yield fact("When", when + (f", {line.count:,} times in all" if line.count > 1 else ""), COLUMN)
+    yield fact(
+        "When", when + (f", and {counted(line.count - 1, 'time')} since" if line.count > 1 else ""), COLUMN
+    )
     if askers := " for ".join(name for name in (entry.program, entry.client) if name):
         yield fact("By", askers, COLUMN)
     if entry.command and entry.command != entry.target:
@@ -83,7 +86,7 @@ def entry_details(line: FeedLine, context: Context) -> Iterator[Row]:
 
 
 def command_line(command: CommandInfo, width: int) -> Content:
-    mark, colour = _STATE_MARKS[command.state]
+    mark, colour = STATE_MARKS[command.state]
     warning = "keeps access " if command.outlived else "" if command.confined else "unsandboxed "
     state = "" if command.state == "running" or warning else f"{command.state} "
     tail = safe(warning, "bold $error") + safe(state, colour) + dim(duration(time.time() - command.started))

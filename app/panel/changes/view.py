@@ -32,6 +32,8 @@ async def open_change(context: Context, number: int) -> None:
 class _Browser(Dialog[None]):
     """A list above the details of its selected row."""
 
+    ACTS = True
+
     def __init__(self, context: Context, title: str, hints: list[tuple[str, str]]) -> None:
         super().__init__(context, title, [*hints, ("escape", "close")])
         self.box.add_class("-changes")

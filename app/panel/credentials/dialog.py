@@ -20,6 +20,7 @@ _ROWS_FOR_THE_REST = 16
 
 class CredentialsDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("r", "revoke", show=False)]
+    ACTS = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, "Credentials", [("r", "revoke"), ("up", "move"), ("escape", "close")])

@@ -1,7 +1,9 @@
 """One-row choices with a caret and a hotkey. A hotkey only moves the caret: Enter decides."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from textual import events
 from textual.content import Content
@@ -11,7 +13,9 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from .sheet import draw
-from .text import clip, dim, safe
+from .text import BLANK, clip, dim, safe, spread
+
+LEAST_NOTE = 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,26 @@ class Choices(Widget):
         self.choices, self.index = choices, index
         # Drawn faint while keys are being ignored.
         self.dimmed = False
+        # How many rows it may take. With too few, it shows all in one row, or else those around the caret.
+        self._most: int | None = None
+
+    def limit(self, most: int) -> None:
+        if most != self._most:
+            self._most = most
+            self.refresh(layout=True)
+
+    def fits_one_row(self, width: int) -> bool:
+        return sum(map(_cells, self.choices)) + LEAST_NOTE <= width
+
+    @property
+    def _in_one_row(self) -> bool:
+        return self._most == 1 < len(self.choices) and self.fits_one_row(self.size.width)
+
+    @property
+    def _shown(self) -> range:
+        count = min(len(self.choices), self._most or len(self.choices))
+        top = max(0, min(self.index - count // 2, len(self.choices) - count))
+        return range(top, top + count)
 
     @property
     def selected(self) -> Choice:
@@ -63,17 +87,24 @@ class Choices(Widget):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset is not None and offset.y < len(self.choices):
-            self.post_message(self.Clicked(offset.y, event.time))
+        if offset is None or offset.y >= len(self._shown):
+            return
+        ends = list(accumulate(map(_cells, self.choices)))
+        index = bisect_right(ends, offset.x) if self._in_one_row else self._shown[offset.y]
+        if index < len(self.choices):
+            self.post_message(self.Clicked(index, event.time))
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return len(self.choices)
+        return len(self._shown)
 
     def render_line(self, y: int) -> Strip:
         width = self.size.width
-        if y >= len(self.choices):
+        shown = self._shown
+        if y >= len(shown):
             return Strip.blank(width, self.rich_style)
-        choice, current = self.choices[y], y == self.index
+        if self._in_one_row:
+            return draw(self._one_row(width), width, self.visual_style)
+        choice, current = self.choices[shown[y]], shown[y] == self.index
         column = max(safe(other.name).cell_length for other in self.choices if other.note or other is choice)
         name = safe(choice.name, f"bold {choice.colour}" if current else "dim" if self.dimmed else "")
         line = Content.assemble(
@@ -81,5 +112,26 @@ class Choices(Widget):
             safe(f"{choice.key or ' '} " if any(other.key for other in self.choices) else "", "dim"),
             name.pad_right(column - name.cell_length + 2),
         )
-        line += clip(dim(choice.note), width - line.cell_length, keep_end="/" in choice.note)
+        more = (
+            dim(f"↕ {self.index + 1}/{len(self.choices)}")
+            if current and len(shown) < len(self.choices)
+            else BLANK
+        )
+        if (room := width - line.cell_length) > more.cell_length:
+            line += spread(dim(choice.note), more, room, keep_end="/" in choice.note)
         return draw(line, width, self.get_visual_style("choices--cursor") if current else self.visual_style)
+
+    def _one_row(self, width: int) -> Content:
+        line = BLANK
+        for choice in self.choices:
+            current = choice is self.selected
+            name = safe(choice.name, f"bold {choice.colour}" if current else "dim" if self.dimmed else "")
+            line += safe("❯" if current else " ", choice.colour) + name.stylize("underline", 0, 1).pad_right(
+                1
+            )
+        note = self.selected.note
+        return line + clip(dim(f" {note}"), width - line.cell_length, keep_end="/" in note)
+
+
+def _cells(choice: Choice) -> int:
+    return safe(choice.name).cell_length + 2

@@ -41,6 +41,14 @@ class LineInput(Input):
             self.replace(event.character, *self.selection)
         return event.is_printable
 
+    async def press(self, event: events.Key) -> None:
+        """Take a key that a screen hands over by itself."""
+        if not self.take_character(event):
+            self.screen.set_focus(self)
+            bound = self.screen.active_bindings.get(event.key)
+            if bound and bound.node is self:
+                await self.run_action(bound.binding.action)
+
     def action_complete(self) -> None:
         """Tab takes the completion on offer, as in a shell, and otherwise moves on."""
         before = self.value

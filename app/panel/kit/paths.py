@@ -3,6 +3,7 @@
 import asyncio
 import os
 from itertools import islice
+from typing import Protocol
 
 from textual.suggester import Suggester
 
@@ -33,12 +34,17 @@ def completions(text: str, locations: Locations) -> list[str]:
     return [spelled + name for name in sorted(names, key=lambda name: (name.startswith("."), name))]
 
 
+class InProject(Protocol):
+    @property
+    def locations(self) -> Locations: ...
+
+
 class PathSuggester(Suggester):
-    def __init__(self, locations: Locations) -> None:
+    def __init__(self, place: InProject) -> None:
         super().__init__(use_cache=False, case_sensitive=True)
-        self._locations = locations
+        self._place = place
 
     async def get_suggestion(self, value: str) -> str | None:
-        found = await asyncio.to_thread(completions, value, self._locations)
+        found = await asyncio.to_thread(completions, value, self._place.locations)
         # After a slash, guessing among many would make Tab pick a name that nobody asked for.
         return found[0] if len(found) == 1 or (found and not value.endswith("/")) else None

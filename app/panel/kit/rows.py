@@ -66,6 +66,18 @@ class Rows(ScrollView, Generic[Item], can_focus=True):
             self.scroll_to(y=len(items), animate=False, immediate=True, force=True)
         self.refresh()
 
+    def replace(self, items: Sequence[Item], identity: Callable[[Item], object]) -> None:
+        """Show these, with the cursor on the item that it was on, or on none."""
+        if items is self.items or (picked := self.selected) is None:
+            self.show(items, self.cursor)
+            return
+        wanted = identity(picked)
+        index = next((i for i in reversed(range(len(items))) if identity(items[i]) == wanted), None)
+        moved = index != self.cursor
+        self.show(items, index)
+        if moved or (index is not None and items[index] is not picked):
+            self.select(index)
+
     def select(self, index: int | None, direction: int = 1) -> None:
         self.cursor = None if index is None else self._nearest(index, direction)
         # The list may have grown since it was last shown.

@@ -1,6 +1,6 @@
 """Labelled, wrapped text. Only the lines on screen are drawn, so ten thousand rules cost little."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from textual.content import Content
@@ -21,6 +21,8 @@ class Row:
     tail: Content = BLANK
     # The head starts every line, so that no line of the text can pass for one of ours.
     fenced: bool = False
+    # What the row stands for, if it can be picked.
+    item: Hashable = None
 
     def lines(self, width: int) -> list[Content]:
         indent = self.head.cell_length
@@ -63,11 +65,21 @@ def draw(line: Content, width: int, style: Style) -> Strip:
     return Strip(line.render_segments(style)).adjust_cell_length(width, style.rich_style)
 
 
+def is_in_view(widget: Widget, lines: int) -> bool:
+    """Whether the widget has room for so many lines, and its last is neither cut off nor covered."""
+    area = widget.content_region
+    if not (widget.display and lines and area.height >= lines and widget.screen.region.contains_region(area)):
+        return False
+    return widget.screen.get_widget_at(area.x, area.y + lines - 1)[0] is widget
+
+
 class Sheet(Widget):
     def __init__(self, rows: Iterable[Row] = (), *, id: str | None = None, classes: str = "") -> None:
         super().__init__(id=id, classes=classes)
         self.rows = list(rows)
         self._laid_out: dict[int, list[Content]] = {}
+        # For each width, the row to which each line belongs.
+        self._owners: dict[int, list[Row]] = {}
 
     def show(self, rows: Iterable[Row]) -> None:
         rows, width = list(rows), self.size.width
@@ -82,8 +94,19 @@ class Sheet(Widget):
         if width not in self._laid_out:
             if len(self._laid_out) > 2:
                 self._laid_out.clear()
-            self._laid_out[width] = [line for row in self.rows for line in row.lines(width)]
+                self._owners.clear()
+            lines = [(row, line) for row in self.rows for line in row.lines(width)]
+            self._laid_out[width] = [line for _, line in lines]
+            self._owners[width] = [row for row, _ in lines]
         return self._laid_out[width]
+
+    @property
+    def is_in_view(self) -> bool:
+        return is_in_view(self, len(self.lines(self.size.width)))
+
+    def owners(self) -> list[Row]:
+        self.lines(self.size.width)
+        return self._owners[self.size.width]
 
     def get_content_width(self, container: Size, viewport: Size) -> int:
         return container.width

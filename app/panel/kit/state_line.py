@@ -5,8 +5,10 @@ from textual.widget import Widget
 
 from sandbox_core.policy.types import Level
 from sandbox_core.protocol.replies import Status
+from sandbox_core.wording.settings import network_in_force
 
 from ...text import counted
+from ..state.channel import project_name
 from ..state.context import Context
 from ..state.link import LinkState
 from .text import BLANK, clip, dim, label, safe, spread
@@ -30,7 +32,8 @@ class StateLine(Widget):
         self.context = context
 
     def on_mount(self) -> None:
-        for signal in (self.context.link.changed, self.context.prompts_changed):
+        context = self.context
+        for signal in (context.link.changed, context.prompts_changed, context.projects.changed):
             signal.subscribe(self, self._update, immediate=True)
         self._update(None)
 
@@ -42,13 +45,30 @@ class StateLine(Widget):
     async def on_click(self) -> None:
         await self.app.run_action("prompts")
 
+    def _badges(self, width: int) -> Content:
+        """The most urgent first, and as many as leave room for the state."""
+        context, badges = self.context, BLANK
+        elsewhere = sum(context.projects.unserved(context.locations.project).values())
+        for count, words, colour in (
+            (context.prompt_count, "waiting", "$warning"),
+            (len(context.missed), "timed out", "$error"),
+            (elsewhere, "elsewhere", "$secondary"),
+        ):
+            badge = label(f"{count:,} {words}", colour)
+            if count and not badges:
+                badges = badge
+            elif count and badges.cell_length + badge.cell_length + 18 < width:
+                badges += badge.pad_left(1)
+        return badges
+
     def render(self) -> Content:
         link, width = self.context.link, self.size.width
-        count = self.context.prompt_count
-        waiting = label(f"{count:,} waiting", "$warning") if count else BLANK
+        waiting = self._badges(width)
         status = link.status
         if status is None:
-            return spread(safe(f"○ {_LINK_WORDS[link.state]}", "bold"), waiting, width)
+            is_idle = self.context.projects.serves_all and link.state is LinkState.STOPPED
+            words = "no session" if is_idle else _LINK_WORDS[link.state]
+            return spread(safe(f"○ {words}", "bold"), waiting, width)
         if words := alarm(status):
             return spread(safe(f"▲ {words} · {LEVEL_WORDS[status.level]}", "bold"), waiting, width)
         if status.state != "on":
@@ -58,13 +78,20 @@ class StateLine(Widget):
         else:
             state = safe("● on", "bold $success")
         parts = [state, safe(LEVEL_WORDS[status.level]), safe(counted(status.write_paths, "write path"))]
-        extras = [status.sandbox, f"network {status.network}", status.backend and status.backend.name]
+        extras = [
+            status.sandbox,
+            f"network {network_in_force(status)}",
+            status.backend and status.backend.name,
+        ]
         line = dim(" · ").join(parts)
         if line.cell_length + waiting.cell_length >= width:
             line = dim(" · ").join([*parts[:2], safe(counted(status.write_paths, "path"))])
-        right = waiting or clip(
-            safe(status.project.rpartition("/")[2], "$primary"), width - line.cell_length - 2
-        )
+        if line.cell_length + waiting.cell_length >= width:
+            line = dim(" · ").join(parts[:2])
+        name, projects = safe(project_name(status.project), "$primary"), self.context.projects
+        if projects.serves_all and (others := len(projects.waiting) - 1) > 0:
+            name += dim(f" +{others}")
+        right = waiting or clip(name, width - line.cell_length - 2)
         for extra in filter(None, extras):
             longer = line + dim(f" · {extra}")
             if longer.cell_length + right.cell_length + 2 <= width:

@@ -63,6 +63,13 @@ def duration(seconds: float) -> str:
     return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
 
 
+def ago(seconds: float) -> str:
+    for length, unit in ((86400, "d"), (3600, "h"), (60, "m")):
+        if seconds >= length:
+            return f"{int(seconds // length)}{unit} ago"
+    return "just now"
+
+
 def wrap(content: Content, width: int) -> list[Content]:
     """Break after spaces and slashes. Unlike Textual's wrapping, this drops no character."""
     lines: list[Content] = []

@@ -4,8 +4,12 @@ import asyncio
 import time
 
 from sandbox_core.protocol.replies import Prompt
+from sandbox_core.wording.prompts import summary
 
+from ...notification import notification
+from ..state.channel import Channel, project_name
 from ..state.context import Context
+from . import missed
 from .queue import OpenPrompt, OpenPrompts
 from .screen import PromptScreen
 
@@ -24,24 +28,32 @@ class PromptPresenter:
     def showing(self) -> bool:
         return not self._context.no_prompt_showing.is_set()
 
-    def arrived(self, prompt: Prompt) -> None:
+    def arrived(self, channel: Channel, prompt: Prompt) -> None:
         before = self._queue.current
-        new = self._queue.put(prompt)
+        new = self._queue.put(channel, prompt)
         if new and time.monotonic() - self._last_bell > BELL_GAP_SECONDS:
             self._last_bell = time.monotonic()
             self._context.app.bell()
+            self._notify(channel, prompt)
         self._follow(before)
         if new:
             self.open()
 
-    def closed(self, prompt_id: str) -> None:
+    def _notify(self, channel: Channel, prompt: Prompt) -> None:
+        app, locations = self._context.app, channel.locations
+        if app._driver and not app.is_headless:
+            title = f"{prompt.client} waits in {project_name(locations.project)}"
+            app._driver.write(notification(title, summary(prompt, locations.home), locations.environ))
+
+    def closed(self, channel: Channel, prompt_id: str, timed_out: bool = False) -> None:
         before = self._queue.current
-        self._queue.remove(prompt_id)
+        if (gone := self._queue.remove(channel, prompt_id)) and timed_out:
+            missed.add(self._context, channel, gone.prompt)
         self._follow(before)
 
-    def clear(self) -> None:
+    def clear(self, channel: Channel) -> None:
         before = self._queue.current
-        self._queue.clear()
+        self._queue.clear(channel)
         self._follow(before)
 
     def step(self, distance: int) -> None:
@@ -57,7 +69,7 @@ class PromptPresenter:
 
     def put_aside(self) -> None:
         if self.showing:
-            self.screen.rule.cancel()
+            self.screen.stop_editing()
             self._context.key_delay.arm()
             self._context.no_prompt_showing.set()
             self._context.app.pop_screen()

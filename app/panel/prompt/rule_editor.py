@@ -10,10 +10,12 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 
 from sandbox_core.errors import SandgateError
+from sandbox_core.policy.types import Action
 from sandbox_core.protocol.replies import RulePreview
 from sandbox_core.protocol.requests import PausePrompt, PreviewRule
 
 from ..kit.line_input import LineInput
+from ..kit.paths import PathSuggester
 from ..kit.sheet import Row, Sheet, fact
 from ..kit.text import BLANK, LONG_RULE, clip, dim, safe
 from ..kit.work import restart
@@ -22,6 +24,15 @@ from .queue import OpenPrompt
 from .text import COLUMN
 
 PREVIEW_SECONDS = 5
+
+
+def pause_countdown(context: Context, waiting: OpenPrompt, paused: bool) -> None:
+    async def pause() -> None:
+        # The prompt or its session may have ended, and then there is no countdown to care about.
+        with contextlib.suppress(SandgateError):
+            await waiting.channel.ask(PausePrompt(prompt=waiting.prompt.id, paused=paused))
+
+    context.app.run_worker(pause())
 
 
 class RuleEditor(Widget):
@@ -53,6 +64,7 @@ class RuleEditor(Widget):
             return
         steps = waiting.prompt.steps
         self._step = steps.index(waiting.rule) if waiting.rule in steps else 0
+        self.input.suggester = None
         self.input.put(waiting.rule)
         self._set_editing(waiting, True)
 
@@ -71,16 +83,24 @@ class RuleEditor(Widget):
         steps = waiting.prompt.steps
         if event.key == "escape":
             self.cancel()
+        elif event.key == "tab" and (completed := await self._completion()):
+            self.input.put(completed)
         elif event.key in ("enter", "tab"):
             await self._accept(waiting)
         elif event.key in ("up", "down") and steps:
             self._step = max(0, min(self._step + (1 if event.key == "up" else -1), len(steps) - 1))
+            self.input.suggester = None
             self.input.put(steps[self._step])
-        elif not self.input.take_character(event):
-            self.screen.set_focus(self.input)
-            bound = self.screen.active_bindings.get(event.key)
-            if bound and bound.node is self.input:
-                await self.input.run_action(bound.binding.action)
+        else:
+            # Only what is typed gets completed, so that Tab still accepts a rule that was offered.
+            if waiting.prompt.action in (Action.READ, Action.WRITE) and not self.input.suggester:
+                self.input.suggester = PathSuggester(waiting.channel)
+            await self.input.press(event)
+
+    async def _completion(self) -> str | None:
+        suggester, typed = self.input.suggester, self.input.value
+        found = await suggester.get_suggestion(typed) if suggester and self.input.cursor_at_end else None
+        return None if found == typed else found
 
     def on_input_changed(self) -> None:
         if self._waiting and self.editing:
@@ -90,7 +110,7 @@ class RuleEditor(Widget):
         """Ask the session about the text in the box. False if the prompt or the text moved on meanwhile."""
         rule = self.input.value
         try:
-            reply = self.context.link.ask(PreviewRule(prompt=waiting.prompt.id, rule=rule))
+            reply = waiting.channel.ask(PreviewRule(prompt=waiting.prompt.id, rule=rule))
             preview = await asyncio.wait_for(reply, PREVIEW_SECONDS)
         except SandgateError as error:
             preview = RulePreview(covers=False, message=error.message)
@@ -108,14 +128,9 @@ class RuleEditor(Widget):
             self._set_editing(waiting, False)
 
     def _set_editing(self, waiting: OpenPrompt, editing: bool) -> None:
-        async def pause() -> None:
-            # The prompt or its session may have ended, and then there is no countdown to care about.
-            with contextlib.suppress(SandgateError):
-                await self.context.link.ask(PausePrompt(prompt=waiting.prompt.id, paused=editing))
-
         self.editing = self._input_row.display = editing
         self.screen.set_focus(self.input if editing else None)
-        self.app.run_worker(pause())
+        pause_countdown(self.context, waiting, editing)
         self._draw()
 
     def _draw(self) -> None:
@@ -142,7 +157,7 @@ class RuleEditor(Widget):
             rows = [fact("Rule", dim("None could cover this."), COLUMN)]
         if message := self._preview.message:
             mark, colour = ("!", "$warning") if self._preview.covers else ("✗", "$error")
-            text = safe(self.context.short(message), colour)
+            text = safe(waiting.short(message), colour)
             rows.append(Row(text, safe(mark.rjust(COLUMN - 2).ljust(COLUMN), f"bold {colour}")))
         self._sheet.show(rows)
         self._on_change()

@@ -1,27 +1,42 @@
 """What a prompt says."""
 
-from collections.abc import Callable
-
 from textual.content import Content
 
-from sandbox_core.policy.types import Action, Answer
+from sandbox_core.policy.text import visible
+from sandbox_core.policy.types import Action, Answer, Scope
 from sandbox_core.protocol.replies import Prompt
 from sandbox_core.wording import prompts
 
 from ...text import from_home
 from ..kit.choices import Choice
 from ..kit.sheet import GAP, Row, bullet, fact, quoted
-from ..kit.text import DIVIDER, LONG_RULE, dim, duration, label, safe, safe_lines
+from ..kit.text import DIVIDER, LONG_RULE, clip, dim, duration, label, safe, safe_lines
 from ..state.context import Context
 from .queue import OpenPrompt
 
 COLUMN = 6
+REFUSALS = (Answer.ABORT, Answer.NEVER)
+KEYS = [
+    ("↑↓", "Move the caret, as does an answer's letter"),
+    ("enter", "Answer. What is saved in a file takes two"),
+    ("esc", "Abort"),
+    ("m", "Abort, with a line for the agent"),
+    ("tab", "Edit the rule; ↑ widens it, ↓ narrows it"),
+    ("c", "Take the rule that covers several requests"),
+    ("←→", "Step through the queue"),
+    ("x", "Refuse all that this command asks"),
+    ("l", "Later; p brings it back"),
+    ("pgdn", "Scroll a long command or diff"),
+]
 _DIFF_COLOURS = {"+": "$success", "-": "$error", "@": "$secondary"}
 _RISK_COLOURS = {"low": "$success", "medium": "$warning"}
 
 
-def title_line(prompt: Prompt, position: str, width: int) -> Content:
+def title_line(prompt: Prompt, position: str, width: int, project: str = "") -> Content:
     title = prompts.title(prompt)
+    position = f"{visible(project)} · {position}" if project else position
+    if len(title) + len(position) + 5 > width:
+        return safe(title, "bold")
     line = "─" * max(1, width - len(title) - len(position) - 4)
     return Content.assemble(safe(title, "bold"), f" {line} {position}")
 
@@ -72,15 +87,18 @@ def body(waiting: OpenPrompt, context: Context, cramped: bool) -> list[Row]:
         program, command = program or command.partition(" ")[0], command if program else ""
     if askers := [safe(name, "$secondary") for name in (program, prompt.client) if name]:
         rows.append(fact("By", dim(" for ").join(askers), COLUMN))
+    if context.projects.serves_all:
+        project = from_home(waiting.channel.locations.project, context.locations.home)
+        rows.append(fact("From", safe(project, "bold $secondary"), COLUMN))
     if command and command != prompt.target:
         rows.append(fact("In", safe(command), COLUMN))
     if prompt.opens:
         rows.append(fact("For", safe(from_home(prompt.target, context.locations.home)), COLUMN))
         rows.append(fact("Note", prompts.toolchain_note(prompt), COLUMN))
     elif prompt.action is Action.CREDENTIAL:
-        rows += [fact("Note", context.short(note), COLUMN) for note in _sentences(prompt)[1:] if note]
+        rows += [fact("Note", waiting.short(note), COLUMN) for note in _sentences(prompt)[1:] if note]
     elif prompt.reason and not _lists_refs(prompt):
-        rows.append(fact("Why", context.short(prompt.reason), COLUMN))
+        rows.append(fact("Why", waiting.short(prompt.reason), COLUMN))
     is_shown = prompt.action is Action.CREDENTIAL and waiting.rule == prompt.target
     if safe(waiting.rule).cell_length > LONG_RULE and not is_shown:
         # The rule editor cuts it short, and here it can be scrolled.
@@ -88,7 +106,8 @@ def body(waiting: OpenPrompt, context: Context, cramped: bool) -> list[Row]:
     if prompt.detail and not _lists_refs(prompt):
         rows += [GAP, Row(dim(prompts.detail_name(prompt)))]
         rows += _diff(prompt.detail) if prompt.action is Action.WRITE else [quoted(safe_lines(prompt.detail))]
-    return [row for row in rows if row is not GAP] if cramped and (prompt.detail or prompt.review) else rows
+    crowded = prompt.detail or prompt.review or context.prompt_count > 1 or context.app.size.height < 20
+    return [row for row in rows if row is not GAP] if cramped and crowded else rows
 
 
 def _diff(text: str) -> list[Row]:
@@ -114,17 +133,38 @@ def cautions(prompt: Prompt) -> list[Row]:
     ]
 
 
-def choices(prompt: Prompt, short: Callable[[str], str]) -> list[Choice]:
+def choices(waiting: OpenPrompt) -> list[Choice]:
+    prompt = waiting.prompt
     notes = {
-        **{answer: prompts.meaning(answer) for answer in (Answer.ABORT, Answer.ONCE, Answer.SESSION)},
-        Answer.PROJECT: short(prompt.project_file),
-        Answer.GLOBAL: short(prompt.global_file),
+        Answer.PROJECT: waiting.short(prompt.project_file),
+        Answer.GLOBAL: waiting.short(prompt.global_file),
     }
+    if prompt.action is not Action.COMMAND and not prompt.detail:
+        notes[Answer.ONCE] = "for this command only"
     return [
-        Choice(answer, answer.title(), note, answer[0], "$error" if answer is Answer.ABORT else "$success")
-        for answer, note in notes.items()
-        if answer is Answer.ABORT or answer in prompt.answers
+        Choice(
+            answer,
+            answer.title(),
+            notes.get(answer) or prompts.meaning(answer),
+            answer[0],
+            "$error" if answer in REFUSALS else "$success",
+        )
+        for answer in dict.fromkeys((Answer.ABORT, *prompt.offered))
     ]
+
+
+def confirmation(waiting: OpenPrompt, answer: Answer, scope: Scope) -> Row:
+    prompt = waiting.prompt
+    file = safe(waiting.short(prompt.project_file if scope is Scope.PROJECT else prompt.global_file), "bold")
+    again = safe("Enter again", "bold $warning")
+    if answer is not Answer.NEVER:
+        return Row(again + " saves to " + file)
+    rule = clip(safe(prompt.rule_to_deny(waiting.rule), "bold $error"), LONG_RULE, keep_end=True)
+    return Row(again + " denies " + rule + " in " + file)
+
+
+def help_rows() -> list[Row]:
+    return [Row(safe(does), safe(f"{key:<6}", "bold $primary")) for key, does in KEYS]
 
 
 def countdown(waiting: OpenPrompt, width: int) -> Content:

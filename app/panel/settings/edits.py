@@ -1,35 +1,34 @@
 """What Enter, `a` and `d` do to a line of Settings."""
 
+import asyncio
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sandbox_core.config.edit.editor import ConfigEditor
 from sandbox_core.config.schema.declaration import Kind, Setting
+from sandbox_core.config.schema.models import SETTINGS
 from sandbox_core.errors import UsageError
-from sandbox_core.policy.types import DEFAULT, Grant, Level, Scope
+from sandbox_core.policy.types import DEFAULT, Level, Scope
 from sandbox_core.protocol.replies import RuleInfo
-from sandbox_core.protocol.requests import GrantRule, RevokeRule
 
 from .. import grants
 from ..kit.choices import Choice
 from ..kit.dialog import ChoiceDialog, confirm
-from ..kit.sheet import Row
+from ..kit.sheet import Row, bullet
 from ..kit.text import dim, safe
-from ..state.context import Context, Revert
+from ..state.context import Context
+from ..state.history import make_both
+from .backends import obstacles
 from .entry import EntryDialog
 from .files import change, editor_of, save
 from .form import File, FormLine, Keys, LineRole
+from .values import value_text, value_words
 
 _SANDBOXES = ("sandboxes",)
 _FIRST_SANDBOX = "Your first one applies at once, in every folder, and starts with this project. "
 _NOTHING = "none"
 _UNCONFINING = {("enabled",): False, ("level",): Level.YOLO}
-
-
-def value_text(value: object) -> str:
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    return "unset" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 
 class Edits:
@@ -53,7 +52,11 @@ class Edits:
         elif (item := await self._ask(field.item, f"Add to {field.title}")) is not None:
             name = next(iter(item.values())) if isinstance(item, dict) else item
             await change(
-                self._context, scope, f"Added {name} to {field.title}", lambda it: it.add(scope, keys, item)
+                self._context,
+                scope,
+                f"Added {name} to {field.title}",
+                f"adding {name} to {field.title}",
+                lambda it: it.add(scope, keys, item),
             )
 
     async def remove(self, line: FormLine) -> None:
@@ -63,10 +66,22 @@ class Edits:
         elif line.role in (LineRole.VALUE, LineRole.HOLDER):
             if line.role is LineRole.VALUE:
                 self._require_own(line, default_too=False)
-            await change(context, scope, f"Reset {line.title}", lambda it: it.unset(scope, keys))
+            await change(
+                context,
+                scope,
+                f"Reset {line.title}",
+                f"resetting {line.title}",
+                lambda it: it.unset(scope, keys),
+            )
         else:
             self._require_own(line, default_too=True)
-            await change(context, scope, f"Removed {line.title}", lambda it: self._remove(it, line))
+            await change(
+                context,
+                scope,
+                f"Removed {line.title}",
+                f"removing {line.title}",
+                lambda it: self._remove(it, line),
+            )
 
     def _remove(self, editor: ConfigEditor, line: FormLine) -> None:
         if line.keys[:-1] == _SANDBOXES:
@@ -104,8 +119,9 @@ class Edits:
             rows = [Row(safe(f"Agents will run with no sandbox {where}, until you change this back."))]
             if not await confirm(context, "Turn the sandbox off?", rows, "Keep it on", "Turn it off"):
                 return
+        words = f"{line.title} to {value_words(line.field, value)}"
         await change(
-            context, scope, f"Set {line.title} to {value_text(value)}", lambda it: it.set(scope, keys, value)
+            context, scope, f"Set {words}", f"setting {words}", lambda it: it.set(scope, keys, value)
         )
 
     async def _edit_entry(self, line: FormLine) -> None:
@@ -125,7 +141,13 @@ class Edits:
                 editor.add(scope, keys, entry)
 
         if entry is not None and entry != line.value:
-            await change(self._context, scope, f"Changed {line.value} to {entry}", edit)
+            await change(
+                self._context,
+                scope,
+                f"Changed {line.value} to {entry}",
+                f"changing {line.value} to {entry}",
+                edit,
+            )
 
     async def _add_member(self, field: Setting, keys: Keys) -> None:
         context, scope = self._context, self._scope
@@ -148,7 +170,7 @@ class Edits:
             else:
                 raise UsageError(f"{field.title} has {name} already.")
 
-        await change(context, scope, f"Added {name} to {field.title}", add)
+        await change(context, scope, f"Added {name} to {field.title}", f"adding {name} to {field.title}", add)
 
     async def _ask(self, field: Setting, title: str, current: Any = None) -> Any:
         """A value for any kind of field, or None if the user backs out. A section asks what it must have."""
@@ -167,9 +189,16 @@ class Edits:
             return values
         if field.kind is Kind.CHOICE:
             notes = {field.default: "default", current: "now"}
-            choices = [Choice(option, option, notes.get(option, "")) for option in field.options]
-            selected = field.options.index(current) if current in field.options else 0
+            unusable = {}
+            if field.declared.flag is SETTINGS["backend",].declared.flag:
+                context.toast("Trying each backend…")
+                unusable = await asyncio.to_thread(obstacles, context.locations, field.options)
+                context.dismiss_notice()
+            options = [option for option in field.options if option not in unusable]
+            choices = [Choice(it, value_words(field, it), notes.get(it, "")) for it in options]
+            selected = options.index(current) if current in options else 0
             rows = [Row(dim(field.description))]
+            rows += [bullet("✗", dim(f"{name}: {context.short(why)}")) for name, why in unusable.items()]
             return await context.ask(ChoiceDialog(context, title, rows, choices, selected=selected))
         return await context.ask(
             EntryDialog(context, title, field, "" if current is None else value_text(current))
@@ -184,23 +213,34 @@ class Edits:
         ]
         picked = await context.ask(ChoiceDialog(context, "Move to a file", rows, choices))
         if picked not in (None, Scope.SESSION):
-            scope = Scope(picked)
-            await context.change(
-                f"Moved {offer.words} to the {scope} file.", lambda: self._move_grant(offer, scope)
-            )
+            await grants.save(context, [offer], [offer], Scope(picked))
 
-    async def _move_grant(self, offer: grants.Offer, scope: Scope) -> Revert:
-        context = self._context
-        unsave = await save(
-            context, scope, lambda it: it.grant(Grant(offer.action, offer.rule, offer.escalated), scope)
-        )
-        await grants.send(context, RevokeRule, offer, Scope.SESSION)
+    async def move(self, line: FormLine) -> None:
+        """Take a list's entry from the project's file to the global one, or back."""
+        if line.grant:
+            await self._keep_grant(line.grant)
+            return
+        context, editor = self._context, editor_of(self._context)
+        scopes = {editor.path(scope, line.keys): scope for scope in (Scope.PROJECT, Scope.GLOBAL)}
+        if line.role is not LineRole.ENTRY or len(scopes) < 2 or line.source not in scopes:
+            raise UsageError("Only a rule in the project's or the global sandbox.json can be moved.")
+        origin = scopes[line.source]
+        goal = Scope.GLOBAL if origin is Scope.PROJECT else Scope.PROJECT
+        effect = {
+            Scope.GLOBAL: "It will apply in every project, and a relative path to each one's own folder.",
+            Scope.PROJECT: "It will apply in this project, and no longer in any other.",
+        }
+        rows = [Row(safe(line.title, "bold $primary")), Row(dim(effect[goal]))]
+        choices = [Choice("", "Leave it", key="n"), Choice("move", f"Move it to {goal}", key="m")]
+        if not await context.ask(ChoiceDialog(context, line.field.title, rows, choices)):
+            return
 
-        async def revert() -> None:
-            await unsave()
-            await grants.send(context, GrantRule, offer, Scope.SESSION)
-
-        return revert
+        add = partial(save, context, goal, lambda it: it.add(goal, line.keys, line.value))
+        remove = partial(save, context, origin, lambda it: it.remove(origin, line.keys, line.value))
+        # Added first, so that a deny rule is in force throughout.
+        make = partial(make_both, add, remove)
+        words = f"{line.title} to the {goal} file"
+        await context.change(f"Moved {words}.", f"moving {words}", make)
 
 
 def _offer(rule: RuleInfo) -> grants.Offer:

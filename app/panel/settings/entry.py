@@ -27,7 +27,7 @@ class EntryDialog(Dialog[str | float]):
         hints = [("enter", "save"), *([("tab", "complete")] if self._is_path else []), ("escape", "cancel")]
         super().__init__(context, title, hints)
         self._field = field
-        self.input = LineInput(text, suggester=PathSuggester(context.locations) if self._is_path else None)
+        self.input = LineInput(text, suggester=PathSuggester(context) if self._is_path else None)
         self.verdict = Sheet(classes="verdict")
 
     def contents(self) -> Iterable[Widget]:

@@ -120,7 +120,13 @@ class RawEditor(Dialog[None]):
                 )
                 self._load(on_disk, joined, f"There was an outside edit. {advice}, and save again.")
                 return
-            await change(self.context, scope, "Saved the file", lambda it: it.write_raw(scope, text, base))
+            await change(
+                self.context,
+                scope,
+                "Saved the file",
+                "your edit of the file",
+                lambda it: it.write_raw(scope, text, base),
+            )
         except SandgateError as error:
             self._show_error(error, go_there=True)
         else:

@@ -22,20 +22,30 @@ from ..kit.text import BLANK, DIVIDER, clip, dim, safe, safe_lines, spread
 from ..kit.work import restart
 from ..state.context import Context
 from .coverage import coverage_rows
-from .edits import Edits, value_text
+from .edits import Edits
 from .entry import SETTLE_SECONDS
 from .files import editor_of, read_files
 from .form import File, FormLine, LineRole, grant_lines, page
+from .outside_editor import edit_outside
 from .raw_editor import edit_raw
+from .values import value_text, value_words
 
 PREVIEW_LENGTH = 4000
 _SCOPES = (Scope.PROJECT, Scope.GLOBAL)
+_UNPICKABLE = (LineRole.GAP, LineRole.HEADING)
 _ENTER_WORDS = {LineRole.HOLDER: "add", LineRole.MEMBER: "open", LineRole.GRANT: "to a file"}
 _REMOVE_WORDS = {LineRole.VALUE: "reset", LineRole.GRANT: "revoke"}
 
 
 def _value_colour(value: object) -> str:
     return "$success" if value is True else "dim" if value is False or value is None else "$secondary"
+
+
+def _searched(line: FormLine) -> str:
+    if line.role is LineRole.VALUE:
+        return f"{line.title}\n{value_words(line.field, line.value)}\n{value_text(line.value)}".lower()
+    # A member's own page is not open, but what it holds can be found.
+    return f"{line.title}\n{line.value if line.role is LineRole.MEMBER else ''}".lower()
 
 
 class ScopeBar(Bar):
@@ -59,8 +69,10 @@ class SettingsTab(PanelTab):
         ("a", "Add to this list"),
         ("d", "Remove an entry, or reset a value"),
         ("s", "Project or global scope"),
-        ("/", "Find a setting"),
+        ("m", "Move a rule between the project's file and the global one"),
+        ("/", "Find a name or a value; ↓ goes to the next"),
         ("r", "Edit the raw file"),
+        ("E", "Edit it in $EDITOR"),
         ("esc", "Back"),
     ]
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -69,6 +81,9 @@ class SettingsTab(PanelTab):
         Binding("d,delete", "remove", show=False),
         Binding("s", "scope", show=False),
         Binding("r", "raw", show=False),
+        Binding("m", "move", show=False),
+        Binding("E", "outside", show=False),
+        Binding("down", "next_match", show=False),
         Binding("slash", "find", show=False),
         Binding("escape", "back", show=False),
     ]
@@ -83,10 +98,10 @@ class SettingsTab(PanelTab):
         self._pages: list[FormLine] = []
         self.scopes, self.about = ScopeBar(), Card("", id="about")
         self.preview = Card("The file", id="preview")
-        self.finder = LineInput(placeholder="Find a setting")
+        self.finder = LineInput(placeholder="Find a name or a value")
         self.form: Rows[FormLine] = Rows(
             self._line,
-            selectable=lambda line: line.role not in (LineRole.GAP, LineRole.HEADING),
+            selectable=lambda line: line.role not in _UNPICKABLE,
             classes="card",
         )
 
@@ -104,7 +119,7 @@ class SettingsTab(PanelTab):
 
     def hints(self) -> list[Hint]:
         if self.finder.has_focus:
-            return [("enter", "go"), ("escape", "cancel")]
+            return [("enter", "go"), ("down", "next"), ("escape", "cancel")]
         hints = [("escape", "back")] if self._pages else []
         if line := self.form.selected:
             hints.append(("enter", _ENTER_WORDS.get(line.role, "edit")))
@@ -112,8 +127,10 @@ class SettingsTab(PanelTab):
                 hints.append(("a", "add"))
             if line.role is not LineRole.HOLDER and (line.role is not LineRole.VALUE or self._is_own(line)):
                 hints.append(("d", _REMOVE_WORDS.get(line.role, "remove")))
-        undo = [("u", "undo")] if self.context.history else []
-        return [*hints, ("s", "scope"), *undo, ("slash", "find"), ("r", "raw")]
+            if line.role is LineRole.ENTRY and line.source != DEFAULT:
+                hints.append(("m", "move"))
+        undo = [("u", "undo")] if self.context.history.done else []
+        return [*hints, ("s", "scope"), *undo, ("slash", "find"), ("r", "raw"), ("E", "$EDITOR")]
 
     def _reread(self, _: None) -> None:
         if self.display:
@@ -171,7 +188,10 @@ class SettingsTab(PanelTab):
         source = BLANK if own else clip(dim(self.context.source(line.source)), 16, keep_end=True)
         if line.role is LineRole.VALUE:
             value = clip(
-                safe(value_text(line.value), ("bold " if own else "") + _value_colour(line.value)), width // 2
+                safe(
+                    value_words(line.field, line.value), ("bold " if own else "") + _value_colour(line.value)
+                ),
+                width // 2,
             )
             origin = BLANK if line.source == DEFAULT or own else source + dim(" · ")
             return spread(safe(line.title), origin + value + safe(" •" if own else "  ", "$secondary"), width)
@@ -195,7 +215,7 @@ class SettingsTab(PanelTab):
         )
         rows = [Row(safe(about))]
         if line.role is LineRole.VALUE and line.source != DEFAULT and not line.field.required:
-            default = value_text(line.field.default)
+            default = value_words(line.field, line.field.default)
             rows.append(Row(dim(f"Set in {self.context.short(line.source)}. The default is {default}.")))
         name = "" if line.grant else ".".join(map(str, line.keys))
         self.about.show(rows, name)
@@ -243,12 +263,31 @@ class SettingsTab(PanelTab):
         self.screen.set_focus(self.finder)
 
     def on_input_changed(self) -> None:
-        if wanted := self.finder.value.lower():
-            lines = list(enumerate(self.form.items))
-            by_name = (i for i, line in lines if wanted in line.title.lower())
-            by_key = (i for i, line in lines if wanted in f"{line.keys} {line.field.description}".lower())
-            if (index := next(by_name, next(by_key, None))) is not None:
-                self.form.select(index)
+        self._find(0)
+
+    def _find(self, start: int) -> None:
+        """Go to the first match from this line on. Names and values count before descriptions."""
+        if not (wanted := self.finder.value.strip().lower()):
+            return
+        lines = [(i, line) for i, line in enumerate(self.form.items) if line.role not in _UNPICKABLE]
+        named = [i for i, line in lines if wanted in _searched(line)]
+        found = named or [i for i, line in lines if wanted in f"{line.keys} {line.field.description}".lower()]
+        index = next((i for i in found if i >= start), next(iter(found), None))
+        self.form.border_subtitle = (
+            "no match" if index is None else f"{found.index(index) + 1} of {len(found)}"
+        )
+        if index is not None:
+            self.form.select(index)
+
+    def action_next_match(self) -> None:
+        self._find((self.form.cursor or 0) + 1)
+
+    def action_move(self) -> None:
+        if line := self.form.selected:
+            self.context.attempt(Edits(self.context, self.scope).move(line))
+
+    def action_outside(self) -> None:
+        self.context.attempt(edit_outside(self.context, self.scope))
 
     def on_input_submitted(self) -> None:
         self.action_back()
@@ -256,6 +295,7 @@ class SettingsTab(PanelTab):
     def action_back(self) -> None:
         if self.finder.display:
             self.finder.value, self.finder.display = "", False
+            self.form.border_subtitle = ""
             self.screen.set_focus(self.form)
         elif self._pages:
             self._show(self._pages.pop())

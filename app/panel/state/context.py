@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass, field
+from collections.abc import Coroutine
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from textual.app import App
@@ -15,47 +15,63 @@ from textual.worker import Worker
 from sandbox_core.changes import summary
 from sandbox_core.errors import SandgateError
 from sandbox_core.locations import Locations
-from sandbox_core.policy.text import visible
+from sandbox_core.protocol.replies import Prompt
 
+from .channel import Channel
+from .history import History, Make
 from .key_delay import KeyDelay
 from .link import SessionLink
+from .projects import Projects
 from .short_paths import shorten
 
 Result = TypeVar("Result")
-Revert = Callable[[], Awaitable[object]]
-MAX_TOAST_LENGTH = 500
-CHANGES_IN_A_TOAST = 5
+MAX_NOTICE_LENGTH = 500
+CHANGES_IN_A_NOTICE = 5
 # A reload this soon after the user's change is that change, coming back from the session.
 RELOAD_SECONDS = 2
 UNDO_HINT = "Press u to undo."
 
 
 @dataclass(frozen=True)
-class Change:
-    description: str
-    revert: Revert
-    made: float = field(default_factory=time.monotonic)
+class Notice:
+    title: str
+    message: str
+    severity: SeverityLevel
+
+
+@dataclass(frozen=True)
+class Missed:
+    """A prompt that timed out."""
+
+    channel: Channel
+    prompt: Prompt
 
 
 class Context:
-    def __init__(self, app: App[None], locations: Locations, key_delay_seconds: float) -> None:
+    def __init__(
+        self, app: App[None], locations: Locations, key_delay_seconds: float, every_project: bool = False
+    ) -> None:
         self.app = app
-        self.link = SessionLink(app, locations)
+        self.link = SessionLink(app, locations, starts=not every_project)
+        self.projects = Projects(app, locations, every_project)
         self.key_delay = KeyDelay(key_delay_seconds)
         self.files_changed: Signal[None] = Signal(app, "files")
-        # Every screen counts the prompts, and gives way to one. The prompt's presenter sets these three.
+        # Every screen counts the prompts, and gives way to one. The prompt's presenter sets these four.
         self.prompt_count = 0
+        self.missed: list[Missed] = []
         self.prompts_changed: Signal[None] = Signal(app, "prompts")
         self.no_prompt_showing = asyncio.Event()
         self.no_prompt_showing.set()
-        self.history: list[Change] = []
+        self.history = History()
         # Servers' ports that are no longer offered for publishing.
         self.ignored_ports: set[int] = set()
         # The command that destroyed many files, until it is undone or ignored.
         self.destructive: summary.Change | None = None
-        # Each key starts its own worker. Without turns, an undo could overtake the change it is meant for.
-        self._changing = asyncio.Lock()
+        self.notice: Notice | None = None
+        self.notice_changed: Signal[None] = Signal(app, "notice")
         self._unshown: list[str] = []
+        # When the user last changed something, and what was said of it.
+        self._last_change = float("-inf"), ""
 
     @property
     def locations(self) -> Locations:
@@ -70,15 +86,15 @@ class Context:
         return names.get(source) or self.short(source)
 
     def toast(self, message: str, title: str = "", severity: SeverityLevel = "information") -> None:
-        message = self.short(message)
-        if len(message) > MAX_TOAST_LENGTH:
-            message = message[:MAX_TOAST_LENGTH] + "…"
-        # In a side pane, a stack of toasts would hide the tab.
-        self.app.clear_notifications()
-        seconds = 4 if severity == "information" else 10
-        self.app.notify(
-            visible(message, multiline=True), title=title, severity=severity, timeout=seconds, markup=False
-        )
+        """Say something for a few seconds, in place of what was said before."""
+        notice = self.notice = Notice(title, self.short(message)[:MAX_NOTICE_LENGTH], severity)
+        self.notice_changed.publish(None)
+        seconds = 6 if severity == "information" else 12
+        self.app.set_timer(seconds, lambda: self.dismiss_notice() if self.notice is notice else None)
+
+    def dismiss_notice(self) -> None:
+        self.notice = None
+        self.notice_changed.publish(None)
 
     def attempt(self, work: Coroutine[Any, Any, object]) -> Worker[None]:
         """Do something in the background, and show its error if it has one."""
@@ -97,34 +113,37 @@ class Context:
             await self.no_prompt_showing.wait()
         return await self.app.push_screen(dialog, wait_for_dismiss=True)
 
-    async def reloaded(self, reported: list[str]) -> None:
-        """The toast waits out any prompt, so that an outside edit is not missed."""
+    async def reloaded(self, reported: list[str], broken: bool) -> None:
+        """The notice waits out any prompt, so that an outside edit is not missed."""
         self._unshown += reported
         await self.no_prompt_showing.wait()
         changes, self._unshown = self._unshown, []
         if not changes:
             return
-        shown = [self.short(change) for change in changes[:CHANGES_IN_A_TOAST]]
+        shown = [self.short(change) for change in changes[:CHANGES_IN_A_NOTICE]]
         if hidden := len(changes) - len(shown):
             shown.append(f"And {hidden:,} more: see Status.")
-        if self.history and time.monotonic() - self.history[-1].made < RELOAD_SECONDS:
-            shown.append(UNDO_HINT)
         self.files_changed.publish(None)
-        self.toast("\n".join(shown), "Config reloaded")
+        when, said = self._last_change
+        if broken:
+            self.toast("\n".join(shown), "Config not loaded", "error")
+        elif time.monotonic() - when < RELOAD_SECONDS:
+            self.toast("\n".join([said, *shown]))
+        else:
+            self.toast("\n".join(shown), "Config reloaded")
 
-    async def change(self, description: str, make: Callable[[], Awaitable[Revert]]) -> None:
-        """Make a change in its turn. `make` returns what takes it back."""
-        async with self._changing:
-            self.history.append(Change(description, await make()))
-        self.files_changed.publish(None)
-        self.toast(f"{description}\n{UNDO_HINT}")
+    async def change(self, said: str, what: str, make: Make, again: Make | bool = True) -> None:
+        """Make a change that can be undone. `again` redoes it, where `make` cannot or must not."""
+        await self.history.make(what, make, make if again is True else again or None)
+        self._changed(f"{said} {UNDO_HINT}")
 
     async def undo(self) -> None:
-        async with self._changing:
-            if not self.history:
-                self.toast("There is nothing to undo.")
-                return
-            change = self.history.pop()
-            await change.revert()
+        self._changed(await self.history.undo())
+
+    async def redo(self) -> None:
+        self._changed(await self.history.redo())
+
+    def _changed(self, said: str) -> None:
+        self._last_change = time.monotonic(), said
         self.files_changed.publish(None)
-        self.toast(change.description, "Undone")
+        self.toast(said)

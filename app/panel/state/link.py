@@ -33,8 +33,9 @@ class LinkState(Enum):
 
 
 class SessionLink:
-    def __init__(self, owner: DOMNode, locations: Locations) -> None:
-        self.locations = locations
+    def __init__(self, owner: DOMNode, locations: Locations, starts: bool = True) -> None:
+        """Unless it `starts` a session, it only joins one that runs."""
+        self.locations, self._starts = locations, starts
         self.state = LinkState.STARTING
         self.error = ""
         # This session took the place of one that died.
@@ -65,10 +66,14 @@ class SessionLink:
             self._reset(LinkState.STARTING)
             self._retry.set()
 
+    def move_to(self, locations: Locations) -> None:
+        """Follow another project's session. `run` must not be running."""
+        self.locations, self.replaced = locations, False
+
     async def run(self) -> None:
         """Stay connected until cancelled."""
         self.error, pause = "", FIRST_RETRY_SECONDS
-        self._reset(LinkState.STARTING)
+        self._reset(LinkState.STARTING if self._starts else LinkState.STOPPED)
         while True:
             self._retry.clear()
             stopped = self.state is LinkState.STOPPED
@@ -104,7 +109,7 @@ class SessionLink:
             follower.cancel()
             client.close()
         # By its id, since a session that is still winding down may be joined once more.
-        self.error, self.replaced = "", client.session_pid != self._stopped_pid
+        self.error, self.replaced = "", self._starts and client.session_pid != self._stopped_pid
         self._reset(LinkState.LOST if self.replaced else LinkState.STOPPED)
 
     async def _follow_status(self, client: AsyncClient) -> None:

@@ -1,14 +1,20 @@
 """What each card of Status says."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 from textual.content import Content
 
 from sandbox_core.policy.types import Approval, Level, NetworkMode
 from sandbox_core.protocol.replies import AgentInfo, BackendInfo, RuleInfo, Status
+from sandbox_core.wording.settings import network_in_force
 
-from ..kit.sheet import Row, bullet, error_row, fact
+from ...text import counted, from_home
+from ..kit.sheet import GAP, Row, bullet, error_row, fact
 from ..kit.text import dim, safe
+from ..state.channel import project_name
+from .items import Project, Rule, Topic
 
 COLUMN = 10
 _APPROVAL_NOTES = {
@@ -54,17 +60,24 @@ def _noted(value: str, note: str, style: str = "") -> Content:
 
 
 def overview(status: Status, short: Callable[[str], str]) -> Iterator[Row]:
+    def topic(about: Topic, value: Content) -> Row:
+        return replace(fact(about.name.title(), value, COLUMN), item=about)
+
     yield fact("Project", safe(short(status.project), "bold"), COLUMN)
     session = f"session {status.pid}" if status.pid else ""
-    yield fact("State", _noted(status.state, session, f"bold {_STATE_COLOURS[status.state]}"), COLUMN)
+    yield topic(Topic.STATE, _noted(status.state, session, f"bold {_STATE_COLOURS[status.state]}"))
     if status.sandbox:
-        yield fact("Sandbox", _noted(status.sandbox, f"one of {len(status.sandboxes)}"), COLUMN)
-    ceiling = "" if status.ceiling is Level.YOLO else f"at most {status.ceiling}"
-    yield fact("Level", _noted(status.level.long_name, ceiling), COLUMN)
-    yield fact("Approval", _noted(status.approval, _APPROVAL_NOTES[status.approval]), COLUMN)
+        yield topic(Topic.SANDBOX, _noted(status.sandbox, f"one of {len(status.sandboxes)}"))
+    ceiling = "" if status.ceiling is Level.YOLO else f"at most {status.ceiling.long_name}"
+    yield topic(Topic.LEVEL, _noted(status.level.long_name, ceiling))
+    yield topic(Topic.APPROVAL, _noted(status.approval, _APPROVAL_NOTES[status.approval]))
     if status.reviewer != "user":
         yield fact("Reviewer", status.reviewer, COLUMN)
-    yield fact("Network", _noted(status.network, _network_note(status)), COLUMN)
+    network = network_in_force(status)
+    yield topic(
+        Topic.NETWORK,
+        _noted(network, "the container has none" if status.offline else _NETWORK_NOTES[network]),
+    )
     for index, agent in enumerate(status.agents):
         yield fact("" if index else "Agents", _agent(agent, status), COLUMN)
         for gap in agent.gaps:
@@ -73,12 +86,29 @@ def overview(status: Status, short: Callable[[str], str]) -> Iterator[Row]:
         yield fact("Agents", dim("none: run ") + safe("sandgate pi", "$secondary"), COLUMN)
 
 
-def _network_note(status: Status) -> str:
-    if status.offline:
-        return "the container has none"
-    if status.network is NetworkMode.ASK and status.approval is Approval.NEVER:
-        return "new hosts are refused"
-    return _NETWORK_NOTES[status.network]
+def explanation(about: Topic, status: Status) -> list[Row]:
+    """Each value that the setting can have, with the present one marked."""
+    notes: Mapping[Any, str] = _APPROVAL_NOTES if about is Topic.APPROVAL else _NETWORK_NOTES
+    now = status.approval if about is Topic.APPROVAL else network_in_force(status)
+    rows = [
+        Row(
+            dim(note),
+            safe(f"{'●' if value is now else '○'} {value:<12}", "bold $primary" if value is now else ""),
+        )
+        for value, note in notes.items()
+    ]
+    if about is Topic.NETWORK and now is not status.network:
+        rows += [GAP, Row(safe("The setting is ask, but the approval policy is never, so no host can ask."))]
+    return [*rows, GAP, Row(dim("Settings (3) changes it."))]
+
+
+def project_rows(waiting: Mapping[str, int], here: str, home: str) -> Iterator[Row]:
+    for folder, count in waiting.items():
+        name = _noted(
+            project_name(folder), from_home(folder.rpartition("/")[0], home), "bold" * (folder == here)
+        )
+        mark = safe("● ", "$primary") if folder == here else dim("○ ")
+        yield Row(name, mark, safe(f"{count} waiting" if count else "", "$warning"), item=Project(folder))
 
 
 def _agent(agent: AgentInfo, status: Status) -> Content:
@@ -95,15 +125,18 @@ def warning_rows(status: Status, short: Callable[[str], str]) -> list[Row]:
     return [bullet("!", short(text), "$warning") for text in found if text]
 
 
-def grant_row(rule: RuleInfo) -> Row:
-    kind = (
-        "escalate" if rule.escalated else "use" if rule.action == "credential" else rule.action or rule.list
-    )
-    return Row(safe(rule.text), safe(f"{kind:<9} ", "$success"))
+def grant_rows(grants: list[RuleInfo]) -> Iterator[Row]:
+    for rule in grants:
+        action = "use" if rule.action == "credential" else rule.action
+        kind = "escalate" if rule.escalated else action or rule.list
+        yield Row(safe(rule.text), safe(f"{kind:<9} ", "$success"), item=Rule.of(rule))
+    if grants:
+        words = "save as a rule…" if len(grants) == 1 else "save them as rules…"
+        yield Row(dim(words), safe("s".ljust(COLUMN), "bold $primary"), item=Topic.SAVE_GRANTS)
 
 
 def rule_rows(
-    rules: list[RuleInfo], source: Callable[[str], str], short: Callable[[str], str]
+    rules: list[RuleInfo], source: Callable[[str], str], short: Callable[[str], str], used: Mapping[Rule, str]
 ) -> Iterator[Row]:
     lists: dict[str, list[RuleInfo]] = {}
     for rule in rules:
@@ -120,7 +153,9 @@ def rule_rows(
                 note = note or ("the project" if rule.text == "." else "")
             # Other entries stand as their file spells them.
             text = short(rule.text) if name == "projects" else rule.text
-            yield Row(_noted(text, note), head, safe(source(rule.source), "$secondary"))
+            when = used.get(item := Rule.of(rule))
+            tail = dim(f"{when} · " if when else "") + safe(source(rule.source), "$secondary")
+            yield Row(_noted(text, note), head, tail, item=item)
     if not rules:
         yield Row(dim("None, so everything asks. Add some in Settings."))
 
@@ -146,12 +181,16 @@ def file_rows(status: Status, short: Callable[[str], str]) -> Iterator[Row]:
     yield fact("Log", short(status.audit_log), COLUMN)
 
 
-def runtime_rows(status: Status, short: Callable[[str], str]) -> Iterator[Row]:
+def runtime_rows(status: Status, short: Callable[[str], str], unfolded: bool) -> Iterator[Row]:
     groups: dict[tuple[bool, str], list[str]] = {}
     for rule in status.runtime:
         groups.setdefault((rule.list == "write", rule.note), []).append(short(rule.text))
     if groups:
-        yield Row(dim("What programs need in order to run. Presets in Settings turn parts of it off."))
+        words = f"{counted(len(status.runtime), 'path')} that programs need"
+        yield Row(safe(words), safe("▾ " if unfolded else "▸ ", "$primary"), item=Topic.RUNTIME)
+    if not (groups and unfolded):
+        return
+    yield Row(dim("Presets in Settings turn parts of it off."))
     for (writable, note), paths in groups.items():
         yield Row(
             safe(note[:1].upper() + note[1:] or "Other"), tail=dim("writable" if writable else "read-only")

@@ -47,7 +47,7 @@ class TryTab(PanelTab, can_focus=True):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.question = LineInput(
-            placeholder="~/.ssh, src/app.py, example.com", suggester=PathSuggester(context.locations)
+            placeholder="~/.ssh, src/app.py, example.com", suggester=PathSuggester(context)
         )
         self.answers = Sheet([_INTRODUCTION])
         self.runner = CommandBox(context)
@@ -128,5 +128,5 @@ class TryTab(PanelTab, can_focus=True):
             offer = offers[int(picked)]
         choices = [Choice("", "Cancel", key="c"), *grants.scope_choices(context)]
         rows = [Row(safe(offer.words, "bold $primary"))]
-        if scope := await context.ask(ChoiceDialog(context, "Grant", rows, choices)):
+        if scope := await context.ask(ChoiceDialog(context, "Grant", rows, choices, must_read=True)):
             await grants.grant(context, offer, Scope(scope))

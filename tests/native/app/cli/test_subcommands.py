@@ -25,7 +25,10 @@ def test_prompts_lists_requests_and_takes_answers(world):
 
     mine = {"id": request["id"]}
     bad = [{"answer": "session"}, {"id": "0", "answer": "abort"}, {**mine, "answer": "yes"}]
-    bad += [{**mine, "answer": "once"}, {**mine, "answer": "session", "rule": "/elsewhere"}]
+    bad += [
+        {**mine, "answer": "never", "scope": "session"},
+        {**mine, "answer": "session", "rule": "/elsewhere"},
+    ]
     for line in ("not JSON", "[]", *map(json.dumps, bad)):
         print(line, file=prompts.stdin)
         assert read_json(prompts)["event"] == "error", line

@@ -11,6 +11,8 @@ from tests.support.panel_session import FakeSession
 @pytest.fixture
 def session(world, monkeypatch):
     world.session_forker = None
+    # A picture must not depend on when a rule's last use is looked up.
+    monkeypatch.setattr("sandgate_app.panel.status.tab.USES_SECONDS", 3600)
     return FakeSession(world.locations, monkeypatch)
 
 

@@ -1,5 +1,6 @@
 """Activity and Try, on a real session and a real sandbox."""
 
+import asyncio
 import http.server
 import threading
 
@@ -7,6 +8,7 @@ import pytest
 
 from sandbox_core.audit.entry import AuditEntry
 from sandbox_core.audit.log import AuditLog
+from sandbox_core.errors import SandgateError
 from tests.support.panel import open_agent, open_panel, start, stored
 
 pytestmark = pytest.mark.native
@@ -20,8 +22,8 @@ async def test_one_key_grants_a_refusal_and_another_revokes_it(world):
     file = world.write(world.outside / "a.txt")
     world.configure(approvalPolicy="never")
     async with open_panel(world) as panel, open_agent(world.locations) as agent:
-        await panel.press("2")
-        await panel.sees("Nothing has been asked or refused yet")
+        await panel.press("2", "d")
+        await panel.sees("Nothing has run yet")
         await start(agent, f"cat {file}")
         await panel.pick(panel.main.activity.decisions, lambda line: line.entry.action == "read")
         await panel.sees("Refused", f"grants read {world.outside} (session)")
@@ -33,7 +35,7 @@ async def test_one_key_grants_a_refusal_and_another_revokes_it(world):
         await panel.sees("Revoked read")
         assert await decision(agent, "read", file) == "deny"
         await panel.press("u")
-        await panel.sees("Undone")
+        await panel.sees("Took back revoking read")
         assert await decision(agent, "read", file) == "allow"
 
 
@@ -41,7 +43,7 @@ async def test_the_details_name_the_rule_and_a_deny_cannot_be_granted_away(world
     world.configure(filesystem={"denyWrite": ["*.pem"]})
     async with open_panel(world) as panel, open_agent(world.locations) as agent:
         await start(agent, "touch key.pem")
-        await panel.press("2")
+        await panel.press("2", "d")
         await panel.pick(panel.main.activity.decisions, lambda line: line.entry.action == "write")
         await panel.sees("No grant overrides this")
         await panel.press("g", "enter")
@@ -57,13 +59,73 @@ async def test_the_past_is_read_folded_and_filtered(world):
     log.close()
     async with open_panel(world) as panel:
         await panel.sees("Latest", "/srv/again")
-        await panel.press("2")
+        await panel.press("2", "d")
         await panel.sees("1,996", "/srv/again ×5")
         await panel.press("slash")
         await panel.type("refused read")
         await panel.sees("1 of 1,996")
         await panel.press("escape", "home")
         await panel.sees("/srv/file-0")
+
+
+async def test_a_row_counts_its_files_and_opens_them_also_in_a_later_panel(world):
+    world.write("old.txt", "old\n")
+    world.prepare_session()
+    async with open_agent(world.locations) as agent:
+        async with open_panel(world, (80, 30)) as panel:
+            await start(agent, "echo new > old.txt; touch a b; exit 3")
+            await agent.call("file.write", path=str(world.project / "c"), data="")
+            await panel.press("2")
+            await panel.sees("exit 3 3 files exit 3", "./c 1 file")
+            # Its change is sealed only after its end has been reported.
+            await start(agent, "touch $(seq 900)")
+            await panel.sees("900 files")
+        async with open_panel(world, (80, 30)) as panel:
+            await panel.press("2")
+            await panel.sees("3 files exit 3", "./c 1 file", "900 files")
+            assert len(panel.main.activity.runs.items) == 3
+            await panel.press("home", "enter")
+            await panel.sees("diffs and undo")
+            await panel.press("f", "enter")
+            await panel.sees("~ old.txt", "+ a")
+
+
+async def test_an_edit_is_one_row_and_a_narrow_pane_names_agents_once_there_are_two(world):
+    world.configure(filesystem={"denyWrite": ["*.pem"]})
+    file = str(world.write("a.txt", "old\n"))
+    async with open_panel(world, (44, 24)) as panel, open_agent(world.locations) as agent:
+        await agent.call("file.read", path=file, tool="edit")
+        await agent.call("file.write", path=file, tool="edit", data="")
+        with pytest.raises(SandgateError):
+            await agent.call("file.write", path=str(world.project / "a.pem"), data="")
+        await panel.press("2")
+        await panel.sees("· edit ./a.txt ±1", "✗ write ./a.pem refused")
+        assert len(panel.main.activity.runs.items) == 2
+        await asyncio.to_thread(world.sandgate, "run", "--", "true")
+        await panel.sees("· pi edit", "✓ run true")
+
+
+@pytest.mark.parametrize("size", [(44, 9), (30, 12)])
+async def test_a_short_pane_shows_a_rule_before_it_grants_it(world, size):
+    file = world.write(world.outside / "wanted" / "a.txt")
+    world.configure(approvalPolicy="never")
+    async with open_panel(world, size) as panel, open_agent(world.locations) as agent:
+        await start(agent, f"cat {file}")
+        await panel.press("2", "up")
+        await panel.until(lambda: getattr(panel.main.activity.offer, "rule", ""))
+        await panel.settle()
+        await panel.press("g")
+        await panel.until(lambda: panel.app.screen is not panel.main, "a dialog in place of a grant")
+        await panel.press("s")
+        screens = []
+        while panel.app.screen is not panel.main:
+            await panel.until(panel._idle)
+            assert await decision(agent, "read", file) == "deny"
+            screens.append(panel.text)
+            await panel.press("enter")
+            await panel.until(panel._idle)
+        await panel.sees("Granted")
+        assert any("Grant read" in screen for screen in screens), screens
 
 
 async def test_a_background_job_is_listed_and_stopped(world):

@@ -200,7 +200,7 @@ async def test_a_name_with_escape_codes_and_stray_bytes_is_spelled_out(world):
         await panel.press("escape", "escape")
         await command
         await panel.loses("Abort")
-        await panel.press("2")
+        await panel.press("2", "d")
         await panel.sees("[b]‹ESC›[2J‹0xFF›")
         await panel.pick(panel.main.activity.decisions, lambda line: line.entry.action == "read")
         await panel.sees("grants read")

@@ -129,7 +129,7 @@ async def test_nothing_covers_a_prompt(world, session):
         session.emit("reloaded", changes=["A change."])
         session.set_status(untrusted={"changes": ["allowWrite /"], "digest": "d"})
         await panel.until(lambda: panel.context.link.status.untrusted)
-        await panel.press("ctrl+p", "question_mark")
+        await panel.press("ctrl+p")
         await panel.sees("g Global", "aborts in")
         assert "A change." not in panel.text
         await panel.press("escape")

@@ -27,7 +27,7 @@ async def test_switching_off_asks_first_and_is_then_on_every_tab(world):
         await panel.press("y", "enter")
         await panel.loses("Keep it on")
         await panel.press("2")
-        await panel.sees("SANDBOX OFF", "The sandbox is off.", "Decisions")
+        await panel.sees("SANDBOX OFF", "The sandbox is off.", "Timeline")
         assert "SANDBOX OFF" in panel.app.title
         assert (await agent.call("status"))["state"] == "off"
         await panel.click("turn it on")
@@ -90,7 +90,7 @@ async def test_choosing_the_sessions_sandbox_brings_back_an_agent_that_left_it(w
 async def test_a_named_sandbox_promises_no_network_prompt_and_spells_its_root_from_home(world):
     world.configure(sandboxes={"only": {"projects": [{"root": "~/work/project", "access": "read-write"}]}})
     async with open_panel(world, (60, 40)) as panel:
-        await panel.sees("never nothing asks", "ask new hosts are refused", "~/work/project read-write")
+        await panel.sees("never nothing asks", "off only allowed hosts", "~/work/project read-write")
         assert str(world.home) not in panel.text
 
 
@@ -227,6 +227,14 @@ async def test_the_tour_starts_with_a_real_prompt_and_goes_to_its_end(world):
             await panel.sees("~/recipes", "1 of 1", "Press s, then Enter")
             await panel.press("s", "enter")
             await panel.sees("Soup: leeks", "exit 0")
+            await panel.press("ctrl+n")
+            await panel.sees("1 of 3", "Three wait", "cover 3 with ~/orders")
+            await panel.press("c")
+            await panel.sees("covers 3")
+            await panel.press("s", "enter")
+            await panel.sees("mon: 12", "tue: 12", "wed: 12")
+            await panel.press("u")
+            await panel.sees("Took back the grant of read ~/orders")
             for expected in ("# Shop", "denyRead", "Write a protected path"):
                 await panel.press("ctrl+n")
                 await panel.sees(expected)

@@ -39,7 +39,7 @@ async def test_a_list_is_added_to_edited_and_undone_and_keeps_its_comments(world
         await panel.until(lambda: "*.key" in [rule.text for rule in panel.context.link.status.rules])
         await go_to(panel, "filesystem", "denyWrite", title=".env")
         await panel.press("d")
-        await panel.until(lambda: len(panel.context.history) == 3)
+        await panel.until(lambda: len(panel.context.history.done) == 3)
         assert stored(path)["filesystem"]["denyWrite"] == ["*.key"] and "// mine" in path.read_text()
         await panel.press("u", "u", "u")
         await panel.until(lambda: path.read_text() == original)
@@ -53,11 +53,11 @@ async def test_undos_wait_their_turn_behind_a_slow_save(world):
         for count, title in enumerate(("one", "two"), 1):
             await go_to(panel, "filesystem", "denyWrite", title=title)
             await panel.press("d")
-            await panel.until(lambda count=count: len(panel.context.history) == count)
+            await panel.until(lambda count=count: len(panel.context.history.done) == count)
         await go_to(panel, "filesystem", "denyWrite", title="three")
         with save_lock(world.locations):
             await panel.press("d", "u", "u", "u")
-        await panel.until(lambda: not panel.context.history and path.read_text() == original)
+        await panel.until(lambda: not panel.context.history.done and path.read_text() == original)
 
 
 async def test_values_show_their_source_and_are_checked_as_they_are_typed(world):
@@ -65,14 +65,14 @@ async def test_values_show_their_source_and_are_checked_as_they_are_typed(world)
     project = world.locations.project_config
     async with open_panel(world) as panel:
         await panel.press("3")
-        await panel.sees("Prompt timeout global · 120")
+        await panel.sees("Prompt timeout global · 2 minutes")
         await go_to(panel, "permissionPromptTimeoutSeconds")
         await panel.press("enter")
         await enter_text(panel, "-1")
         await panel.sees("greater than or equal to 0")
         assert stored(project) is None
         await enter_text(panel, "30")
-        await panel.sees("Prompt timeout 30 •")
+        await panel.sees("Prompt timeout 30 seconds •")
         await go_to(panel, "network", "mode")
         await panel.press("enter")
         await panel.sees("ask now")
@@ -83,7 +83,7 @@ async def test_values_show_their_source_and_are_checked_as_they_are_typed(world)
         await panel.sees("go off •")
         await go_to(panel, "permissionPromptTimeoutSeconds")
         await panel.press("d")
-        await panel.sees("Prompt timeout global · 120")
+        await panel.sees("Prompt timeout global · 2 minutes")
     assert stored(project) == {"network": {"mode": "off"}, "presets": {"go": False}}
 
 
@@ -116,7 +116,7 @@ async def test_a_session_grant_moves_to_a_file(world):
         await panel.press("g", "enter")
         await panel.loses("Session grants")
         assert stored(world.locations.global_config) == {"network": {"allowedDomains": ["example.com"]}}
-        await panel.until(lambda: panel.context.history)
+        await panel.until(lambda: "Saved connect" in panel.text)
         await panel.press("u")
         await panel.sees("Session grants")
         assert stored(world.locations.global_config) is None
@@ -162,7 +162,7 @@ async def test_a_first_sandbox_starts_with_this_project_and_a_tool_with_a_capabi
         await panel.press("a")
         await panel.sees("in every folder")
         await enter_text(panel, "work")
-        await panel.until(lambda: len(panel.context.history) == 2)
+        await panel.until(lambda: len(panel.context.history.done) == 2)
     assert stored(world.locations.global_config) == {
         "tools": {"fetch": {"capabilities": ["network.connect"]}},
         "sandboxes": {"work": {"projects": [{"root": "~/work/project", "access": "read-write"}]}},
@@ -179,7 +179,7 @@ async def test_a_project_in_playpens_own_file_is_edited_there(world):
             await panel.press("enter")
         await panel.sees("read-only now")
         await panel.press("up", "enter")
-        await panel.until(lambda: panel.context.history)
+        await panel.until(lambda: panel.context.history.done)
         assert path.read_text() == text.replace("read-only", "read-write")
         await panel.press("u")
         await panel.until(lambda: path.read_text() == text)
