@@ -12,7 +12,7 @@ from pathlib import Path
 
 from scripts.screenshots_picture import DARK, LIGHT, picture
 from tests.support.pi import Pi, call
-from tests.support.world import REPOSITORY, TOOLS, World, eventually
+from tests.support.world import REPOSITORY, SANDGATE, TOOLS, World, eventually
 
 OUTPUT = REPOSITORY / "screenshots"
 # Fixed, so that the few absolute paths on screen read well.
@@ -26,6 +26,8 @@ FILES = {
     **{f"public/old/{name}.svg": "<svg/>\n" for name in ("cart", "logo")},
     "../design-system/.git/HEAD": "ref: refs/heads/main\n",
     "../design-system/tokens/colors.json": '{ "brand": "#e8b765", "ink": "#14161d" }\n',
+    **{f"../../data/{name}/sales.csv": "day,total\n" for name in ("march", "april")},
+    "../api/README.md": "# API\n",
     "../design-system/CHANGELOG.md": "# Changes\n\n## Next\n\n- Add the brand colour.\n",
 }
 CONFIG = {
@@ -93,7 +95,7 @@ class Tmux:
         self.keys("Enter")
 
 
-def play(tmux):
+def play(tmux, world):
     """Each picture's name, and its screens."""
     tmux.wait_for("Agents    pi")
     tmux("resize-pane", "-t", tmux.PANEL, "-x", 54)
@@ -123,8 +125,9 @@ def play(tmux):
 
     tmux("resize-pane", "-Z", "-t", tmux.PANEL)
     tmux("resize-window", "-t", "shots", "-x", 120, "-y", 30)
-    tmux.keys("2", "Home", *["Down"] * 3)
+    tmux.keys("2", "Home", *["Down"] * 5)
     yield "activity", [tmux.capture()]
+    tmux.keys("i")
     tmux("resize-window", "-t", "shots", "-y", 34)
     tmux.keys("5")
     tmux.wait_for("works")
@@ -137,6 +140,29 @@ def play(tmux):
     tmux.keys("Escape", "3", "s", "/", "*.pem", "Enter")
     tmux.theme("light")
     yield "settings", [tmux.capture(colours=LIGHT)]
+    tmux.theme("dark")
+    yield "every-project", every_project(tmux, world)
+
+
+def every_project(tmux, world):
+    """Two requests from a second project and one from this, and then the projects."""
+    tmux("new", "-d", "-s", "all", "-x", 54, "-y", 28, "-c", world.project, SANDGATE, "--all")
+    tmux.wait_for("Projects", "all")
+    tmux.keys("i", pane="all")
+    sums = "for m in march april; do wc -l ~/data/$m/sales.csv & done; wait"
+    commands = [world.start("run", "--", "sh", "-c", sums, cwd=world.project.with_name("api"))]
+    tmux.wait_for("of 2", "all")
+    commands.append(world.start("run", "--", "sh", "-c", "echo ls > .envrc"))
+    tmux.wait_for("of 3", "all")
+    screens = [tmux.capture("all")]
+    tmux.keys("c", pane="all")
+    tmux.keys("s", "Enter", pane="all")
+    tmux.keys("m", "Put it in the Makefile instead", pane="all")
+    screens.append(tmux.capture("all"))
+    tmux.keys("Enter", pane="all")
+    for command in commands:
+        command.communicate(timeout=30)
+    return [*screens, tmux.capture("all")]
 
 
 def main():
@@ -178,7 +204,7 @@ def main():
                 world.project,
                 *pi.argv(),
             )
-            pictures = dict(play(tmux))
+            pictures = dict(play(tmux, world))
         finally:
             tmux("kill-server")
             server.shutdown()
