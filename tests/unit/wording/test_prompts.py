@@ -1,6 +1,7 @@
 """The panel, the terminal and pi warn of the same things in the same words."""
 
 import io
+from types import SimpleNamespace
 
 import pytest
 
@@ -24,8 +25,13 @@ def on_a_terminal(prompt):
     return " ".join(text.getvalue().split())
 
 
+def pis_screen(prompt):
+    context = SimpleNamespace(locations=SimpleNamespace(home="/home/you"))
+    return prompt_dialog.converse(context, prompt, [], keyboard=True)
+
+
 def in_pi(prompt):
-    screen = prompt_dialog.converse(None, prompt, [], keyboard=True)
+    screen = pis_screen(prompt)
     return " ".join([screen.title, *(line.text for line in screen.pinned)])
 
 
@@ -51,3 +57,8 @@ def test_a_toolchains_prompt_names_it_and_lists_all_that_it_opens(shown):
 def test_sandgates_account_of_a_failure_is_not_put_in_the_agents_mouth():
     assert prompts.detail_name(command()) == "The agent says"
     assert prompts.detail_name(command(rerun=True)) == "What failed"
+
+
+@pytest.mark.parametrize(("action", "shown"), [("read", "│ ~/a"), ("command", "│ /home/you/a")])
+def test_pi_shortens_a_path_in_the_home_folder_but_never_a_command(action, shown):
+    assert pis_screen(Prompt(id="1", action=action, target="/home/you/a", rule="")).lines[0].text == shown
