@@ -49,23 +49,23 @@ def _also_for(agent: AgentInfo, choice: str) -> Row:
 
 async def _switch(context: Context, what: str, forth: Switch, back: Switch | None) -> None:
     """Neither undo nor redo ever drops the sandbox: that takes a confirmation."""
+    if back is None:
+        await context.history.make_final(what, context.link.ask(forth))
+        return
 
     async def make() -> Revert:
         await context.link.ask(forth)
-        return partial(context.link.ask, back or forth)
+        return partial(context.link.ask, back)
 
-    if back is None:
-        await context.history.make_final(what, context.link.ask(forth))
-    else:
-        unconfines = forth.enabled is False or forth.level is Level.YOLO
-        await context.history.make(what, make, None if unconfines else make)
+    unconfines = forth.enabled is False or forth.level is Level.YOLO
+    await context.history.make(what, make, None if unconfines else make)
 
 
 async def switch(context: Context) -> None:
     status = _status(context)
     off_for_one = any(not agent.confined and agent.level is not Level.YOLO for agent in _attached(status))
     if not status.enabled or off_for_one:
-        await context.history.make_final("turning the sandbox on", context.link.ask(Switch(enabled=True)))
+        await _switch(context, "turning the sandbox on", Switch(enabled=True), None)
     elif await confirm(context, "Turn the sandbox off?", _UNCONFINED, "Keep it on", "Turn it off"):
         await _switch(context, "turning the sandbox off", Switch(enabled=False), Switch(enabled=True))
 

@@ -81,29 +81,23 @@ def maker(
     return partial(revertible, channel, scope, act, opposite, global_config)
 
 
-def global_config(context: Context) -> str:
-    """The session's, which may not be this pane's."""
-    files = context.link.status.config_files if context.link.status else []
-    return next((it.path for it in files if (it.scope, it.dialect) == (Scope.GLOBAL, "sandgate")), "")
-
-
 def listed(offers: Sequence[Offer]) -> str:
     return offers[0].words + (f" and {len(offers) - 1} more" if offers[1:] else "")
 
 
 async def grant(context: Context, offer: Offer, scope: Scope) -> None:
-    make = maker(context.link, GrantRule, [offer], scope, global_config(context))
+    make = maker(context.link, GrantRule, [offer], scope, context.link.global_config)
     await context.change(f"Granted {offer.words} ({scope}).", f"the grant of {offer.words} ({scope})", make)
 
 
 async def revoke(context: Context, offer: Offer, scope: Scope) -> None:
-    make = maker(context.link, RevokeRule, [offer], scope, global_config(context))
+    make = maker(context.link, RevokeRule, [offer], scope, context.link.global_config)
     await context.change(f"Revoked {offer.words} ({scope}).", f"revoking {offer.words} ({scope})", make)
 
 
 async def save(context: Context, saved: Sequence[Offer], replaced: Sequence[Offer], scope: Scope) -> None:
     """Put rules in a file, in place of session grants."""
-    add = maker(context.link, GrantRule, saved, scope, global_config(context))
+    add = maker(context.link, GrantRule, saved, scope, context.link.global_config)
     make = partial(make_both, add, maker(context.link, RevokeRule, replaced, Scope.SESSION))
     words = f"{listed(saved)} in the {scope} file"
     await context.change(f"Saved {words}.", f"saving {words}", make)
@@ -123,7 +117,7 @@ def note_outside_change(context: Context, entry: AuditEntry) -> None:
     ):
         offers = [Offer(Action(action), entry.rule)]
         revert = partial(send, context.link, RevokeRule, offers, entry.scope)
-        again = maker(context.link, GrantRule, offers, entry.scope, global_config(context))
+        again = maker(context.link, GrantRule, offers, entry.scope, context.link.global_config)
         context.history.add(Change(f"the grant of {rest} ({entry.scope}) in {entry.client}", revert, again))
     else:
         context.history.add(Change(f"“{entry.target}” in {entry.client}", None))

@@ -11,7 +11,7 @@ from sandbox_core.protocol.events import Audited, ChangeRecorded, CommandEnded, 
 from ..state.context import Context
 from .feed import Feed
 
-# The rest of a long log is read when Activity is first opened.
+# The rest of a long log is read once the panel is up, for Activity and for when each rule was last used.
 RECENT_ENTRIES = 500
 # Nobody can read a burst as it passes, so it is drawn less often, which leaves time for keys.
 BURST_ENTRIES = 40

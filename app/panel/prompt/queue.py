@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from sandbox_core.protocol.replies import Prompt
 
-from ..state.channel import Channel, short
+from ..state.channel import Channel
+from ..state.short_paths import shorten
 
 Key = tuple[Channel, str]
 
@@ -24,7 +25,7 @@ class OpenPrompt:
     arrived: float = field(default_factory=time.monotonic)
 
     def short(self, text: str) -> str:
-        return short(self.channel, text)
+        return shorten(text, self.channel.locations.project, self.channel.locations.home)
 
     def remaining(self) -> float | None:
         if self.prompt.remaining is None or self.prompt.paused:

@@ -5,17 +5,11 @@ from typing import Protocol
 from sandbox_core.locations import Locations
 from sandbox_core.protocol.requests import Reply, SessionRequest
 
-from .short_paths import shorten
-
 
 class Channel(Protocol):
     locations: Locations
 
     async def ask(self, request: SessionRequest[Reply]) -> Reply: ...
-
-
-def short(channel: Channel, text: str) -> str:
-    return shorten(text, channel.locations.project, channel.locations.home)
 
 
 def project_name(project: str) -> str:

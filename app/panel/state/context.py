@@ -132,9 +132,9 @@ class Context:
         else:
             self.toast("\n".join(shown), "Config reloaded")
 
-    async def change(self, said: str, what: str, make: Make, again: Make | bool = True) -> None:
-        """Make a change that can be undone. `again` redoes it, where `make` cannot or must not."""
-        await self.history.make(what, make, make if again is True else again or None)
+    async def change(self, said: str, what: str, make: Make, again: Make | None = None) -> None:
+        """Make a change that can be undone. `again` redoes it, where `make` cannot."""
+        await self.history.make(what, make, again or make)
         self._changed(f"{said} {UNDO_HINT}")
 
     async def undo(self) -> None:

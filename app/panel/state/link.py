@@ -10,6 +10,7 @@ from textual.signal import Signal
 from sandbox_core.errors import SandgateError, SessionEndedError, SessionError
 from sandbox_core.faults import logged
 from sandbox_core.locations import Locations
+from sandbox_core.policy.types import Scope
 from sandbox_core.protocol.async_client import AsyncClient
 from sandbox_core.protocol.events import Event, LiveChanged, StatusChanged, Stopping
 from sandbox_core.protocol.replies import Live, Status
@@ -51,6 +52,13 @@ class SessionLink:
         self._client: AsyncClient | None = None
         self._stale = asyncio.Event()
         self._retry = asyncio.Event()
+
+    @property
+    def global_config(self) -> str:
+        """The session's, which may have started with another agent folder than this pane."""
+        files = self.status.config_files if self.status else []
+        ours = (file.path for file in files if (file.scope, file.dialect) == (Scope.GLOBAL, "sandgate"))
+        return next(ours, self.locations.global_config)
 
     async def ask(self, request: SessionRequest[Reply]) -> Reply:
         if self._client is None:

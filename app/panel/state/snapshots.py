@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 
 from sandbox_core.config.edit.editor import ConfigEditor
 from sandbox_core.config.edit.transaction import read_text
-from sandbox_core.config.load.sources import SANDGATE, config_files
+from sandbox_core.config.load.sources import config_files
 from sandbox_core.config.load.worktrees import sharing
 from sandbox_core.locations import CONFIG_FOLDER_VARIABLE, Locations
 from sandbox_core.policy.types import Scope
@@ -21,15 +21,13 @@ Texts = dict[str, str | None]
 
 
 def editor_for(locations: Locations, global_config: str) -> ConfigEditor:
-    """Edits a session's files. It may have started with another agent folder than this pane."""
+    """Edits the files of the session whose global config is at that path."""
     folder = os.path.dirname(global_config)
     return ConfigEditor(Locations(locations.project, {**locations.environ, CONFIG_FOLDER_VARIABLE: folder}))
 
 
 def editor_of(link: SessionLink) -> ConfigEditor:
-    files = link.status.config_files if link.status else []
-    ours = (file.path for file in files if file.scope is Scope.GLOBAL and file.dialect == SANDGATE)
-    return editor_for(link.locations, next(ours, link.locations.global_config))
+    return editor_for(link.locations, link.global_config)
 
 
 async def recorded(editor: ConfigEditor, scope: Scope, act: Callable[[], Awaitable[object]]) -> Revert:

@@ -119,18 +119,17 @@ class Approvals:
     def _refuse(
         self, peer: Peer, prompt: Prompt, waiters: list[HeldRequest], given: GiveAnswer, store: RuleStore
     ) -> None:
-        def refuse() -> None:
+        def refuse(denied: str) -> None:
             for held in cast(list[HeldRequest], self._queue.take(prompt.id)):
                 held.gatekeeper.refused_toolchains.update(filter(None, [prompt.toolchain]))
                 held.refuse_for_user(" ".join((given.message or "").split()), denied)
 
         if given.answer is Answer.ABORT:
-            denied = ""
-            refuse()
+            refuse("")
             return
         denied, first = given.rule or prompt.deny_rule, waiters[0]
         deny_rules.check(first.gatekeeper.policy, first.request, denied)
-        store.deny(peer, first.request.action, denied, Scope(given.scope), once_saved=refuse)
+        store.deny(peer, first.request.action, denied, Scope(given.scope), once_saved=partial(refuse, denied))
 
     def reconsider(self, by: Decider = "rule", scope: Scope | None = None) -> None:
         """Settle each waiting request that the policy now decides by itself."""

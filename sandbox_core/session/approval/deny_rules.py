@@ -1,19 +1,17 @@
 """The rule that the answer `never` saves."""
 
-from ...config.schema.grants import deny_list_for
 from ...errors import UsageError
 from ...policy.model import Policy
 from ...policy.network import connect_covers
-from ...policy.network_hosts import is_socket_path, parse_host_entry
+from ...policy.network_hosts import parse_host_entry
 from ...policy.patterns import PathRule, within
 from ...policy.types import SESSION, Action, Proposal, Request
+from .rules import is_file_or_host
 
 
 def propose(policy: Policy, request: Request, proposal: Proposal) -> str:
     """The rule that a grant would get, unless that takes away more than was asked for. Empty if none."""
-    if deny_list_for(request.action) is None or not proposal.rule:
-        return ""
-    if request.action is Action.CONNECT and is_socket_path(request.target):
+    if not (is_file_or_host(request) and proposal.rule):
         return ""
     for rule in (proposal.rule, *proposal.steps[:1]):
         try:
