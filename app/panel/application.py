@@ -139,6 +139,8 @@ class Panel(App[None]):
             context.link.move_to(context.locations.at(project))
             context.history.clear()
             context.ignored_ports.clear()
+            # Its number would name another command here.
+            context.destructive = None
             self._loader.reset()
 
     def go_to(self, project: str) -> None:

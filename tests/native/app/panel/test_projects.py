@@ -39,6 +39,20 @@ async def test_all_serves_each_session_that_starts_and_answers_the_right_one(wor
                 await panel.loses("Press u")
 
 
+async def test_an_offer_to_undo_files_stays_behind_in_its_project(world, other):
+    for number in range(20):
+        world.write(f"src/{number}.py", "work")
+    app = Panel(world.locations, every_project=True, key_delay_seconds=SHORT_DELAY)
+    async with open_agent(world.locations) as agent, open_agent(other), open_panel(world, app=app) as panel:
+        await start(agent, "rm -r src")
+        await panel.sees("20 files deleted", "○ second")
+        await panel.click("○ second")
+        await panel.press("enter")
+        await panel.sees("Project ~/second")
+        await panel.settle()
+        assert "files deleted" not in panel.text
+
+
 async def test_an_ordinary_panel_counts_what_waits_elsewhere(world, other):
     file = world.write(world.outside / "f")
     async with open_panel(world) as panel, open_agent(other, can_prompt=True) as agent:
